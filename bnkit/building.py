@@ -121,9 +121,8 @@ def with_cpd(model: Model, name: str, cpd: Any) -> Model:
     kept = (
         (*chain, new) if node.name == old.name else (node,) for node in model.node.values() if node.name not in dropped
     )
-    # The program no longer describes the network.
     still_open = {other: options for other, options in model.decisions.items() if other != old.name}
-    return model.replace(nodes=[node for nodes in kept for node in nodes], program=None, decisions=still_open)
+    return model.without_program(nodes=[node for nodes in kept for node in nodes], decisions=still_open)
 
 
 @contextmanager

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from io import FileIO, TextIOWrapper
+from types import FrameType
 from typing import IO, Any, TypeAlias
 
 from .errors import BnkitError, LimitError
@@ -51,6 +52,27 @@ def decode(content: bytes, name: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def file_within(folder: str, path: str) -> bool:
+    """Whether `path` is a file in or below `folder`, once all links are followed."""
+    return os.path.isfile(path) and os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), ""))
+
+
+def protect(output: FilePath | None, inputs: Iterable[str]) -> None:
+    """Refuse an output that would replace one of `inputs`, under whatever name or link."""
+    if output and os.path.isfile(output):
+        for source in inputs:
+            if os.path.isfile(source) and os.path.samefile(output, source):
+                name = os.path.basename(source)
+                raise BnkitError(f"the output would replace '{name}', which it is made from; name another file")
+
+
+def protect_link(picture: FilePath) -> None:
+    """Refuse to write a picture through a link to another kind of file, such as the model or its data."""
+    target = os.path.realpath(picture)
+    if suffix_of(target) != suffix_of(picture):
+        protect(picture, [target])
+
+
 @contextmanager
 def atomic_write(path: FilePath, *, binary: bool = False) -> Iterator[IO[Any]]:
     """A file open for writing, as UTF-8 text unless `binary`, that takes the place of `path` only once it is whole."""
@@ -62,20 +84,54 @@ def atomic_write(path: FilePath, *, binary: bool = False) -> Iterator[IO[Any]]:
     if os.path.exists(target) and not in_place and not os.access(target, os.W_OK):
         raise BnkitError(f"cannot write '{name}': it is read-only")
     try:
-        with _open_for_writing(draft, binary=binary, zipped=_is_zipped(name)) as file:
-            if os.path.isfile(target) and not in_place:
-                os.chmod(draft, os.stat(target).st_mode)
-            yield file
-        if not in_place:
-            os.replace(draft, target)
+        with nullcontext() if in_place else _removed_afterwards(draft):
+            with _open_for_writing(draft, binary=binary, zipped=_is_zipped(name)) as file:
+                if os.path.isfile(target) and not in_place:
+                    os.chmod(draft, os.stat(target).st_mode)
+                yield file
+            if not in_place:
+                os.replace(draft, target)
     except BrokenPipeError:
         raise
     except OSError as problem:
         raise BnkitError(f"cannot write '{name}': {problem.strerror or problem}") from None
+
+
+class _RemoveAndStop:
+    """A signal handler that removes a draft, and then lets the signal do what it would have done."""
+
+    def __init__(self, draft: str, previous: _RemoveAndStop | None) -> None:
+        self.draft, self.previous = draft, previous
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        import signal
+
+        with suppress(OSError):
+            os.remove(self.draft)
+        signal.signal(number, self.previous or signal.SIG_DFL)
+        signal.raise_signal(number)
+
+
+@contextmanager
+def _removed_afterwards(draft: str) -> Iterator[None]:
+    """SIGTERM and SIGHUP end a process without running `finally`. A program's own handling of them is left alone."""
+    import signal
+    from threading import current_thread, main_thread
+
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    replaced = {}
+    try:
+        for number in numbers if current_thread() is main_thread() else ():
+            previous = signal.getsignal(number)
+            outer = previous if isinstance(previous, _RemoveAndStop) else None
+            if outer or previous == signal.SIG_DFL:
+                replaced[number] = signal.signal(number, _RemoveAndStop(draft, outer))
+        yield
     finally:
-        if not in_place:
-            with suppress(OSError):
-                os.remove(draft)
+        with suppress(OSError):
+            os.remove(draft)
+        for number, previous in replaced.items():
+            signal.signal(number, previous)
 
 
 @contextmanager

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import formats, queries
-from .errors import BnkitError, BnkitWarning, UnsupportedError, suggest
+from .errors import BnkitError, UnsupportedError, suggest
 from .files import FilePath, decode, read_text, suffix_of
 from .languages import LANGUAGE_OF_SUFFIX, checked_program, compiler_for
 from .model import Model, Program
@@ -133,7 +132,9 @@ def _open(source: FilePath, seed: int | None, query: int | None) -> Model | Prog
     model = formats.read_network(name if suffix in formats.SUFFIXES else _classic_path(name))
     if not model.program:
         return model
-    program = _refreshed(model.program, name)
+    from .formats.program_files import refreshed
+
+    program = refreshed(model.program, name)
     program = program._replace(query=query or program.query)
     return model if program == model.program else program
 
@@ -151,26 +152,3 @@ def _classic_path(name: str) -> str:
     choices = f"; give a file ({suffixes}) or one of {', '.join(classics.NAMES)}"
     hint = suggest(name, [*nearby, *classics.NAMES]) or choices
     raise BnkitError(f"there is no file or network named '{name}'{hint}")
-
-
-def _refreshed(program: Program, compiled_file: str) -> Program:
-    """The program as its files now stand. The embedded copy serves for a file that is gone."""
-    if not program.path or suffix_of(program.path) not in LANGUAGE_OF_SUFFIX:
-        return program
-    folder = os.path.dirname(program.path)
-    changed = []
-
-    def current(path: str, embedded: str) -> str:
-        # A .bnk file may come from anyone, so it cannot name files outside its program's folder.
-        is_beside = os.path.normpath(path).startswith(os.path.join(folder, ""))
-        text = read_text(path) if is_beside and os.path.isfile(path) else embedded
-        if text != embedded:
-            changed.append(os.path.basename(path))
-        return text
-
-    text = current(program.path, program.text)
-    data = tuple((name, current(os.path.join(folder, name), embedded)) for name, embedded in program.data)
-    if changed:
-        message = f"{' and '.join(changed)} changed after {compiled_file} was written, so the program is compiled again"
-        warnings.warn(message, BnkitWarning, stacklevel=4)
-    return program._replace(text=text, data=data)

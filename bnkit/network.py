@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import inference, queries
 from .answers import Answer, Distribution, Marginals
-from .files import FilePath
+from .files import FilePath, protect
 from .languages import compiler_for
 from .model import Model, State
 from .queries import Settings
@@ -253,11 +253,14 @@ class Network(Model):
         require_whole_tables(self, "the log-likelihood")
         return log_likelihood(self, data, weights=weights)
 
-    def save(self, path: FilePath) -> None:
-        """Write the format that the suffix names: `.bnk .bif .net .xdsl .xml .uai .prob`."""
+    def save(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Write the format that the suffix names: `.bnk .bif .net .xdsl .xml .uai .prob`.
+
+        It takes `overwrite` to replace a file that the network was made from, other than its own `.bnk` file.
+        """
         from .formats import write_network
 
-        write_network(self, path)
+        write_network(self, path, overwrite=overwrite)
 
     def draw(self, path: FilePath | None = None, **options: Any) -> Any:
         """Write the graph as `.png`, `.svg`, `.pdf` or `.dot`; without a path, return it for a notebook to show.
@@ -266,6 +269,7 @@ class Network(Model):
         """
         from .drawing import draw
 
+        protect(path, self.files)
         picture = draw(self, **options)
         return picture if path is None else picture.save(path)
 

@@ -9,6 +9,7 @@ import click
 
 from .. import description, progress
 from ..answers.answer import plain
+from ..files import protect
 from ..formats import write_network
 from ..queries.tables_only import require_whole_tables
 from . import options, terminal
@@ -50,7 +51,7 @@ def fit(model: str, data: str, output: str | None, as_json: bool, **choices: Any
     network = options.open_model(model)
     require_whole_tables(network, "fitting")
     output = output or f"{options.stem_of(model)}-fitted.bnk"
-    options.protect(output, data, network.program and network.program.path)
+    protect(output, [model, data, *network.files])
     with progress.task("Fitting"):
         result = learning.fit(network, data, **_chosen(choices))
     _report(result, output, as_json=as_json)
@@ -70,7 +71,7 @@ def learn(data: str, output: str | None, as_json: bool, **choices: Any) -> None:
     from .. import learning
 
     output = output or f"{options.stem_of(data)}.bnk"
-    options.protect(output, data)
+    protect(output, [data])
     with progress.task("Learning"):
         result = learning.learn(data, **_chosen(choices))
     _report(result, output, as_json=as_json)

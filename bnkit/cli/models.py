@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .. import description, progress
-from ..files import suffix_of
+from ..files import protect, suffix_of
 from . import options, terminal
 
 
@@ -26,7 +26,7 @@ def compile(model: str, output: str | None, seed: int | None, pick: int | None, 
     output = output or f"{options.stem_of(model)}.bnk"
     network = options.open_model(model, seed, pick)
     if suffix_of(output) != ".bnk":
-        options.protect(output, model, network.program and network.program.path)
+        protect(output, [model])
     with progress.task(f"Writing {output}"):
         network.save(output)
     terminal.tell(f"Wrote {output}: {description.size(network)}")

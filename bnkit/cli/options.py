@@ -50,10 +50,3 @@ def stem_of(path: str) -> str:
     """`alarm` for `models/alarm.bif.gz`."""
     name = os.path.basename(path)
     return os.path.splitext(name[:-3] if name.lower().endswith(".gz") else name)[0]
-
-
-def protect(output: str | None, *inputs: str | None) -> None:
-    """Refuse to write over a file that the command reads."""
-    for source in inputs:
-        if output and source and os.path.isfile(output) and os.path.exists(source) and os.path.samefile(output, source):
-            raise BnkitError(f"the output would replace '{source}', which it is made from; name another file with -o")

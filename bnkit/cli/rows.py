@@ -12,7 +12,7 @@ import click
 
 from .. import progress, queries
 from ..errors import BnkitError, BnkitWarning
-from ..files import atomic_write
+from ..files import atomic_write, protect
 from ..queries.arguments import build_query
 from ..queries.atoms import with_atoms
 from ..queries.methods import SAMPLERS
@@ -55,8 +55,8 @@ def sample(
     from ..queries.source_rows import continuous_columns
     from ..sampling import Sampler, checked_count, weight_column
 
-    options.protect(output, model)
     network = options.open_model(model, seed, pick)
+    protect(output, [model, *network.files])
     question = build_query(network, None, given)
     if drawn := continuous_columns(network, question, checked_count(count), method, seed, columns):
         _write(row_text.samples(*row_text.as_samples(drawn), method, as_json=as_json), output)
@@ -95,8 +95,9 @@ def predict(
     from ..data import read_csv, row_error
     from ..inference.batches import predict_proba
 
-    options.protect(output, model, data)
-    network = with_atoms(options.open_model(model, pick=pick), None, [target])
+    opened = options.open_model(model, pick=pick)
+    protect(output, [model, data, *opened.files])
+    network = with_atoms(opened, None, [target])
     Vocabulary.of(network).node(target)  # a wrong name is reported before a long read
     with progress.task(f"Reading {data}"):
         frame = read_csv(data, names=network.node)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from .. import queries
 from ..answers import Marginals
 from ..errors import BnkitError, LimitError
-from ..files import FilePath, atomic_write, suffix_of
+from ..files import FilePath, atomic_write, protect_link, suffix_of
 from ..model import Model
 from ..queries import structure
 from ..queries.arguments import Evidence, build_query, names_of
@@ -34,6 +34,7 @@ class Picture:
         suffix = suffix_of(path)
         if suffix not in (".png", ".svg", ".pdf", ".dot", ".gv"):
             raise BnkitError(f"the name '{os.fspath(path)}' does not end in .png, .svg, .pdf or .dot")
+        protect_link(path)
         content = self.dot.encode() if suffix in (".dot", ".gv") else self._rendered(suffix[1:])
         with atomic_write(path, binary=True) as file:
             file.write(content)

@@ -18,7 +18,7 @@ from ..answers.layouts import accuracy, shown_states
 from ..answers.matching import number_of
 from ..answers.sensitivity import Gradient, Sensitivity
 from ..errors import BnkitError
-from ..files import FilePath, atomic_write, suffix_of
+from ..files import FilePath, atomic_write, protect_link, suffix_of
 from ..styles import printable
 
 _MOST_PANELS = 36
@@ -43,6 +43,7 @@ def save_plots(answers: Sequence[Answer], folder: str, stem: str, suffix: str) -
 def save_figure(figure: Figure, path: FilePath) -> None:
     if suffix_of(path) not in (".png", ".svg", ".pdf"):
         raise BnkitError(f"the name '{os.fspath(path)}' does not end in .png, .svg or .pdf")
+    protect_link(path)
     with atomic_write(path, binary=True) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure.savefig(file, format=suffix_of(path)[1:], dpi=160)

@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 
 from ..errors import BnkitError
-from ..files import FilePath, suffix_of
+from ..files import FilePath, protect, suffix_of
 from ..model import Model
 
 _READERS = {
@@ -30,11 +30,18 @@ SUFFIXES = tuple(_READERS)
 
 def read_network(path: FilePath) -> Model:
     model: Model = _module(path, _READERS).read(os.fspath(path))
-    return model
+    return model.made_from(os.fspath(path))
 
 
-def write_network(model: Model, path: FilePath) -> None:
-    _module(path, _WRITERS).write(model, os.fspath(path))
+def write_network(model: Model, path: FilePath, *, overwrite: bool = False) -> None:
+    """Only with `overwrite` does this replace a file that the model was made from. A `.bnk` file needs no such leave
+    to replace itself, since it loses nothing."""
+    writer = _module(path, _WRITERS)
+    if overwrite:
+        model = model.replace(read_from=())
+    else:
+        protect(path, [name for name in model.files if not suffix_of(name) == suffix_of(path) == ".bnk"])
+    writer.write(model, os.fspath(path))
 
 
 def _module(path: FilePath, modules: Mapping[str, str]) -> ModuleType:

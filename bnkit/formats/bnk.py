@@ -18,6 +18,7 @@ from ..model.decision import MAX_UTILITY
 from ..source import Source
 from . import json_values as values
 from .json_values import known_keys, optional, strings, typed
+from .program_files import located, portable, report_embedded
 from .rows import BadRowError, normalised
 
 VERSION = 1
@@ -54,7 +55,7 @@ def write(model: Model, path: str) -> None:
         ],
         "states": states.packed,
         "tables": tables.packed,
-        "program": model.program and values.pack_program(model.program),
+        "program": model.program and values.pack_program(portable(model.program, path)),
     }
     with atomic_write(path) as file:
         file.write("{\n")
@@ -62,6 +63,8 @@ def write(model: Model, path: str) -> None:
             ",\n".join(f'"{key}": {values.dumps(value)}' for key, value in document.items() if value or key == "name")
         )
         file.write("\n}\n")
+    if model.program:
+        report_embedded(model.program, path)
 
 
 def read(path: str) -> Model:
@@ -78,7 +81,7 @@ def read(path: str) -> Model:
         version = f"format version {str(document.get('version'))[:20]}"
         raise BnkitError(f"'{path}' has {version}, but this bnkit reads version {VERSION}; a newer one may read it")
     with values.checking(f"'{path}' is not a valid .bnk file"):
-        return _unpack_model(known_keys(document, _MODEL_KEYS))
+        return _unpack_model(known_keys(document, _MODEL_KEYS), path)
 
 
 class _Pool:
@@ -122,7 +125,7 @@ def _pack_node(node: Node, states: _Pool, tables: _Pool | None) -> dict[str, Any
     return packed
 
 
-def _unpack_model(document: dict[str, Any]) -> Model:
+def _unpack_model(document: dict[str, Any], path: str) -> Model:
     states = dict(enumerate(map(values.unpack_states, typed(document.get("states", []), list))))
     tables = dict(enumerate(map(values.unpack_array, typed(document.get("tables", []), list))))
     nodes = typed(document.get("nodes", []), list)
@@ -136,7 +139,7 @@ def _unpack_model(document: dict[str, Any]) -> Model:
         name=typed(document.get("name", "network"), str),
         result=strings(document.get("result", [])),
         constants=values.unpack_constants(document.get("constants", {})),
-        program=values.unpack_program(document["program"]) if "program" in document else None,
+        program=located(values.unpack_program(document["program"]), path) if "program" in document else None,
         coarse={name: typed(reason, str) for name, reason in typed(document.get("coarse", {}), dict).items()},
         decisions=decisions,
         utilities=[_unpack_utility(packed, tables) for packed in typed(document.get("utilities", []), list)],

@@ -1,7 +1,8 @@
 """A model in the terms of other tools' formats, and the note that brings the rest back.
 
-Those formats hold names, labels and tables. What else a model has (evidence, typed states, constants, its program)
-goes into one comment, the note, so that bnkit answers from the file as it did from the model.
+Those formats hold names, labels and tables. What else the network has (evidence, typed states, its result) goes into
+one comment, the note, so that bnkit answers from the file as it did from the model. An export is made to be shared, so
+it holds nothing of the program or its data. Early notes did, and those are still read.
 """
 
 from __future__ import annotations
@@ -72,7 +73,6 @@ def export(model: Model, path: str, form: Format) -> None:
     order = model.order if form.parents_first else tuple(model.node)
     title = form.safe_name(model.name)
     written = Model([plain[name] for name in order], name=title, decisions=decisions, utilities=terms)
-    body = "".join(form.render(written))
     note = {
         "name": title != model.name and model.name,
         "nodes": {new.name: lost for name, new in plain.items() if (lost := _lost_of(model.node[name], new))},
@@ -83,16 +83,14 @@ def export(model: Model, path: str, form: Format) -> None:
             new.name: old.name for old, new in zip(model.utilities, terms, strict=True) if new.name != old.name
         },
         "log_scale": log_scale,
-        "constants": values.pack_constants(model.constants),
+        "constants": values.pack_constants(model.returned_constants),
         "result": model.result,
-        "program": model.program and values.pack_program(model.program._replace(path=None, name="<program>")),
-        "checksum": model.program and _checksum(body),
     }
     with atomic_write(path) as file:
         file.write(form.opening)
         if kept := {key: value for key, value in note.items() if value}:
             file.write(form.comment.format(f"{NOTE_MARK} {_inert(values.dumps(kept))}"))
-        file.write(body)
+        file.writelines(form.render(written))
     if observed := [f"{names[name]}={plain[name].states[state]}" for name, state in model.evidence.items()]:
         listed = ", ".join(observed[:8]) + (f" and {len(observed) - 8:,} more" if len(observed) > 8 else "")
         message = f"{form.title} keeps evidence in a comment that only bnkit reads; in other tools, observe {listed}"
@@ -139,13 +137,6 @@ def check_tables_suffice(model: Model, title: str, *, has_decisions: bool = Fals
         raise UnsupportedError(f"{title} cannot hold decisions or utilities; save it as .bnk, .xdsl, .net or .xml")
     for name, reason in model.coarse.items():
         raise UnsupportedError(f"'{name}' {reason}, which a table in {title} cannot hold; {_KEEP_WHOLE}")
-
-
-def note_lost_program(model: Model, title: str) -> None:
-    """For formats that cannot carry the source. Compiling folds away arcs that matter only to interventions."""
-    if model.program:
-        message = f"{title} keeps the network but not its source, so ask do(...) of the original program or a .bnk file"
-        warnings.warn(message, BnkitWarning, stacklevel=2)
 
 
 def check_size(model: Model, title: str) -> None:

@@ -24,6 +24,7 @@ _STATE_NESTING = 250
 _ARRAY_TYPES = ("float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 _DTYPES = {name: np.dtype(name) for name in _ARRAY_TYPES}
 _TYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_PROGRAM_KEYS = frozenset(Program._fields) - {"sealed"}
 _JSON_NAMES = {str: "a string", int: "an integer", bool: "true or false", list: "a list", dict: "an object"}
 
 
@@ -152,14 +153,14 @@ def unpack_array(packed: Any) -> np.ndarray:
 
 
 def pack_program(program: Program) -> dict[str, Any]:
-    return program._asdict() | {
+    return {key: value for key, value in program._asdict().items() if key in _PROGRAM_KEYS} | {
         "interventions": [[name, pack_state(value)] for name, value in program.interventions],
         "overrides": [[offset, pack_state(value)] for offset, value in program.overrides],
     }
 
 
 def unpack_program(packed: Any) -> Program:
-    fields = Program._field_defaults | known_keys(packed, frozenset(Program._fields))
+    fields = Program._field_defaults | known_keys(packed, _PROGRAM_KEYS)
     return Program(
         text=typed(fields["text"], str),
         language=typed(fields["language"], str),

@@ -13,7 +13,7 @@ from ..errors import LimitError
 from ..files import atomic_write
 from ..languages import checked_program
 from ..model import Model, Node, State, Weight, spell
-from .export import check_tables_suffice, distinct, note_lost_program
+from .export import check_tables_suffice, distinct
 
 MAX_ROWS = 1_000_000
 
@@ -33,7 +33,6 @@ def write(model: Model, path: str) -> None:
     text = checked_program("".join(f"{line}\n" for line in _Writer(model).lines()), "the written program")
     with atomic_write(path) as file:
         file.write(text)
-    note_lost_program(model, "the written program")
 
 
 class _Writer:
@@ -44,9 +43,9 @@ class _Writer:
     def lines(self) -> Iterator[str]:
         model = self._model
         yield f"// The network {json.dumps(model.name)}."
-        if not (model.node or model.constants):
+        if not (model.node or model.returned_constants):
             yield "skip;"
-        for name, value in model.constants.items():
+        for name, value in model.returned_constants.items():
             yield f"{_name(name)} = {_literals([value], [spell(value)])[0]};"
         for name in model.order:
             yield ""

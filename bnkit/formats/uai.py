@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import BnkitError, BnkitWarning, LimitError
-from ..files import atomic_write, read_text
+from ..files import atomic_write, protect, read_text
 from ..model import FloatArray, Model, Weight
 from ..source import Position, Source
 from .draft import Draft
@@ -76,31 +76,33 @@ def read(path: str) -> Model:
     factors = [_factor(words, draft, scope) for scope in scopes]
     words.finish()
     title = os.path.basename(path).partition(".")[0]
-    evidence = _read_evidence(path, draft)
+    evidence_file = _evidence_file(path)
+    fields: dict[str, Any] = {}
+    if evidence_file:
+        fields = {"evidence": _read_evidence(evidence_file, draft), "read_from": [os.path.abspath(evidence_file)]}
     if kind == "MARKOV" and not _is_bayesian(factors, names):
-        return draft.finish(title, 0, evidence=evidence, weights=_undirected(draft, factors))
+        return draft.finish(title, 0, weights=_undirected(draft, factors), **fields)
     for scope, table, place in factors:
         if not scope:
             raise draft.error("a table of a BAYES file needs a variable", place)
         draft.define(scope[-1], scope[:-1], table, place)
-    return draft.finish(title, 0, evidence=evidence)
+    return draft.finish(title, 0, **fields)
 
 
 def write(model: Model, path: str) -> None:
-    from .export import check_size, check_tables_suffice, note_lost_program
+    from .export import check_size, check_tables_suffice
 
     check_tables_suffice(model, "UAI")
     check_size(model, "UAI")
     position = {name: number for number, name in enumerate(model.node)}
+    evidence = "".join([str(len(model.evidence)), *(f" {position[name]} {at}" for name, at in model.evidence.items())])
     with ExitStack() as files:
         files.enter_context(atomic_write(path)).writelines(_render(model, position))
         # An evidence file left from another network would change every answer.
-        if model.evidence or any(map(os.path.exists, _evidence_paths(path))):
-            pairs = (f" {position[name]} {state}" for name, state in model.evidence.items())
-            files.enter_context(atomic_write(_evidence_paths(path)[0])).write(
-                f"{len(model.evidence)}{''.join(pairs)}\n"
-            )
-    note_lost_program(model, "UAI")
+        if model.evidence or _evidence_file(path):
+            evidence_file = _evidence_paths(path)[0]
+            protect(evidence_file, model.read_from)
+            files.enter_context(atomic_write(evidence_file)).write(f"{evidence}\n")
     for name, node in model.node.items():
         if any(not isinstance(state, str | tuple) and state != number for number, state in enumerate(node.states)):
             message = f"UAI keeps positions, not values: the states of '{name}' become 0 to {len(node.states) - 1}"
@@ -172,15 +174,21 @@ def _undirected(draft: Draft, factors: list[_Factor]) -> list[Weight]:
     return weights
 
 
-def _evidence_paths(path: str) -> tuple[str, str]:
+def _evidence_paths(path: str) -> list[str]:
+    """Where the evidence of a network may lie. The first that exists counts."""
     unzipped = path[:-3] if path.lower().endswith(".gz") else path
-    return f"{unzipped}.evid", f"{unzipped.rpartition('.')[0]}.evid"
+    stems = dict.fromkeys([unzipped, unzipped.rpartition(".")[0], path])
+    endings = (".evid", ".evid.gz") if unzipped.endswith(".uai") else (".evid", ".evid.gz", ".EVID", ".EVID.GZ")
+    return [stem + ending for ending in endings for stem in stems]
+
+
+def _evidence_file(path: str) -> str | None:
+    return next((name for name in _evidence_paths(path) if os.access(name, os.F_OK)), None)
 
 
 def _read_evidence(path: str, draft: Draft) -> dict[str, int]:
     """A count and that many pairs. Before 2014, the number of such samples came first."""
-    found = next((name for name in _evidence_paths(path) if os.access(name, os.F_OK)), None)
-    if found is None or not (words := _Words(found)).words:
+    if not (words := _Words(path)).words:
         return {}
     pairs_follow = words.words[0] == str(len(words.words) // 2) and len(words.words) % 2 == 1
     if not pairs_follow and words.integer("the number of observed variables") != 1:

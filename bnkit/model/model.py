@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NoReturn, Self
@@ -46,6 +47,8 @@ class Model:
     """Decisions maximise the expectation of their sum."""
     recall: bool = False
     """Whether a decision also knows the decisions among its ancestors, and all that they saw: "no forgetting"."""
+    read_from: tuple[str, ...] = ()
+    """The absolute paths of the files that it was made from, which no output may replace. Never saved."""
     cache: dict[Any, Any]
     """Plans and the like that other modules derive. Never copied or saved."""
 
@@ -63,6 +66,7 @@ class Model:
         decisions: Mapping[str, tuple[str, ...]] | None = None,
         utilities: Iterable[Utility] = (),
         recall: bool = False,
+        read_from: Iterable[str] = (),
     ) -> None:
         node = _index(nodes)
         self.__dict__.update(
@@ -75,6 +79,7 @@ class Model:
             constants=MappingProxyType(dict(constants or {})),
             program=program,
             coarse=MappingProxyType(dict(coarse or {})),
+            read_from=tuple(read_from),
             cache={},
         )
         for weight in self.weights:
@@ -99,10 +104,32 @@ class Model:
             "decisions": dict(self.decisions),
             "utilities": self.utilities,
             "recall": self.recall,
+            "read_from": self.read_from,
         }
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**self.fields() | changes)
+
+    def made_from(self, *paths: str) -> Self:
+        """The same model, with more files in `read_from`. It is not checked again, and shares its plans."""
+        model = object.__new__(type(self))
+        model.__dict__.update(self.__dict__, read_from=(*self.read_from, *map(os.path.abspath, paths)))
+        return model
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Every file that it or its program was made from."""
+        return self.read_from + (self.program.files if self.program else ())
+
+    @property
+    def returned_constants(self) -> dict[str, State]:
+        """The constants in the result. The others are no part of the network, and may be cells of private data."""
+        return {name: self.constants[name] for name in self.result if name in self.constants}
+
+    def without_program(self, **changes: Any) -> Self:
+        """Like `replace`, for changes after which the program no longer describes the network."""
+        constants = self.returned_constants if self.program and self.program.data else self.constants
+        return self.replace(program=None, constants=constants, read_from=self.files, **changes)
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """The named nodes and all that they descend from."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from .states import State
@@ -26,6 +27,15 @@ class Program(NamedTuple):
     """Number literals, by offset in `text`, and the values that replace them."""
     atoms: tuple[str, ...] = ()
     """Ground atoms of a logic program that its network must have, besides those that its own questions reach."""
+    sealed: bool = False
+    """Whether no file may be read for it: it came in a `.bnk` file whose folder does not hold `path`."""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The paths of its own file and of its data files."""
+        if not self.path:
+            return ()
+        return (self.path, *(os.path.join(os.path.dirname(self.path), name) for name, _ in self.data))
 
 
 class Parameter(NamedTuple):

@@ -27,7 +27,7 @@ class DataFiles:
     """The files that one program reads. A copy that the program already carries comes before the file."""
 
     def __init__(self, program: Program) -> None:
-        self._folder = os.path.dirname(program.path) if program.path else None
+        self._folder = os.path.dirname(program.path) if program.path and not program.sealed else None
         self._embedded = dict(program.data)
         self.read: dict[str, str] = {}
 

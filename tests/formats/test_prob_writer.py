@@ -77,5 +77,5 @@ def test_weights_functions_constants_and_the_result(recompile):
     before, after = joint(model, "abf"), joint(again, "abf")
     assert after.table == pytest.approx(before.table)
     assert after.log_evidence == pytest.approx(before.log_evidence)
-    assert (again.constants, again.result) == (model.constants, model.result)
+    assert (again.constants, again.result) == ({}, model.result)
     assert again.node["b"].labels == model.node["b"].labels

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bnkit import files
+from bnkit import Network, files
 from bnkit.errors import BnkitError, BnkitWarning, LimitError, UnsupportedError
 from bnkit.formats import read_network, write_network
 from bnkit.inference import joint
@@ -46,7 +46,7 @@ def rich_model(**changes):
         name="every field",
         result=("sum", "k"),
         constants={"k": Fraction(2, 7)},
-        program=Program("x -- */ -->\n", "prob", "p.prob", "/p.prob", 3, 1, (("d", "1"),), (("x", 1),), ((4, 0.5),)),
+        program=Program("x -- */ -->\n", "prob", "p.prob", None, 3, 1, (("d", "1"),), (("x", 1),), ((4, 0.5),)),
         coarse={"wide": "has infinitely many values"},
     ).replace(**changes)
 
@@ -63,7 +63,7 @@ def reload(tmp_path):
 def described(model):
     """Everything about a model, in a form that tells 1 from true."""
     with np.printoptions(threshold=10**6, floatmode="unique"):
-        return repr(model.fields())
+        return repr(model.fields() | {"read_from": ()})
 
 
 @pytest.mark.parametrize("suffix", [*NAMED, ".bnk", ".bnk.gz"])
@@ -84,14 +84,15 @@ def test_bnk_keeps_every_field(reload):
         ],
         recall=True,
     )
-    assert all(model.fields()[field] for field in signature(Model).parameters)
+    assert all(model.fields()[field] for field in signature(Model).parameters.keys() - {"read_from"})
     again = reload(model, ".bnk")
     assert described(again) == described(model)
     assert again.node["a[0]"].table is again.node["node"].table
 
 
 def test_version_1_stays_readable():
-    assert described(read_network(VERSION_1)) == described(rich_model())
+    program = rich_model().program._replace(path="/p.prob", sealed=True)
+    assert described(read_network(VERSION_1)) == described(rich_model(program=program))
 
 
 @pytest.mark.parametrize(
@@ -143,17 +144,21 @@ def test_other_formats_give_the_same_answers(reload, suffix):
         assert repr(again.node[name].states) == repr(node.states)
         assert (again.node[name].labels, again.node[name].auxiliary) == (node.labels, node.auxiliary)
     assert (again.constants, again.result, again.name) == (model.constants, model.result, model.name)
-    assert again.program == model.program._replace(path=None, name="<program>")
+    assert again.program is None
     before, after = joint(model, ["sum", "a[0]"]), joint(again, ["sum", "a[0]"])
     assert after.table == pytest.approx(before.table)
     assert after.log_evidence == pytest.approx(before.log_evidence)
 
 
-def test_editing_a_table_drops_the_program_but_not_the_evidence(tmp_path, load):
-    write_network(rich_model(coarse={}), tmp_path / "saved.bif")
-    edited = load((tmp_path / "saved.bif").read_text().replace("0.25, 0.75", "0.5, 0.5"), ".bif")
-    assert edited.program is None
-    assert edited.evidence["node"] == 1
+@pytest.mark.parametrize("suffix", NAMED)
+def test_an_early_export_opens_with_its_program_until_it_is_edited(load, suffix):
+    text = Path(__file__).with_name(f"note_1{suffix}").read_text()
+    model = load(text, suffix)
+    assert (model.program.data, model.program.path, model.constants["k"]) == ((("d.csv", "3\n7\n"),), None, 7)
+    # The observation has probability 0.95 given a, and 0.6 without it.
+    assert Network.of(model).query("P(c=1 | do(b=0))") == pytest.approx(0.3 * 0.95 / (0.3 * 0.95 + 0.7 * 0.6))
+    edited = load(text.replace("0.7", "0.70"), suffix)
+    assert (edited.program, edited.evidence) == (None, model.evidence)
 
 
 @pytest.mark.parametrize("suffix", NAMED)

@@ -208,6 +208,7 @@ def test_read_csv_stays_beside_the_program(reader, tmp_path):
             bnkit.run(reader(name))
 
 
+@pytest.mark.filterwarnings("ignore:.*holds a full copy")
 def test_a_compiled_file_carries_its_data(reader, tmp_path):
     (data := (path := reader()).with_name("data.csv")).write_text("1,2")
     bnkit.load(path).save(tmp_path / "read.bnk")
