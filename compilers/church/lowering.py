@@ -14,6 +14,7 @@ from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.tasks import Task
 from ..core.library.control import OBSERVE
 from ..core.library.operators import EQUAL
+from ..core.scripts.supports import WILL_LIST
 from ..core.symbolic.cases import enumerate_cases
 from ..core.symbolic.values import Closure, Primitive, Value, key_of
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Logic, Var
@@ -21,6 +22,7 @@ from . import prelude, randomness
 from .arithmetic import BINARY
 from .builtins import DIALECT
 from .memory import CHANGED
+from .positions import read_by_position
 from .queries import as_observed, has_weights, query_statements
 from .reader import Form, Group, Symbol, forms_in, head_of, names_in, read
 from .rejection import rejection_query
@@ -32,7 +34,8 @@ def lower(source: Source) -> Expr:
     if not forms:
         raise BnkitError("the program is empty", source.at(0))
     lowering = Lowering(source, forms)
-    return Block((*_library(lowering.mentioned), Block(lowering.statements(forms), "model")))
+    start = [Call(Const(WILL_LIST), ())] if lowering.read_queries or "eval" in lowering.mentioned else []
+    return Block((*start, *_library(lowering.mentioned), Block(lowering.statements(forms), "model")))
 
 
 def _library(names: set[str]) -> list[Expr]:
@@ -99,6 +102,8 @@ class Lowering:
             **dict.fromkeys(randomness.QUERIES, self._query),
         }
         self._special |= {name: lower for name, lower in replaceable.items() if name not in self.bound}
+        has_lists = "enumeration-query" in self.mentioned
+        self.read_queries = read_by_position(forms, self.builtin_called) if has_lists else set()
 
     def error(self, message: str, form: Form, kind: type[BnkitError] = BnkitError) -> NoReturn:
         raise kind(message, self.source.at(form.at) if form.at >= 0 else None)
@@ -285,6 +290,8 @@ class Lowering:
         arguments = [model, *map(self.expression, parts[:count])]
         if usual.function is rejection_query:
             arguments.append(Const(self._has_weights))
+        elif name == "enumeration-query" and function is None:
+            arguments.append(Const(form.at in self.read_queries or "eval" in self.mentioned or form.at < 0))
         return Call(Const(function or usual), tuple(arguments), form.at)
 
     def _condition(self, form: Group) -> Expr:

@@ -14,8 +14,10 @@ from ..core.library import densities, distributions, operators
 from ..core.library.control import FACTOR, OBSERVE
 from ..core.library.distributions import Distribution, Family
 from ..core.library.scoring import observe_value
-from ..core.scripts import lists, queries
-from ..core.scripts.queries import Request
+from ..core.scripts import lists, queries, supports
+from ..core.scripts.enumeration import Enumeration, Replay
+from ..core.scripts.queries import Posterior, Request
+from ..core.scripts.script import script_of
 from ..core.symbolic.reals import bounds_of
 from ..core.symbolic.structures import whole_number
 from ..core.symbolic.values import NUMBERS, Fault, Primitive, Real, Value, is_known
@@ -87,9 +89,18 @@ LAWS = {
 }
 CONTINUOUS = ("uniform", "gaussian", "beta", "gamma", "exponential", "dirichlet")
 
+_ENUMERATED = Request(enumeration=Enumeration("first first", ignores_weights=True))
+
 
 def _observed(machine: Machine, distribution: Distribution, value: Value) -> Task:
-    if distribution.family is densities.UNIFORM:
+    if _lists_impossible_runs(machine):
+        is_possible = True
+        if distribution.outcomes is not None:
+            is_possible = yield machine.apply(
+                operators.AT_LEAST, [(yield lists.index_of(machine, value, distribution.outcomes)), 0]
+            )
+        yield machine.apply(OBSERVE, [is_possible])
+    elif distribution.family is densities.UNIFORM:
         # In WebChurch an empty range has no density anywhere, which models use to order its ends.
         ordered = yield machine.apply(operators.LESS, distribution.parameters)
         yield machine.branch(
@@ -160,8 +171,20 @@ def _observe_all(machine: Machine, truths: tuple[Value, ...]) -> Task:
     yield lists.mapped(machine, tuple, OBSERVE, truths)
 
 
-def _enumeration_query(machine: Machine, model: Value) -> Task:
-    return queries.outcomes(machine, (yield queries.infer(machine, model)))
+def _enumeration_query(machine: Machine, model: Value, is_read: bool) -> Task:
+    """Lists that are only drawn from need their order too if the query that draws from them is read by position."""
+    found = yield queries.infer(machine, model, _ENUMERATED)
+    if is_read or isinstance(machine, Replay) or (script_of(machine).lists_values and isinstance(found, Posterior)):
+        return supports.listed(machine, found)
+    return queries.outcomes(machine, found)
+
+
+def _factor(machine: Machine, log_weight: Value) -> Task | Value:
+    return None if _lists_impossible_runs(machine) else machine.apply(FACTOR, [log_weight])
+
+
+def _lists_impossible_runs(machine: Machine) -> bool:
+    return isinstance(machine, Replay) and machine.ignores_weights
 
 
 def _mh_query(machine: Machine, model: Value, count: Value, lag: Value) -> Task:
@@ -179,7 +202,7 @@ def _sample_of(distribution: Value, machine: Machine) -> Task | Value:
 
 OBSERVE_EQUAL = Primitive("equal?", _observe_equal, controls=True)
 OBSERVE_ALL = by_shape("all", _observe_all, slice(1))
-INFER = Primitive("enumeration-query", queries.infer, controls=True)
+INFER = Primitive("enumeration-query", lambda machine, model: queries.infer(machine, model, _ENUMERATED), controls=True)
 
 QUERIES = {
     "rejection-query": (0, Primitive("rejection-query", rejection_query, controls=True)),
@@ -194,5 +217,5 @@ FUNCTIONS: dict[str, Primitive] = {
     **{name: _random_primitive(name, law) for name, law in LAWS.items()},
     "dirichlet": by_shape("dirichlet", _dirichlet, slice(1)),
     "condition": OBSERVE,
-    "factor": FACTOR,
+    "factor": Primitive("factor", _factor, controls=True),
 }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from bnkit.errors import UnsupportedError, suggest
 
@@ -10,7 +12,8 @@ from ..core.evaluation.machine import Machine
 from ..core.evaluation.memo import MEM
 from ..core.evaluation.tasks import Task
 from ..core.library import control as library
-from ..core.scripts import queries
+from ..core.scripts import lists, queries, supports
+from ..core.scripts.enumeration import Enumeration, Replay, Strategy
 from ..core.scripts.script import at_top_level
 from ..core.symbolic.structures import Record
 from ..core.symbolic.values import NUMBERS, Fault, Primitive, Value, is_known
@@ -33,6 +36,21 @@ _METHODS = {
 """Each asks for the same posterior, except `forward`. The values are for the note that says what was done instead."""
 
 
+_STRATEGIES: dict[str, Strategy] = {
+    "depthFirst": "last first",
+    "breadthFirst": "breadth first",
+    "likelyFirst": "likely first",
+}
+
+
+def _enumeration(method: str, options: Mapping[str, Value]) -> Enumeration | None:
+    if method != "enumerate":
+        return Enumeration("last first", may_sample=True) if method == "defaultInfer" else None
+    most_runs = _count(options.get("maxExecutions"))
+    usual: Strategy = "last first" if most_runs is None else "likely first"
+    return Enumeration(_STRATEGIES.get(to_text(options.get("strategy")), usual), most_runs or math.inf)
+
+
 def _count(option: Value) -> int | None:
     return int(option) if type(option) in NUMBERS and 0 <= option < 1e15 else None
 
@@ -48,7 +66,9 @@ def _infer(machine: Machine, options: Value = None, model: Value = None, *_: Val
     if method == "forward" and fields.get("guide"):
         raise Fault("sampling from a guide is not supported")
     samples, particles, burn, lag = (_count(fields.get(name)) for name in ("samples", "particles", "burn", "lag"))
-    request = queries.Request(_METHODS[method], samples or particles, burn, lag, prior=method == "forward")
+    request = queries.Request(
+        _METHODS[method], samples or particles, burn, lag, method == "forward", _enumeration(method, fields)
+    )
     posterior = queries.infer(machine, model, request)
     if not fields.get("onlyMAP") or method in ("enumerate", "defaultInfer"):
         return posterior
@@ -75,8 +95,20 @@ def _evidence(primitive: Primitive) -> Callable[..., Value]:
 def _sample(machine: Machine, distribution: Value = None, *_: Value) -> Task | Value:
     """Guides and drift kernels, which a second argument may give, do not change the posterior."""
     if type(distribution) is Composite:
-        return machine.apply(distribution.fields["sample"], ())
+        return _sample_composite(distribution, machine)
     return queries.sample(machine, distribution)
+
+
+def _sample_composite(distribution: Composite, machine: Machine) -> Task:
+    fields = distribution.fields
+    if isinstance(machine, Replay) and machine.is_choosing and "support" in fields and not fields["isContinuous"]:
+        values = yield machine.apply(fields["support"], ())
+        return machine.choose(values, (yield lists.mapped(machine, tuple, fields["score"], values)))
+    return machine.apply(fields["sample"], ())
+
+
+def _support(machine: Machine, distribution: Value, in_order: Value) -> Task | Value:
+    return supports.listed(machine, distribution, in_order is not False or isinstance(machine, Replay))
 
 
 def _observe(machine: Machine, distribution: Value = None, value: Value = None, *_: Value) -> Task:
@@ -95,7 +127,8 @@ def of_distribution(name: str, function: Callable[..., Value], arity: int = 1) -
 
     def general(machine: Machine, distribution: Value = None, *others: Value) -> Task:
         if type(distribution) is Composite:
-            distribution = yield queries.infer(machine, distribution.fields["sample"])
+            draw = Primitive("sample", partial(_sample_composite, distribution), controls=True)
+            distribution = yield queries.infer(machine, draw, queries.AS_LISTED)
         return function(machine, distribution, *(*others, None)[: arity - 1])
 
     return shaped(name, general, controls=True)
@@ -119,7 +152,12 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "Distribution.prototype.score": of_distribution("score", queries.score, 2),
     "$marginal": of_distribution("marginalize", queries.marginal, 2),
     "$outcomes": of_distribution("support", queries.outcomes),
-    "$mostProbable": of_distribution("MAP", queries.most_probable),
+    "$mostProbable": of_distribution("MAP", supports.most_probable),
+    "$listed": of_distribution("support", _support, 2),
+    "$isChoosing": Primitive(
+        "sample", lambda machine: isinstance(machine, Replay) and machine.is_choosing, controls=True
+    ),
+    "$choose": Primitive("sample", Replay.choose, controls=True),
     "$inModel": Primitive("cache", lambda machine: not at_top_level(machine), controls=True),
     "$isKnown": Primitive("isKnown", is_known, inspects=()),
     "$fixed": Primitive("cache", _fixed, inspects=()),

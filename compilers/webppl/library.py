@@ -10,8 +10,9 @@ from bnkit.errors import suggest
 from bnkit.source import Source
 
 from ..core.evaluation.frames import Frame
+from ..core.scripts.supports import WILL_LIST
 from ..core.symbolic.values import Closure, Fault, Primitive, Value
-from ..core.syntax import NOTHING, Assign, Block, Const, Expr, Lambda
+from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, Lambda
 from .builtins import BUILTINS
 from .lowering import Lowering
 from .members import KINDS, call_method
@@ -59,6 +60,8 @@ class Library:
     def __init__(self) -> None:
         self._values = dict(BUILTINS)
         self._frame = Frame({}, None)
+        self.lists_values = False
+        """Whether the program can reach a function that depends on the order of a distribution's values."""
 
     def is_namespace(self, name: str) -> bool:
         return name in _NAMESPACES
@@ -66,6 +69,7 @@ class Library:
     def find(self, name: str) -> Const | None:
         for other, usual in _OTHER_SPELLINGS.items():
             name = name.replace(other, usual)
+        self.lists_values |= name in ("$listed", "$mostProbable")
         if name not in self._values and name in prelude():
             self._define(name)
         if name in self._values:
@@ -108,8 +112,9 @@ class Library:
 
         return Const(Primitive(name, fail))
 
-    def method(self, name: str) -> Const:
-        found = {kind: self.find(f"{kind}.prototype.{name}") for kind in KINDS}
+    def method(self, name: str, *, any_order: bool = False) -> Const:
+        """With `any_order`, the method is `support` and the order of its result makes no difference."""
+        found = {kind: self.find(f"{kind}.prototype.{'$anyOrder' if any_order else name}") for kind in KINDS}
         methods = {kind: method.value for kind, method in found.items() if method is not None}
         return Const(Primitive(name, partial(call_method, name, methods), controls=True))
 
@@ -120,4 +125,5 @@ def lower(source: Source) -> Expr:
     program = lowering.program()
     # Until a program's own `first` is declared, the name means the library's.
     hidden = [Assign(name, library.find(name) or NOTHING) for name in lowering.early_names if name in prelude()]
-    return Block((*hidden, program)) if hidden else program
+    start = [Call(Const(WILL_LIST), ())] if library.lists_values else []
+    return Block((*start, *hidden, program)) if start or hidden else program

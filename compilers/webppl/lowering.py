@@ -288,7 +288,7 @@ class Lowering:
             method, receiver = self.tree.text(field(callee, "property")), field(callee, "object")
             if method in _CHANGE_RECEIVER:
                 self._check_unshared(node, receiver, f".{method}")
-            function: Expr = self.library.method(method)
+            function: Expr = self.library.method(method, any_order=method == "support" and self._ignores_order(node))
             nodes, at = [receiver, *nodes], self._key(callee)[1]
         else:
             if name in _CHANGE_ARGUMENT and nodes:
@@ -298,6 +298,16 @@ class Lowering:
         if callee.type != "member_expression":
             self.scope.note_call()
         return Call(function, arguments, at)
+
+    def _ignores_order(self, array: Node) -> bool:
+        """Whether the code around an array only counts its elements, or adds up a function of them."""
+        outer = array.parent
+        if outer is not None and outer.type == "member_expression":
+            return self.tree.text(field(outer, "property")) in ("length", "includes")
+        if outer is None or outer.type != "arguments" or outer.parent is None:
+            return False
+        name = self.tree.text(field(outer.parent, "function"))
+        return not self.scope.binds(name) and (name == "sum" or (name == "map" and self._ignores_order(outer.parent)))
 
     def _check_unshared(self, call: Node, changed: Node, name: str) -> None:
         """These change a value in place and return it. Here they return a copy, so the original must not be read."""

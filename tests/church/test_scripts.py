@@ -146,3 +146,26 @@ def test_a_density_of_draws_integrates_to_one(run):
     x, y = answer.curve()
     assert y.mean() * (x[-1] - x[0]) == pytest.approx(1, abs=0.02)
     assert answer.mean == pytest.approx(0.5, abs=4 * answer.standard_error)
+
+
+DRINKS = "(define (order) (enumeration-query (list (flip 0.2) (multinomial '(tea 2 milk) '(1 1 0))) #t))"
+
+
+@pytest.mark.parametrize(
+    ("program", "printed"),
+    [
+        ("(first (enumeration-query (uniform-draw '(b 2 a 1 -1)) #t))", "(1 2 b a -1)"),
+        ("(second (enumeration-query (flip 1) #t))", "(0 1)"),
+        (f"{DRINKS} (first (order))", "((#f tea) (#f 2) (#f milk) (#t tea) (#t 2) (#t milk))"),
+        (f"{DRINKS} (first (enumeration-query (second (apply multinomial (order))) #t))", "(2 tea milk)"),
+        (
+            """(first (enumeration-query
+                 (define c (flip))
+                 (first (enumeration-query (uniform-draw (if c '(a b) '(c b a))) #t))
+                 #t))""",
+            "((c b a) (a b))",
+        ),
+    ],
+)
+def test_lists_come_in_the_order_that_webchurch_gave(run, program, printed):
+    assert run(program)[-1].text == printed

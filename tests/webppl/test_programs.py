@@ -8,6 +8,7 @@ from bnkit.compilers.webppl.library import Library, prelude
 from webppl_programs import distribution, outputs
 
 import bnkit
+from bnkit.errors import BnkitError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EITHER = "function() { var a = flip(), b = flip(); condition(a || b); a }"
@@ -184,3 +185,16 @@ def test_causal_power():
     assert [mean > 0.7 for mean in power] == [True, False, True, False]
     assert [mean > 0.6 for mean in background] == [False, True, True, True]
     assert power[1] < 0.3
+
+
+def test_the_order_of_a_support_is_found_among_a_billion_runs():
+    model = "var x = uniformDraw(['a', 'b', 'c']); condition(sum(repeat(30, flip)) > 3); return x"
+    [found] = outputs(f"display(Infer({{method: 'enumerate'}}, function() {{ {model} }}).support())")
+    assert found["value"] == ["c", "b", "a"]
+
+
+def test_an_order_that_a_search_never_reaches_is_refused():
+    program = """var wait = function() { flip() ? uniformDraw(['a', 'b', 'c']) : wait() };
+    display(Infer({method: 'enumerate'}, wait).support())"""
+    with pytest.raises(BnkitError, match="order of this query's values"):
+        outputs(program)

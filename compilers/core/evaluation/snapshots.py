@@ -54,6 +54,14 @@ class Snapshots:
 
     def take(self, machine: Machine, value: Value) -> Snapshot | None:
         """None if the value reaches anything that depends on chance, or a network in the making."""
+        return self._walk(machine, value, skips_chance=False)
+
+    def variables_of(self, machine: Machine, value: Value) -> dict[Slot, Value]:
+        """The variables that a value reaches, random ones included."""
+        snapshot = self._walk(machine, value, skips_chance=True)
+        return snapshot.variables if snapshot else {}
+
+    def _walk(self, machine: Machine, value: Value, *, skips_chance: bool) -> Snapshot | None:
         key: list[Value] = []
         variables: dict[Slot, Value] = {}
         remembered: dict[Hashable, Value] = {}
@@ -109,7 +117,8 @@ class Snapshots:
                 else:
                     pending += parts
             elif isinstance(value, Random | Draw | Real | Choice | Builder):
-                return None
+                if not skips_chance:
+                    return None
             else:
                 key.append(value)
         return Snapshot(tuple(key), variables, remembered)

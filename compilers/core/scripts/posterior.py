@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -16,12 +16,14 @@ from bnkit.errors import BnkitError, LimitError, UnsupportedError
 from .. import solving
 from ..evaluation.builder import Builder
 from ..evaluation.evaluator import Evaluator
+from ..evaluation.frames import Slot
 from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import Task
 from ..library.distributions import CATEGORICAL, Distribution, draw_indices
 from ..symbolic.values import ABSENT, Closure, Primitive, Value, key_of
 from ..trace import Job
+from .enumeration import Enumeration, Search, indices_first
 from .lists import mapped
 from .provenance import inherit, is_sampled, with_notes, worth_of
 from .script import Script
@@ -36,6 +38,12 @@ NESTING = 2_000
 _STAND_IN_SAMPLES = 1_000
 _MAPPED_SAMPLES = 10_000
 
+TIE = 1e-12
+"""Probabilities that differ by less than this share are equal but for rounding."""
+
+MARGINAL = Enumeration("last first", may_sample=True)
+"""How WebPPL enumerates a function of a draw."""
+
 
 class Request(NamedTuple):
     """How the program asked for its query to be answered. `method` is empty if it asked for no sampler."""
@@ -46,6 +54,39 @@ class Request(NamedTuple):
     lag: int | None = None
     prior: bool = False
     """Whether the model's conditions and factors are to be ignored."""
+    enumeration: Enumeration | None = None
+    """What decides the order of the values. None if the original samples, and so lists them as chance has it."""
+
+
+class Site(NamedTuple):
+    """A query as it was asked, and the variables that it reads."""
+
+    model: Value
+    request: Request
+    slots: tuple[Slot, ...]
+
+
+class InnerQuery(Distribution):
+    """The answer to a query that reads random values. `inputs` holds what the variables of its `site` then were."""
+
+    __slots__ = ("inputs", "site")
+
+    def __init__(self, answer: Distribution, site: Site, inputs: tuple[Value, ...]) -> None:
+        super().__init__(answer.family, answer.parameters, answer.outcomes)
+        self.site = site
+        self.inputs = inputs
+
+    @property
+    def shape(self) -> Hashable:
+        return super().shape, self.site
+
+    @property
+    def parts(self) -> tuple[Value, ...]:
+        return self.parameters, self.outcomes, self.inputs
+
+    def with_parts(self, parts: tuple[Value, ...]) -> Distribution:
+        answer = Distribution(self.family, *parts[:2])
+        return InnerQuery(answer, self.site, parts[2]) if len(parts) > 2 else answer
 
 
 def as_query(machine: Machine, request: Request, start: Callable[[], Task | Value]) -> Task:
@@ -161,6 +202,48 @@ class Posterior:
         """Those of `table`, by `key_of` its values."""
         assert self.table is not None and self.table.outcomes is not None
         return dict(zip(map(key_of, self.table.outcomes), map(math.log, self.table.parameters), strict=True))
+
+    def listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
+        """The values of `table` and their probabilities, in the order of the program's own language."""
+        found: tuple[tuple[Value, ...], tuple[float, ...]] = self._ask("_listing")
+        return found
+
+    def mode(self) -> tuple[Value, float]:
+        """The first of the most probable values in the `listing`, and its probability."""
+        found: tuple[Value, float] = self._ask("_mode")
+        return found
+
+    def _listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
+        assert self.table is not None and self.table.outcomes is not None
+        values, chances = list(self.table.outcomes), list(self.table.parameters)
+        if (rules := self.request.enumeration) and rules.ignores_weights and self.answer.method == "exact":
+            reachable = Search(self.job, rules).reachable() or ()
+            values += [value for value in reachable if key_of(value) not in self.log_probabilities]
+            chances += [0.0] * (len(values) - len(chances))
+        order = list(self._order(values))
+        return tuple([values[at] for at in order]), tuple([chances[at] for at in order])
+
+    def _mode(self) -> tuple[Value, float]:
+        assert self.table is not None and self.table.outcomes is not None
+        best = max(self.table.parameters)
+        pairs = zip(self.table.outcomes, self.table.parameters, strict=True)
+        tied = [value for value, chance in pairs if math.isclose(chance, best, rel_tol=TIE)]
+        return tied[next(self._order(tied))], best
+
+    def _order(self, values: Sequence[Value]) -> Iterator[int]:
+        if self.request.enumeration is None or (self.parent and self.parent.table is None):
+            return iter(indices_first(values))
+        if self.parent is None:
+            return Search(self.job, self.request.enumeration).order(values)
+        parent, (function, snapshot) = self.parent, self.stages[-1]
+
+        def start(machine: Evaluator) -> Task:
+            machine.at = self.at
+            snapshot.restore(machine)
+            listed, chances = parent.listing()
+            return machine.apply(function, [(yield machine.draw(Distribution(CATEGORICAL, chances, listed)))])
+
+        return Search(self.job._replace(start=start), MARGINAL).order(values)
 
     def stand_in(self) -> tuple[Distribution, Answer]:
         """Equally likely samples, for where values must be listed, and an answer that says how many they are."""

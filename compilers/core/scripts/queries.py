@@ -15,16 +15,18 @@ from bnkit.errors import UnsupportedError
 
 from ..evaluation import nested
 from ..evaluation.builder import Builder
+from ..evaluation.frames import Frame
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..library import operators, scoring
 from ..library.control import add_score, fold_values
-from ..library.distributions import Distribution
+from ..library.distributions import CATEGORICAL, Distribution
 from ..library.draws import known_parameters
-from ..symbolic.merging import select
+from ..symbolic.cases import enumerate_cases
 from ..symbolic.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Value, is_known, key_of, settle
 from . import lists
-from .posterior import Posterior, Request, Stage, as_query
+from .enumeration import Enumeration, Replay
+from .posterior import MARGINAL, InnerQuery, Posterior, Request, Site, Stage, as_query
 from .provenance import effective_size, is_sampled
 from .script import at_top_level, script_of
 from .simulation import Simulation
@@ -38,7 +40,6 @@ __all__ = [
     "is_distribution",
     "log_evidence",
     "marginal",
-    "most_probable",
     "observe",
     "outcomes",
     "sample",
@@ -47,14 +48,17 @@ __all__ = [
 
 _CACHED = 20_000
 
+AS_LISTED = Request(enumeration=Enumeration("first first"))
+"""For a query of one draw, whose values keep their order."""
+
 
 def infer(machine: Machine, model: Value, request: Request = Request()) -> Task | Value:  # noqa: B008
     """The distribution of what a function of no arguments returns, given its own conditions and factors."""
-    posterior = _posterior(machine, model, request)
+    posterior = posterior_of(machine, model, request)
     if posterior is None:
         if not isinstance(machine.handler, Builder):
             raise UnsupportedError("this inner query reads values that are being sampled many at a time")
-        return nested.infer(machine, partial(as_query, machine, request, partial(machine.apply, model, ())))
+        return _inner_query(machine, model, request)
     if at_top_level(machine):
         script = script_of(machine)
         script.queries[posterior] = None
@@ -62,7 +66,16 @@ def infer(machine: Machine, model: Value, request: Request = Request()) -> Task 
     return posterior
 
 
-def _posterior(machine: Machine, model: Value, request: Request) -> Posterior | None:
+def _inner_query(machine: Machine, model: Value, request: Request) -> Task:
+    script = script_of(machine)
+    inputs = script.snapshots.variables_of(machine, model) if script.lists_values else None
+    found = yield nested.infer(machine, partial(as_query, machine, request, partial(machine.apply, model, ())))
+    if inputs is None or not isinstance(found, Distribution) or not is_finite(found):
+        return found
+    return InnerQuery(found, Site(model, request, tuple(inputs)), tuple(inputs.values()))
+
+
+def posterior_of(machine: Machine, model: Value, request: Request) -> Posterior | None:
     script = script_of(machine)
     if (snapshot := script.snapshots.take(machine, model)) is None:
         return None
@@ -74,11 +87,30 @@ def _posterior(machine: Machine, model: Value, request: Request) -> Posterior | 
     return posterior
 
 
+def for_each_input(machine: Machine, inner: InnerQuery, ask: Callable[[Machine, Posterior], Value]) -> Task | Value:
+    """Ask about the query apart for each value of what it reads, since its values and their order depend on that."""
+
+    def ask_given(inputs: tuple[Value, ...]) -> Task | Value:
+        slots = inner.site.slots
+        before = [frame.variables[name] for frame, name in slots]
+        for (frame, name), value in zip(slots, inputs, strict=True):
+            frame.variables[name] = value
+        posterior = posterior_of(machine, inner.site.model, inner.site.request)
+        for (frame, name), value in zip(slots, before, strict=True):
+            frame.variables[name] = value
+        if posterior is None:
+            raise UnsupportedError("the values of an inner query that reads memoised draws have no exact order")
+        return ask(machine, posterior)
+
+    selector, cases = enumerate_cases(inner.inputs)
+    return machine.branch(selector, [partial(ask_given, case) for case in cases])
+
+
 def is_distribution(value: Value) -> bool:
     return isinstance(value, Distribution | Posterior)
 
 
-def _for_each_case(function: Callable[..., Value]) -> Callable[..., Value]:
+def for_each_case(function: Callable[..., Value]) -> Callable[..., Value]:
     """Let a function of one distribution take one that is chosen by chance."""
 
     @wraps(function)
@@ -93,6 +125,8 @@ def _for_each_case(function: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def _draw(distribution: Distribution, machine: Machine) -> Task | Value:
+    if isinstance(distribution, InnerQuery) and isinstance(machine, Replay) and machine.is_choosing:
+        return for_each_input(machine, distribution, sample)
     return machine.draw(distribution)
 
 
@@ -100,28 +134,31 @@ def as_posterior(machine: Machine, distribution: Distribution | Posterior) -> Po
     """None if the distribution's parameters depend on chance."""
     if isinstance(distribution, Posterior):
         return distribution
-    return _posterior(machine, Primitive("sample", partial(_draw, distribution), controls=True), Request())
+    return posterior_of(machine, Primitive("sample", partial(_draw, distribution), controls=True), AS_LISTED)
 
 
-def _table(posterior: Posterior) -> Distribution | None:
+def table_of(posterior: Posterior) -> Distribution | None:
     posterior.script.use(posterior.answer)
     return posterior.table
 
 
 def _stand_in(posterior: Posterior) -> Distribution:
     """A posterior's own table, or else equally likely samples of it."""
-    if (table := _table(posterior)) is not None:
+    if (table := table_of(posterior)) is not None:
         return table
     table, summary = posterior.stand_in()
     posterior.script.use(summary)
     return table
 
 
-@_for_each_case
+@for_each_case
 def sample(machine: Machine, distribution: Distribution | Posterior) -> Task | Value:
     if isinstance(distribution, Distribution):
-        return machine.draw(distribution)
-    if (table := _table(distribution)) is not None:
+        return _draw(distribution, machine)
+    if (table := table_of(distribution)) is not None:
+        if isinstance(machine, Replay) and machine.is_choosing:
+            values, chances = distribution.listing()
+            table = Distribution(CATEGORICAL, chances, values)
         return machine.draw(table)
     if isinstance(machine.handler, Simulation):
         return _simulated(distribution, 1)[0]
@@ -164,12 +201,12 @@ def _simulated(posterior: Posterior, count: int) -> tuple[Value, ...]:
     return tuple(posterior.draws(count, script.simulation.generator))
 
 
-@_for_each_case
+@for_each_case
 def score(machine: Machine, distribution: Distribution | Posterior, value: Value) -> Task | Value:
     """The logarithm of the probability or density of a value."""
     if isinstance(distribution, Distribution):
         return scoring.score(machine, distribution, value)
-    if (table := _table(distribution)) is not None:
+    if (table := table_of(distribution)) is not None:
         if is_known(value):
             return distribution.log_probabilities.get(key_of(value), -math.inf)
         return scoring.score(machine, table, value)
@@ -184,7 +221,7 @@ def score(machine: Machine, distribution: Distribution | Posterior, value: Value
     return machine.apply(Primitive("score", log_density), [value])
 
 
-@_for_each_case
+@for_each_case
 def observe(machine: Machine, distribution: Distribution | Posterior, value: Value) -> Task:
     if isinstance(distribution, Distribution):
         return (yield scoring.observe_value(machine, distribution, value))
@@ -192,11 +229,11 @@ def observe(machine: Machine, distribution: Distribution | Posterior, value: Val
     return (yield add_score(machine, log_mass, bounded=distribution.table is not None))
 
 
-@_for_each_case
+@for_each_case
 def outcomes(machine: Machine, distribution: Distribution | Posterior) -> Task:
     """The values, each once if they are known, and their probabilities."""
     table = _stand_in(distribution) if isinstance(distribution, Posterior) else distribution
-    if not _is_finite(table):
+    if not is_finite(table):
         raise Fault(f"the values of a {table.family.name} distribution cannot be listed")
     indices, chances = yield _chances(machine, table)
     values = indices if table.outcomes is None else [table.outcomes[index] for index in indices]
@@ -213,7 +250,7 @@ def outcomes(machine: Machine, distribution: Distribution | Posterior) -> Task:
     return result
 
 
-@_for_each_case
+@for_each_case
 def log_evidence(machine: Machine, distribution: Distribution | Posterior) -> float:
     """The logarithm of the total weight of a query's runs."""
     found = distribution.answer if isinstance(distribution, Posterior) else None
@@ -223,7 +260,7 @@ def log_evidence(machine: Machine, distribution: Distribution | Posterior) -> fl
     return found.log_evidence
 
 
-def _is_finite(distribution: Distribution) -> bool:
+def is_finite(distribution: Distribution) -> bool:
     return not (distribution.family.continuous or distribution.family.infinite)
 
 
@@ -245,19 +282,22 @@ def _chances(machine: Machine, distribution: Distribution) -> Task:
     return indices, chances
 
 
-@_for_each_case
+@for_each_case
 def marginal(machine: Machine, distribution: Distribution | Posterior, function: Value) -> Task | Value:
     """The distribution of a function of a draw."""
     posterior = as_posterior(machine, distribution)
     if posterior is not None and (derived := posterior.derived(machine, function)) is not None:
         return derived
 
-    def start() -> Task:
-        return machine.apply(function, [(yield sample(machine, distribution))])
-
     if not isinstance(machine.handler, Builder):
         raise UnsupportedError("this marginal reads values that are being sampled many at a time")
-    return nested.infer(machine, start)
+    parts = Frame({"distribution": distribution, "function": function}, None)
+    model = Primitive("marginal", partial(_mapped_draw, parts), controls=True)
+    return _inner_query(machine, model, Request(enumeration=MARGINAL))
+
+
+def _mapped_draw(parts: Frame, machine: Machine) -> Task:
+    return machine.apply(parts.variables["function"], [(yield sample(machine, parts.variables["distribution"]))])
 
 
 def _as_number(value: Value) -> Value:
@@ -266,9 +306,9 @@ def _as_number(value: Value) -> Value:
     return value * 1
 
 
-@_for_each_case
+@for_each_case
 def expectation(machine: Machine, distribution: Distribution | Posterior, function: Value = None) -> Task:
-    if isinstance(distribution, Posterior) or not _is_finite(distribution):
+    if isinstance(distribution, Posterior) or not is_finite(distribution):
         posterior = as_posterior(machine, distribution)
         if posterior is not None and function is not None:
             posterior = posterior.derived(machine, function)
@@ -309,31 +349,3 @@ def _mean(machine: Machine, posterior: Posterior) -> float:
     if at_top_level(machine):
         posterior.script.origins[id(mean)] = mean, answers.Value(mean, standard_error=error)
     return mean
-
-
-@_for_each_case
-def most_probable(machine: Machine, distribution: Distribution | Posterior) -> Task:
-    """The most probable value and its probability. Of a continuous posterior, the peak of its density."""
-    if not isinstance(distribution, Posterior) and not _is_finite(distribution):
-        distribution = as_posterior(machine, distribution) or distribution
-    if isinstance(distribution, Posterior) and _table(distribution) is None:
-        return _peak(distribution.answer)
-    values, chances = yield outcomes(machine, distribution)
-    index, chance = yield lists.best(
-        machine, Primitive("MAP", chances.__getitem__, inspects=()), range(len(values)), operators.GREATER
-    )
-    return select(index, values), chance
-
-
-def _peak(found: answers.Answer) -> tuple[float, float]:
-    if isinstance(found, answers.Continuous) and found.point_masses:
-        return max(found.point_masses.items(), key=lambda pair: pair[1])
-    if not isinstance(found, answers.Continuous) or (curve := found.curve(2000)) is None:
-        raise UnsupportedError("the most probable value of a result with continuous parts is not supported")
-    x, y = curve
-    for _ in range(4):
-        top = int(y.argmax())
-        low, high = x[max(top - 1, 0)], x[min(top + 1, len(x) - 1)]
-        x = low + (high - low) * (x - x[0]) / (x[-1] - x[0] or 1.0)
-        y = found.density(x)
-    return float(x[y.argmax()]), float(y.max())

@@ -48,6 +48,8 @@ class Script:
         self.as_data = as_data
         self.sample = sample
         self.quiet = quiet
+        self.lists_values = False
+        """Whether the program may ask for the values of a query in order."""
         self.simulation = Simulation(seed)
         self.machine = Evaluator(self.dialect, self.simulation)
         self.snapshots = Snapshots()

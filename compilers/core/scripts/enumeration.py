@@ -1,0 +1,291 @@
+"""The order in which WebPPL and WebChurch list the values of a posterior.
+
+Both go through a model's runs one at a time and collect the results in a JavaScript object. So the whole numbers come
+first, ascending, and the other values follow in the order of the first run that gives each. A network knows nothing of
+that order, so runs are replayed here until it is settled. The probabilities still come from the network.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+from bnkit import answers
+from bnkit.errors import BnkitError, ImpossibleEvidenceError
+
+from .. import limits, solving
+from ..dialect import Dialect, Handler
+from ..evaluation.builder import Builder
+from ..evaluation.evaluator import Evaluator
+from ..evaluation.machine import Machine
+from ..evaluation.tasks import Task
+from ..library.distributions import BERNOULLI, CATEGORICAL, Distribution
+from ..library.draws import known_parameters
+from ..symbolic.events import Event, Score, Stop
+from ..symbolic.values import ABSENT, NUMBERS, RunEnded, Value, is_structure, key_of, parts_of, shape_of
+
+if TYPE_CHECKING:
+    from ..trace import Job
+
+Strategy: TypeAlias = Literal["last first", "first first", "breadth first", "likely first"]
+
+_MOST_DRAWS = 2_000_000
+"""About a minute of replaying."""
+_DEEPEST_RUN = 2_000
+"""A run of more draws is taken to be a recursion that a depth-first search never leaves."""
+_DRAWS_PER_SOLUTION = 1_000
+"""Solving a small model costs about as much as replaying this many draws."""
+
+
+class Enumeration(NamedTuple):
+    """How a language goes through a model's runs. The first two strategies are depth first."""
+
+    strategy: Strategy
+    most_runs: float = math.inf
+    """The original stops after so many runs, and so gives no order to the values that it has not met."""
+    may_sample: bool = False
+    """Whether the original samples a model that has too many runs, which leaves the order to chance."""
+    ignores_weights: bool = False
+    """WebChurch: runs of probability 0 count too, and a draw takes each position of its list, false before true."""
+
+
+def is_array_index(value: Value) -> bool:
+    """Whether a JavaScript object lists this value, as a key, ahead of the others."""
+    return type(value) in NUMBERS and 0 <= value < 2**32 - 1 and value == int(value)
+
+
+def indices_first(values: Sequence[Value]) -> list[int]:
+    """The positions of the values, in the order in which a JavaScript object would list them as keys."""
+    return sorted(range(len(values)), key=lambda at: values[at] if is_array_index(values[at]) else math.inf)
+
+
+def listed_draws(distribution: Distribution, *, by_position: bool = False) -> tuple[list[Value], list[float]]:
+    """The values of a finite distribution with known parameters, in WebPPL's order, and their log-probabilities."""
+    family, numbers = distribution.family, known_parameters(distribution.family, distribution.parameters)
+    support = family.support(0, *numbers)
+    indices = support.tolist()
+    values = indices if distribution.outcomes is None else [distribution.outcomes[index] for index in indices]
+    if family is BERNOULLI:
+        step = 1 if by_position else -1
+        return values[::step], [_log(1 - numbers[0]), _log(numbers[0])][::step]
+    if family is not CATEGORICAL:
+        return values, family.log_mass(support, *numbers).tolist()
+    total = sum(numbers)
+    chances = [weight / total for weight in numbers]
+    if by_position:
+        return values, list(map(_log, chances))
+    merged: dict[Hashable, tuple[Value, float]] = {}
+    for value, chance in zip(values, chances, strict=True):
+        key = key_of(value)
+        merged[key] = value, chance + (merged[key][1] if key in merged else 0)
+    pairs = list(merged.values())
+    order = indices_first([value for value, _ in pairs])
+    return [pairs[at][0] for at in order], [_log(pairs[at][1]) for at in order]
+
+
+def _log(chance: float) -> float:
+    return math.log(chance) if chance > 0 else -math.inf
+
+
+class _Prefix(NamedTuple):
+    """The first draws of some runs: the position that each takes among its values, and their log-weight."""
+
+    positions: tuple[int, ...]
+    score: float
+
+
+class _LikelyFirst(list[_Prefix]):
+    """A binary heap. Which of two equally likely runs comes first depends on just how WebPPL's heap breaks ties."""
+
+    def put(self, prefix: _Prefix) -> None:
+        at = len(self)
+        self.append(prefix)
+        while at and self[at].score > self[parent := (at - 1) // 2].score:
+            self[at], self[parent], at = self[parent], self[at], parent
+
+    def take(self) -> _Prefix:
+        self[0], self[-1] = self[-1], self[0]
+        best, at = self.pop(), 0
+        while True:
+            top = at
+            for child in (2 * at + 1, 2 * at + 2):
+                # The difference of two impossible scores is NaN, and so leaves them where they are.
+                if child < len(self) and self[child].score - self[top].score >= 0:
+                    top = child
+            if top == at:
+                return best
+            self[at], self[top], at = self[top], self[at], top
+
+
+class Replay(Evaluator):
+    """Gives the first draws of a run the values at `positions`, and leaves the later ones to its handler."""
+
+    def __init__(self, rules: Enumeration, positions: tuple[int, ...], dialect: Dialect, handler: Handler) -> None:
+        super().__init__(dialect, handler)
+        self.rules = rules
+        self.positions = positions
+        self.made = 0
+
+    @property
+    def is_choosing(self) -> bool:
+        """Whether the next draw takes a position among its values, so that their order matters."""
+        return isinstance(self.handler, Search) or self.made < len(self.positions)
+
+    @property
+    def ignores_weights(self) -> bool:
+        builder = self.handler
+        while isinstance(builder, Builder) and builder.outer is not None:
+            if builder.is_query:
+                return False
+            builder = builder.outer
+        return self.rules.ignores_weights
+
+    def choose(self, values: Sequence[Value], scores: Sequence[float]) -> Value:
+        """A draw from values that are already in order. `scores` are their log-weights."""
+        if self.made == len(self.positions):
+            assert isinstance(self.handler, Search)
+            self.handler.branch(scores)
+        self.made += 1
+        return values[self.positions[self.made - 1]]
+
+    def draw(self, distribution: Distribution) -> Task | Value:
+        family = distribution.family
+        if family.continuous or family.infinite:
+            return super().draw(distribution)
+        if self.is_choosing:
+            return self.choose(*listed_draws(distribution, by_position=self.rules.ignores_weights))
+        if self.ignores_weights and family in (BERNOULLI, CATEGORICAL):
+            distribution = distribution.with_parts(((0.5,) * len(distribution.parameters), distribution.outcomes))
+        return super().draw(distribution)
+
+
+class Search:
+    """Goes through a model's runs as the original would. It is the handler of the machine that replays them."""
+
+    def __init__(self, job: Job, rules: Enumeration) -> None:
+        self.job = job
+        self.rules = rules
+        self._machine = Replay(rules, (), job.dialect, self)
+        self._queue: deque[_Prefix] = deque()
+        self._heap = _LikelyFirst()
+        self._next: _Prefix | None = _Prefix((), 0.0)
+        self._score = 0.0
+        self._widths: list[int] = []
+        """How many values each draw of the latest run had."""
+        self._draws = self._runs = 0
+        self._can_prune = rules.strategy in ("last first", "first first")
+        self._has_order = True
+        """False once a draw has infinitely many values: the original then samples, or stops with an error."""
+
+    def reachable(self, positions: tuple[int, ...] = ()) -> list[Value] | None:
+        """The results of the runs that begin with these draws; None if a network cannot list them."""
+        self._draws += _DRAWS_PER_SOLUTION
+        try:
+            found = solving.exact_result(self.job._replace(make_machine=partial(Replay, self.rules, positions)))
+        except ImpossibleEvidenceError:
+            return []
+        except BnkitError:
+            return None
+        if not isinstance(found, answers.Distribution) or found.outcomes is None or found.method != "exact":
+            return None
+        return [value for value, chance in zip(found.outcomes, found.table.tolist(), strict=True) if chance > 0]
+
+    def order(self, values: Sequence[Value]) -> Iterator[int]:
+        """The positions of these results of the model, in the order in which the original lists them."""
+        yield from (at for at in indices_first(values) if is_array_index(values[at]))
+        exact = {key_of(value): at for at, value in enumerate(values)}
+        rounded = {_rounded_key(value): at for at, value in enumerate(values)}
+        unseen = dict.fromkeys(at for at, value in enumerate(values) if not is_array_index(value))
+
+        def among_unseen(results: Sequence[Value]) -> set[int]:
+            found = (exact[key] if (key := key_of(r)) in exact else rounded.get(_rounded_key(r)) for r in results)
+            return {at for at in found if at is not None and at in unseen}
+
+        while len(unseen) > 1 and self._has_order and self._runs < self.rules.most_runs:
+            if self._next is None or self._draws > _MOST_DRAWS or len(self._widths) > _DEEPEST_RUN:
+                if self.rules.may_sample and self._next is not None:
+                    break
+                raise BnkitError(
+                    "the program reads the order of this query's values, and going through its runs does not "
+                    "settle it; ask for the probability of each value instead"
+                )
+            # Runs among which at most one result is new need not be told apart.
+            results = self.reachable(self._next.positions) if self._is_worth_solving(self._next) else None
+            if results is not None and len(new := among_unseen(results)) <= 1:
+                self._next = self._take()
+            else:
+                new = among_unseen(self._run(self._next))
+            for at in new:
+                del unseen[at]
+                yield at
+        yield from unseen
+
+    def _is_worth_solving(self, prefix: _Prefix) -> bool:
+        """Guess from the latest run how many draws it would take to replay all the runs with this prefix."""
+        runs = math.prod(self._widths[len(prefix.positions) :][:20])
+        return self._can_prune and runs * len(self._widths) > 4 * _DRAWS_PER_SOLUTION
+
+    def _run(self, prefix: _Prefix) -> list[Value]:
+        """Follow a prefix for as long as the original would. Gives the result, if it gets that far."""
+        machine = self._machine
+        machine.positions, machine.made, machine.steps_left = prefix.positions, 0, limits.STEPS
+        self._score, self._next = prefix.score, None
+        del self._widths[len(prefix.positions) :]
+        _, result = self.job.evaluate(machine)
+        self._draws += machine.made + 1
+        # To a network, a memoised value that a prefix has fixed would look like one that needs no draw.
+        self._can_prune = self._can_prune and not machine.memos[0]
+        if self._next is None:
+            self._runs += 1
+            self._next = self._take()
+        return [] if result is ABSENT else [result]
+
+    def _take(self) -> _Prefix | None:
+        while self._heap or self._queue:
+            if self._heap:
+                prefix = self._heap.take()
+            else:
+                prefix = self._queue.popleft() if self.rules.strategy == "breadth first" else self._queue.pop()
+            if prefix.score > -math.inf or self.rules.ignores_weights:
+                return prefix
+        return None
+
+    def branch(self, scores: Sequence[float]) -> None:
+        """Queue the values of a new draw. The run goes on only if one of them is the next in line."""
+        positions = self._machine.positions
+        prefixes = [_Prefix((*positions, at), self._score + score) for at, score in enumerate(scores)]
+        if self.rules.strategy == "likely first":
+            for prefix in prefixes:
+                self._heap.put(prefix)
+        else:
+            self._queue.extend(reversed(prefixes) if self.rules.strategy == "first first" else prefixes)
+        self._widths.append(len(scores))
+        following = self._take()
+        if following is None or following.positions[:-1] != positions or len(positions) > _DEEPEST_RUN:
+            self._next = following
+            raise RunEnded
+        self._machine.positions, self._score = following
+
+    def draw(self, machine: Machine, distribution: Distribution) -> Value:
+        self._has_order = False
+        raise RunEnded
+
+    def record(self, machine: Machine, event: Event) -> None:
+        if type(event) is Stop and self._score > -math.inf:
+            raise BnkitError(event.reasons[event.which - 1])
+        if type(event) is Score and self._machine.made == len(self._machine.positions):
+            self._score += event.log_weight
+
+    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
+        return value
+
+
+def _rounded_key(value: Value) -> Hashable:
+    """NumPy's functions, which fill a network's tables, may differ from Python's in the last digit."""
+    if is_structure(value):
+        return (shape_of(value), *map(_rounded_key, parts_of(value)))
+    key: Hashable = key_of(float(f"{value:.12g}") if type(value) is float else value)
+    return key
