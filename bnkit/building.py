@@ -18,6 +18,7 @@ from .errors import BnkitError, LimitError, UnsupportedError, suggest
 from .formats.noisy import noisy_max
 from .formats.rows import MAX_ENTRIES, BadRowError, describe_row, normalised
 from .model import FloatArray, Model, Node, State
+from .model.annotations import Annotation, Annotations, Gate
 from .model.recall import with_recall_as_arcs
 from .queries.names import find_name, find_state
 
@@ -88,11 +89,12 @@ def build(nodes: Mapping[str, Any], *, name: str = "network") -> Model:
     except CycleError as cycle:
         raise BnkitError(f"the arcs form a cycle: {' -> '.join(cycle.args[1])}") from None
     known: dict[str, Any] = dict.fromkeys(nodes)
-    made = {}
+    made, annotations = {}, {}
     for key in order:
-        made[key] = _nodes_for(key, cpds[key], known)
+        made[key], gate = _nodes_for(key, cpds[key], known)
+        annotations[key] = Annotation(gate=gate)
         known |= {node.name: node for node in made[key]}
-    return Model([node for key in nodes for node in made[key]], name=name)
+    return Model([node for key in nodes for node in made[key]], name=name, annotations=Annotations(annotations))
 
 
 def with_cpd(model: Model, name: str, cpd: Any) -> Model:
@@ -103,7 +105,7 @@ def with_cpd(model: Model, name: str, cpd: Any) -> Model:
     with _about(old.name):
         cpd = _as_cpd(cpd, old)
         _check_parents(_parents_of(cpd), model.node)
-    *chain, new = _nodes_for(old.name, cpd, model.node)
+    (*chain, new), gate = _nodes_for(old.name, cpd, model.node)
     new = new._replace(auxiliary=old.auxiliary)
     model = with_recall_as_arcs(model)  # Changing an arc must not make a later decision forget.
     uses = Counter(parent for node in model.node.values() for parent in node.parents)
@@ -122,7 +124,13 @@ def with_cpd(model: Model, name: str, cpd: Any) -> Model:
         (*chain, new) if node.name == old.name else (node,) for node in model.node.values() if node.name not in dropped
     )
     still_open = {other: options for other, options in model.decisions.items() if other != old.name}
-    return model.without_program(nodes=[node for nodes in kept for node in nodes], decisions=still_open)
+    annotation = model.annotations.of(old.name)._replace(gate=gate)
+    if new.states != old.states:  # The rest may speak of the old states.
+        annotation = Annotation(annotation.title, annotation.comment, annotation.box, gate=gate)
+    annotations = Annotations({**model.annotations, old.name: annotation})
+    return model.without_program(
+        nodes=[node for nodes in kept for node in nodes], decisions=still_open, annotations=annotations
+    )
 
 
 @contextmanager
@@ -176,21 +184,24 @@ def _check_parents(parents: Iterable[str], known: Mapping[str, Any]) -> None:
             raise BnkitError(f"its parent '{parent}' is not a node{suggest(str(parent), known)}")
 
 
-def _nodes_for(name: str, cpd: Table | Function | NoisyOr | NoisyMax, known: Mapping[str, Node]) -> list[Node]:
-    """The node, after any auxiliary nodes that it needs."""
+def _nodes_for(
+    name: str, cpd: Table | Function | NoisyOr | NoisyMax, known: Mapping[str, Node]
+) -> tuple[list[Node], Gate | None]:
+    """The node, after any auxiliary nodes that it needs, and the gate that they stand for."""
     parents = [known[parent] for parent in _parents_of(cpd)]
     with _about(name):
         if isinstance(cpd, Function):
-            return [_function_node(name, cpd, parents)]
+            return [_function_node(name, cpd, parents)], None
         node = Node(name, _states(cpd.states), _parents_of(cpd), np.empty(0))
         if isinstance(cpd, Table):
-            return [node._replace(table=_table(node, parents, cpd.probabilities))]
+            return [node._replace(table=_table(node, parents, cpd.probabilities))], None
         if isinstance(cpd, NoisyOr):
             cpd = _as_noisy_max(cpd, parents)
         nothing = np.eye(1, len(node.states))[0]
-        effects = {parent.name: _table(node, [parent], dict(cpd.causes[parent.name]), nothing) for parent in parents}
-        links = noisy_max(name, effects, nothing if cpd.leak is None else _table(node, [], cpd.leak), known)
-        return [Node(link.name, node.states, link.parents, link.table, auxiliary=link.name != name) for link in links]
+        effects = tuple(_table(node, [parent], dict(cpd.causes[parent.name]), nothing) for parent in parents)
+        gate = Gate(node.parents, effects, nothing if cpd.leak is None else _table(node, [], cpd.leak))
+        links = noisy_max(name, gate, known)
+        return [Node(own, node.states, given, table, auxiliary=own != name) for own, given, table in links], gate
 
 
 def _as_noisy_max(gate: NoisyOr, parents: Sequence[Node]) -> NoisyMax:

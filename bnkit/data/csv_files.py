@@ -25,6 +25,9 @@ from ..styles import defuse, is_formula
 
 _SEPARATORS = ",;\t|"
 _SAMPLED_ROWS = 60
+_SAMPLED_CHARACTERS = 20_000
+_QUOTED = r'"[^"]*+"'
+_R_VALUE = re.compile(r"NA|NaN|-?Inf|TRUE|FALSE|[-+0-9.,:e ]*")
 _KERNEL_BYTES = 40_000_000
 """From here on, a compiled splitter repays the loading of Numba."""
 
@@ -60,7 +63,11 @@ def read_csv(path: FilePath, names: Collection[str] = (), *, empty_rows: bool = 
         warnings.warn(
             f"{name}: taking line {layout.line} as the header, not those above it", BnkitWarning, stacklevel=2
         )
-    cells = _parse(text.split("\n", layout.line - 1)[-1], layout, name)
+    table = text.split("\n", layout.line - 1)[-1]
+    marks_missing = _quotes_all_text(table, layout.separator) and "NA" in table
+    if marks_missing and '"NA"' in table:
+        table, marks_missing = _with_bare_na_renamed(table, layout.separator), False
+    cells = _parse(table, layout, name)
     columns: dict[str, pd.Categorical[Any]] = {}
     for number, heading in enumerate([*layout.header, ""]):
         column = _trimmed(cells[number].array)
@@ -72,7 +79,7 @@ def read_csv(path: FilePath, names: Collection[str] = (), *, empty_rows: bool = 
             raise BnkitError(f"two columns are named '{heading}'", Position(name, layout.line, 1))
         columns[heading or f"column {number + 1}"] = column
     frame = pd.DataFrame(columns, index=cells.index, copy=False)
-    frame.attrs.update(file=name, separator=layout.separator)
+    frame.attrs.update(file=name, separator=layout.separator, na_is_missing=marks_missing)
     filled = frame.notna()
     empty = ~filled.any(axis=1)
     if not empty.any():
@@ -102,6 +109,21 @@ def write_csv(frame: pd.DataFrame, file: IO[str], *, header: bool = True) -> Non
 def _clean(cell: str) -> str:
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and is_formula(cell.lstrip("'")) else cell
+
+
+def _quotes_all_text(table: str, separator: str) -> bool:
+    """Whether the file is as R writes it. Then `NA` without quotes is no text, but an empty cell."""
+    if not table.startswith('"'):
+        return False
+    header, _, rows = table[:_SAMPLED_CHARACTERS].rpartition("\n")[0].partition("\n")
+    bare = re.split(f"[\n{re.escape(separator)}]", re.sub(f'{_QUOTED}|".*', "", f"{header}\n{rows}", flags=re.DOTALL))
+    return '"' in rows and all(map(_R_VALUE.fullmatch, set(bare)))
+
+
+def _with_bare_na_renamed(table: str, separator: str) -> str:
+    """Parsing drops the quotes that tell the text "NA" from an empty cell, so the latter gets R's other spelling."""
+    other = f"[^\n{re.escape(separator)}]"
+    return re.sub(f"({_QUOTED})|(?<!{other})NA(?!{other})", lambda cell: cell[1] or "<NA>", table)
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

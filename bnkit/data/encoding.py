@@ -18,7 +18,7 @@ from ..source import Position
 
 EMPTY = -1
 _UNKNOWN = -2
-_NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 """What other tools write for an empty cell. Where a node has such a state, the state is meant."""
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # 1,000 could be a thousand.
 _EXPLAINED_VALUES = 20
@@ -83,8 +83,9 @@ def encode(model: Model, frame: pd.DataFrame, *, skip: Collection[Hashable] = ()
     widest = max([len(model.node[name].states) for name in columns], default=1)
     codes = np.empty((len(columns), len(frame)), np.min_scalar_type(-widest - 1))
     problems = []
+    na_is_missing = frame.attrs.get("na_is_missing", False)
     for name, out in zip(columns, codes, strict=True):
-        problems += _encode_column(model.node[name], matched.pop(name), out)
+        problems += _encode_column(model.node[name], matched.pop(name), out, na_is_missing=na_is_missing)
     # A program's constants observe nothing, but a cell must not contradict them.
     for name, cells in matched.items():
         problems += _encode_column(constant_node(name, model.constants[name]), cells, np.empty(len(frame), np.int8))
@@ -129,7 +130,7 @@ def _report_ignored(model: Model, headings: Sequence[Hashable], *, alone: bool) 
     warnings.warn(f"ignoring columns that name no node: {listed}{hint}", BnkitWarning, stacklevel=4)
 
 
-def _encode_column(node: Node, cells: Any, out: IntArray) -> list[Problem]:
+def _encode_column(node: Node, cells: Any, out: IntArray, *, na_is_missing: bool = False) -> list[Problem]:
     if len(set(node.states)) < len(node.states) and pd.api.types.is_object_dtype(cells.dtype):
         # pandas would take true and 1 for one value.
         numbers, values = np.where(cells.isna(), EMPTY, np.arange(len(cells))), cells.tolist()
@@ -143,6 +144,8 @@ def _encode_column(node: Node, cells: Any, out: IntArray) -> list[Problem]:
     if len(exact) < len(labels):
         exact.clear()
     exact |= {(type(state), state): index for index, state in enumerate(node.states)}
+    if na_is_missing:
+        exact[str, "NA"] = EMPTY
     states = [
         exact[key] if (key := (type(value), value)) in exact else _state_of(node, labels, value) for value in values
     ]
@@ -166,7 +169,7 @@ def _state_of(node: Node, labels: Sequence[str], value: Any) -> int:
     matches = match_states(value, node.states, labels)
     if not matches and isinstance(value, str):
         text = fold(value)
-        if text in _NO_VALUE:
+        if text in NO_VALUE:
             return EMPTY
         matches = match_states(with_decimal_point(text), node.states, labels)
     return matches[0] if len(matches) == 1 else _UNKNOWN

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Iterator, Mapping
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -12,9 +14,11 @@ import numpy as np
 from ..errors import BnkitError
 from ..files import read_text
 from ..model import FloatArray, Model
+from ..model.annotations import NETWORK, Annotation, Annotations
 from ..source import Source
-from .bif_text import mask, quote, reveal, split_list
+from .bif_text import in_quotes, mask, properties, quote, reveal, split_list, unquote
 from .draft import MAX_PARENTS, Draft, with_note
+from .properties import as_annotation, as_properties, observe, split_property
 from .rows import describe_row
 
 _BLOCK = re.compile(
@@ -28,6 +32,8 @@ _BLOCK = re.compile(
 )
 _UNNAMED = "unknown"  # What other tools write; aGrUM refuses a network named "network".
 _Labels = tuple[tuple[str, ...], ...]
+_Owner = tuple[int, int, str]
+"""Where the block of a variable or of the network starts and ends, and its name."""
 
 
 def read(path: str) -> Model:
@@ -44,10 +50,12 @@ def write(model: Model, path: str) -> None:
 def _render(model: Model) -> Iterator[str]:
     from .export import row_texts
 
-    yield f"network {_UNNAMED if model.name == 'network' else quote(model.name)} {{\n}}\n"
+    yield f"network {_UNNAMED if model.name == 'network' else quote(model.name)} {{\n"
+    yield from (*_property_lines(model, NETWORK), "}\n")
     labels = {name: tuple(map(quote, node.labels)) for name, node in model.node.items()}
     for name, states in labels.items():
-        yield f"variable {quote(name)} {{\n  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}\n"
+        yield f"variable {quote(name)} {{\n  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n"
+        yield from (*_property_lines(model, name), "}\n")
     for name, node in model.node.items():
         rows = row_texts(_reverse_parents(node.dense_table()), ", ")
         if node.parents:
@@ -58,8 +66,33 @@ def _render(model: Model) -> Iterator[str]:
         yield "}\n"
 
 
+def _property_lines(model: Model, name: str) -> Iterator[str]:
+    """Always as `key = value`, the one form that aGrUM reads."""
+    for key, value in as_properties(model.annotations.of(name)):
+        is_plain = re.fullmatch(r"[A-Za-z0-9_]+|\([-0-9., ]+\)", value)
+        yield f"  property {key} = {value if is_plain else in_quotes(value)};\n"
+
+
+def _owned_properties(text: str, owners: list[_Owner]) -> Iterator[tuple[str, tuple[str, str], int]]:
+    """The owner, key and value, and offset of each property. Those of a table are left out."""
+    starts = [owner[0] for owner in owners]
+    for offset, words in properties(text):
+        _, end, name = owners[bisect(starts, offset) - 1]
+        if starts[0] <= offset < end:
+            key, value = split_property(unquote(words))
+            yield name, (key, unquote(value)), offset
+
+
+def _annotations(text: str, owners: list[_Owner], labels: Mapping[str, tuple[str, ...]]) -> dict[str, Annotation]:
+    pairs: dict[str, list[tuple[str, str]]] = {}
+    for name, pair, _ in _owned_properties(text, owners):
+        pairs.setdefault(name, []).append(pair)
+    return {name: as_annotation(own, name, labels.get(name, ())) for name, own in pairs.items()}
+
+
 class _Reader:
     def __init__(self, source: Source) -> None:
+        self.whole_text = source.text
         self.text = mask(source.text)
         self.draft = Draft(source.at)
         self._lists: dict[tuple[str, int | None], tuple[str, ...]] = {}
@@ -69,6 +102,7 @@ class _Reader:
     def network(self) -> Model:
         text, title, offset = self.text, "", 0
         blocks = []
+        owners: list[_Owner] = []
         while block := _BLOCK.match(text, offset):
             name, count, states, family, network = block.groups()
             offset = block.end()
@@ -79,14 +113,27 @@ class _Reader:
                 blocks.append((family, block.start(4), offset, end))
                 offset = end + 1
             elif name is not None:
-                self._variable(reveal(name.strip()), int(count) if count else None, states, block.start(1))
+                name, start = reveal(name.strip()), block.start(1)
+                self._variable(name, int(count) if count else None, states, start)
+                owners.append((start, offset, name))
             else:
                 title = reveal(network.strip())
+                owners.append((block.start(5), offset, NETWORK))
         if text[offset:].replace(";", "").strip():
             raise self._syntax_error(offset)
         for family, place, start, end in blocks:
             self._probability(family, place, start, text[start:end])
-        return self.draft.finish("" if title == _UNNAMED else title, 0)
+        return self.draft.finish("" if title == _UNNAMED else title, 0, annotations=self._read_properties(owners))
+
+    def _read_properties(self, owners: list[_Owner]) -> Annotations:
+        """Only evidence is read at once."""
+        text = self.whole_text
+        if self.text is text or not owners:  # Nothing was masked.
+            return Annotations()
+        if "bserved" in text or "BSERVED" in text:
+            for name, pair, offset in _owned_properties(text, owners):
+                observe(self.draft, name, pair, offset)
+        return Annotations(partial(_annotations, text, owners, self.draft.labels))
 
     def _variable(self, name: str, count: int | None, states: str, place: int) -> None:
         labels = self._lists.get((states, count)) or self._lists.setdefault((states, count), split_list(states, count))

@@ -7,6 +7,7 @@ reader can cut the text with plain string operations, which is what makes it fas
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 _MASKED = re.compile(
@@ -15,7 +16,7 @@ _MASKED = re.compile(
     | %(?<![^\s;{{}}]%)[^\n]*
     # A property runs to its semicolon. Some tools leave that out, so it also ends before the next statement.
     | [pP](?<![^\s;{{]\w)(?i:roperty)[^\S\n]++(?![,{{}}|)])
-      (?:"[^"]*+" | \{{[^{{}}\n]*+\}} | [^;\n}}] | \n\s*+(?!\(|(?i:property|type|table|default)\b))*+;?""",
+      (?:{_QUOTED} | "[^"]*+" | \{{[^{{}}\n]*+\}} | [^;\n}}] | \n\s*+(?!\(|(?i:property|type|table|default)\b))*+;?""",
     re.VERBOSE,
 )
 _SPACES = " \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
@@ -36,6 +37,20 @@ def mask(text: str) -> str:
     return text
 
 
+def properties(text: str) -> Iterator[tuple[int, str]]:
+    """The offset of each property, and what follows its keyword."""
+    for match in _MASKED.finditer(text):
+        if match[0][0] in "pP":
+            yield match.start(), match[0][len("property") :].removesuffix(";").strip()
+
+
+def unquote(text: str) -> str:
+    """What a text stands for if it is one quoted string, and otherwise the text."""
+    if not re.fullmatch(rf'{_QUOTED}|"[^"]*"', text):
+        return text
+    return _ESCAPE.sub(lambda escape: _ESCAPES[escape[0]], text[1:-1])
+
+
 def split_list(text: str, count: int | None = None) -> tuple[str, ...]:
     """The names in a list, separated by commas or spaces. Knowing their `count` allows for `very high` and `(0, 5]`."""
     names = text.replace(",", " ").split()
@@ -52,9 +67,11 @@ def reveal(name: str) -> str:
 
 def quote(name: str) -> str:
     """A name as BIF writes it: bare wherever it can be, because few other tools read quotes."""
-    if _PLAIN.fullmatch(name):
-        return name
-    return '"' + name.translate({ord(mark): escape for escape, mark in _ESCAPES.items()}) + '"'
+    return name if _PLAIN.fullmatch(name) else in_quotes(name)
+
+
+def in_quotes(text: str) -> str:
+    return '"' + text.translate({ord(mark): escape for escape, mark in _ESCAPES.items()}) + '"'
 
 
 def _masked(match: re.Match[str]) -> str:

@@ -17,6 +17,7 @@ from ..model import Model, Node, State, Utility, Weight, open_table
 from ..model.decision import MAX_UTILITY
 from ..source import Source
 from . import json_values as values
+from .json_annotations import pack_annotations, unpack_annotations
 from .json_values import known_keys, optional, strings, typed
 from .program_files import located, portable, report_embedded
 from .rows import BadRowError, normalised
@@ -26,6 +27,7 @@ VERSION = 1
 _MODEL_KEYS = frozenset(
     {"format", "version", "name", "nodes", "states", "tables"}
     | {"evidence", "weights", "result", "constants", "coarse", "program", "decisions", "utilities", "recall"}
+    | {"annotations"}
 )
 _NODE_KEYS = frozenset(Node._fields)
 _UTILITY_KEYS = frozenset(Utility._fields)
@@ -55,6 +57,7 @@ def write(model: Model, path: str) -> None:
         ],
         "states": states.packed,
         "tables": tables.packed,
+        "annotations": pack_annotations(model),
         "program": model.program and values.pack_program(portable(model.program, path)),
     }
     with atomic_write(path) as file:
@@ -144,6 +147,7 @@ def _unpack_model(document: dict[str, Any], path: str) -> Model:
         decisions=decisions,
         utilities=[_unpack_utility(packed, tables) for packed in typed(document.get("utilities", []), list)],
         recall=typed(document.get("recall", False), bool),
+        annotations=unpack_annotations(document.get("annotations", {})),
     )
     _check_tables(model)
     _check_weights(model)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import BnkitError, LimitError, UnsupportedError, suggest
 from ..model import FloatArray, Model, Node, State, Utility, open_table
+from ..model.annotations import Gate
 from ..model.decision import MAX_UTILITY
 from ..source import Position
 from .labels import NOTE_MARK, states_of
@@ -27,6 +28,8 @@ class Draft:
         self.locate = locate
         self.labels: dict[str, tuple[str, ...]] = {}
         self.auxiliary: set[str] = set()
+        self.evidence: dict[str, int] = {}
+        self.gates: dict[str, Gate] = {}
         self.decisions: dict[str, tuple[tuple[str, ...], Any] | None] = {}
         """What each sees and where that is said, once it is known."""
         self.utilities: dict[str, Utility | None] = {}
@@ -65,6 +68,13 @@ class Draft:
 
     def _misnamed(self, name: str, place: Any) -> BnkitError:
         return self.error(f"node '{name}' is declared twice" if name else "this node has no name", place)
+
+    def observe(self, name: str, label: str, place: Any) -> None:
+        (labels,) = self.labels_of([name], place)
+        if label not in labels:
+            raise self.error(f"node '{name}' is observed to be '{label}', which is not one of its states", place)
+        if self.evidence.setdefault(name, labels.index(label)) != labels.index(label):
+            raise self.error(f"node '{name}' is observed in two states", place)
 
     def labels_of(self, names: Sequence[str], place: Any) -> tuple[tuple[str, ...], ...]:
         try:
@@ -154,7 +164,7 @@ class Draft:
             table = checked.get(id(table), table)
             nodes.append(Node(name, states, parents, table, None, name in self.auxiliary, spellings))
         try:
-            return Model(nodes, name=title or "network", **fields)
+            return Model(nodes, name=title or "network", evidence=self.evidence, **fields)
         except BnkitError as problem:
             raise self.error(problem.message, place) from None
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -19,10 +20,12 @@ import numpy as np
 from ..errors import BnkitWarning, LimitError, UnsupportedError
 from ..files import atomic_write
 from ..model import FloatArray, Model, Node, Utility, Weight
+from ..model.annotations import NETWORK, Annotation, Annotations
 from ..model.recall import forgotten, with_recall_as_arcs
 from . import json_values as values
 from .json_values import strings, typed
 from .labels import NOTE_MARK, states_of
+from .noisy import chain_of, current_annotations
 from .rows import MAX_ENTRIES
 
 _KEEP_WHOLE = "save it as .bnk instead"
@@ -48,6 +51,8 @@ class Format(NamedTuple):
     parents_first: bool = False
     recall: bool | None = None
     """Whether its decisions remember more than their arcs say. None if it has no decisions."""
+    has_gates: bool = False
+    """Whether it writes a noisy-MAX node whose strongest state comes first as one node, with no auxiliary ones."""
 
 
 def export(model: Model, path: str, form: Format) -> None:
@@ -72,11 +77,20 @@ def export(model: Model, path: str, form: Format) -> None:
     }
     order = model.order if form.parents_first else tuple(model.node)
     title = form.safe_name(model.name)
-    written = Model([plain[name] for name in order], name=title, decisions=decisions, utilities=terms)
+    annotations, unwritten = _annotations_to_write(model, has_gates=form.has_gates)
+    every_name = {old.name: new.name for old, new in zip(model.utilities, terms, strict=True)} | names
+    written = Model(
+        [plain[name] for name in order],
+        name=title,
+        decisions=decisions,
+        utilities=terms,
+        annotations=Annotations(_renamed(annotations, every_name)),
+    )
+    plain = {name: node for name, node in plain.items() if name not in unwritten}
     note = {
         "name": title != model.name and model.name,
         "nodes": {new.name: lost for name, new in plain.items() if (lost := _lost_of(model.node[name], new))},
-        "order": order != tuple(model.node) and list(names.values()),
+        "order": [name for name in order if name in plain] != list(plain) and [node.name for node in plain.values()],
         "evidence": {names[name]: plain[name].states[state] for name, state in model.evidence.items()},
         "options": {name: options for name, options in decisions.items() if options},
         "utilities": {
@@ -115,9 +129,10 @@ def restore(model: Model, note_text: str, body: str, path: str) -> Model:
         # Once somebody edits the tables, the program no longer describes them.
         unedited = "program" in note and note["checksum"] == _checksum(body)
         options, titles = (typed(note.get(key, {}), dict) for key in ("options", "utilities"))
+        observed = {name: _index(model.node[name], label) for name, label in note.get("evidence", {}).items()}
         return Model(
             [_restored(model.node[name], lost.get(name, {}), names) if lost else model.node[name] for name in order],
-            evidence={names[name]: _index(model.node[name], label) for name, label in note.get("evidence", {}).items()},
+            evidence={names[name]: state for name, state in (observed | dict(model.evidence)).items()},
             weights=[Weight((), np.array(log_scale))] if log_scale else [],
             name=typed(note.get("name", model.name), str),
             result=result if known.issuperset(result) else (),
@@ -129,6 +144,7 @@ def restore(model: Model, note_text: str, body: str, path: str) -> Model:
                 for name, parents, table, _ in model.utilities
             ],
             recall=model.recall,
+            annotations=Annotations(lambda: _renamed(model.annotations, titles | names)),
         )
 
 
@@ -213,6 +229,32 @@ def _weights_as_evidence(model: Model, title: str) -> tuple[Model, float]:
     return model.replace(nodes=nodes, evidence=evidence, weights=()), log_scale
 
 
+def _annotations_to_write(model: Model, *, has_gates: bool) -> tuple[dict[str, Annotation], set[str]]:
+    """The annotations with only the gates that are written as such, and the auxiliary nodes that those replace."""
+    annotations, unwritten = current_annotations(model), set[str]()
+    gates = {name: annotation.gate for name, annotation in annotations.items() if annotation.gate}
+    uses = Counter(parent for node in model.node.values() for parent in node.parents)
+    uses.update(parent for term in model.utilities for parent in term.parents)
+    uses.update([*model.evidence, *model.result])
+    for name, gate in gates.items():
+        links = chain_of(model, name)[1:]
+        if has_gates and gate.strongest_first and all(model.node[link].auxiliary and uses[link] == 1 for link in links):
+            unwritten.update(links)
+        else:
+            annotations[name] = annotations[name]._replace(gate=None)
+    return annotations, unwritten
+
+
+def _renamed(annotations: Mapping[str, Annotation], names: Mapping[str, str]) -> dict[str, Annotation]:
+    renamed = {}
+    for name, annotation in annotations.items():
+        gate = annotation.gate and annotation.gate._replace(
+            parents=tuple(names[old] for old in annotation.gate.parents)
+        )
+        renamed[NETWORK if name == NETWORK else names.get(name, name)] = annotation._replace(gate=gate)
+    return renamed
+
+
 def _lost_of(node: Node, plain: Node) -> dict[str, Any]:
     """What a reader could not tell from the file alone."""
     lost: dict[str, Any] = {}
@@ -234,7 +276,8 @@ def _restored(node: Node, lost: dict[str, Any], names: dict[str, str]) -> Node:
         if not len(node.states) == len(states) == len(spellings or states):
             raise ValueError(f"node '{node.name}' has another number of states")
     parents = tuple(map(names.__getitem__, node.parents))
-    return Node(names[node.name], states, parents, node.table, None, lost.get("auxiliary") is True, spellings)
+    auxiliary = node.auxiliary or lost.get("auxiliary") is True
+    return Node(names[node.name], states, parents, node.table, None, auxiliary, spellings)
 
 
 def _index(node: Node, label: str) -> int:

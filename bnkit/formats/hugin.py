@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,24 +13,20 @@ import numpy as np
 from ..errors import BnkitWarning
 from ..files import read_text
 from ..model import FloatArray, Model
+from ..model.annotations import NETWORK, Annotation, Annotations
 from ..source import Source
 from .draft import Draft, with_note
+from .hugin_text import KEYWORDS, STRING, STRINGS, quoted, unquoted
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_STRING_OR_COMMENT = re.compile(rf"{_STRING}|%.*")
-_STRINGS = re.compile(_STRING)
+_STRING_OR_COMMENT = re.compile(rf"{STRING}|%.*")
 _HEAD = re.compile(r"\s*+(?:(?i:potential)\s*+\(([^(){};]*+)\)|([^(){};=\"]++)(\([^{}]*+)?)\s*+\{")
 _NAME = re.compile(r"\s*+(?:([\w.]++)\s*+=|\})")
-_SIMPLE_BLOCK = re.compile(rf'\s*+([\w.]++)\s*+=((?:[^";]++|{_STRING})*+);\s*+\}}')
-_VALUE = re.compile(rf'(?:[^";]++|{_STRING})*+;')
+_SIMPLE_BLOCK = re.compile(rf'\s*+([\w.]++)\s*+=((?:[^";]++|{STRING})*+);\s*+\}}')
+_VALUE = re.compile(rf'(?:[^";]++|{STRING})*+;')
 _SHORT_BLOCK = 200
 """One pattern reads a block of one attribute. Past this length, a search for its end is quicker."""
-_ESCAPES = {'\\"': '"', "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
-_ESCAPE = re.compile(r'\\["\\nrt]')
-_KEYWORDS = frozenset(
-    {"net", "node", "potential", "class", "instance", "discrete", "continuous", "decision", "utility", "function"}
-    | {"data", "states", "label", "position", "temporal", "normal"}
-)
+_Starts = list[tuple[str, int]]
+"""Where a run of attributes starts, after the name of their owner."""
 
 
 def read(path: str) -> Model:
@@ -41,7 +38,7 @@ def write(model: Model, path: str) -> None:
     from .export import Format, export, identifier
 
     def safe_name(name: str) -> str:
-        return f"{name}_" if name in _KEYWORDS else identifier(name)
+        return f"{name}_" if name in KEYWORDS else identifier(name)
 
     form = Format("NET", _render, "% {}\n", safe_name=safe_name, safe_label=lambda label: label or "_", recall=False)
     export(model, path, form)
@@ -54,17 +51,21 @@ class _Reader:
             self.text = _STRING_OR_COMMENT.sub(lambda m: m[0] if m[0][0] == '"' else " " * len(m[0]), self.text)
         self.draft = Draft(source.at)
         self.offset = 0
+        self.starts: _Starts = []
         self.lists: dict[str, tuple[str, ...]] = {}
 
     def network(self) -> Model:
-        title, in_class, potentials = "", False, []
+        title, in_class, potentials, run_end = "", False, [], 0
         while True:
             head = _HEAD.match(self.text, self.offset)
             if not head:
                 # A class mixes its own attributes with its nodes.
                 if not in_class:
                     break
+                if self.offset != run_end:
+                    self.starts.append((NETWORK, self.offset))
                 in_class = self._attribute() is not None
+                run_end = self.offset
                 continue
             self.offset = head.end()
             if head[1] is not None:
@@ -72,16 +73,19 @@ class _Reader:
                 continue
             *kind, name = head[2].split()
             if not kind and name.lower() == "net":
-                title = _unquoted(self._attributes().get("name", "").strip())
+                self.starts.append((NETWORK, self.offset))
+                title = unquoted(self._attributes().get("name", "").strip())
             elif kind == ["class"] and not self.draft.labels:
                 title, in_class = name, True
             else:
+                self.starts.append((name, self.offset))
                 self._declare(" ".join(kind).lower(), name, head.start(2))
         if self.text[self.offset :].strip():
             raise self.draft.error("expected 'net {', 'node NAME {' or 'potential (NAME | PARENTS) {'", self._here())
         for potential in potentials:
             self._define(*potential)
-        return self.draft.finish(title, 0)
+        annotations = Annotations(partial(_annotations, self.text, self.starts, self.draft.labels))
+        return self.draft.finish(title, 0, annotations=annotations)
 
     def _here(self) -> int:
         return len(self.text) - len(self.text[self.offset :].lstrip())
@@ -128,7 +132,7 @@ class _Reader:
         listed = attributes.get("states", "")
         labels = self.lists.get(listed)
         if labels is None:
-            labels = self.lists[listed] = tuple(map(_unquoted, _STRINGS.findall(listed))) or tuple(_items(listed))
+            labels = self.lists[listed] = tuple(map(unquoted, STRINGS.findall(listed))) or tuple(_items(listed))
         self.draft.declare(name, labels if any(labels) else _implied_labels(attributes, len(labels)), place)
 
     def _define(self, family: str, attributes: dict[str, str], place: int) -> None:
@@ -169,21 +173,28 @@ def _implied_labels(attributes: dict[str, str], count: int) -> tuple[str, ...]:
     return tuple(values or map(str, range(count)))
 
 
-def _unquoted(string: str) -> str:
-    text = string[1:-1] if string[:1] == '"' else string
-    return _ESCAPE.sub(lambda escape: _ESCAPES[escape[0]], text) if "\\" in text else text
+def _annotations(text: str, starts: _Starts, labels: Mapping[str, tuple[str, ...]]) -> dict[str, Annotation]:
+    from .hugin_annotations import as_annotations
+
+    attributes: dict[str, dict[str, str]] = {}
+    for owner, start in starts:
+        offset, own = start, attributes.setdefault(owner, {})
+        while (name := _NAME.match(text, offset)) and name[1] and (value := _VALUE.match(text, name.end())):
+            own[name[1]], offset = value[0][:-1].strip(), value.end()
+    return as_annotations(attributes, labels)
 
 
 def _render(model: Model) -> Iterator[str]:
     from .export import families
+    from .hugin_annotations import as_attributes
 
-    escapes = {ord(mark): escape for escape, mark in _ESCAPES.items()}
-    yield f'net\n{{\n  name = "{model.name}";\n}}\n'
+    more = as_attributes(model)
+    yield f'net\n{{\n  name = "{model.name}";\n{more.get(NETWORK, "")}}}\n'
     for node in model.node.values():
-        states = " ".join(f'"{label.translate(escapes)}"' for label in node.labels)
+        states = " ".join(map(quoted, node.labels))
         kind = "decision" if node.name in model.decisions else "node"
-        yield f"\n{kind} {node.name}\n{{\n  states = ({states});\n}}\n"
-    yield from (f"\nutility {term.name}\n{{\n}}\n" for term in model.utilities)
+        yield f"\n{kind} {node.name}\n{{\n  states = ({states});\n{more.get(node.name, '')}}}\n"
+    yield from (f"\nutility {term.name}\n{{\n{more.get(term.name, '')}}}\n" for term in model.utilities)
     for name, parents, table in families(model):
         given = f" | {' '.join(parents)}" if parents else ""
         data = "" if table is None else f"  data = {_nested(table)};\n"

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model import FloatArray
+from ..model import FloatArray, Model
+from ..model.annotations import NETWORK, Annotation, Gate
 
 _LARGEST_TABLE = 2048
+_ROUNDING = 1e-11
+"""A table may have been normalised after it was made from its gate."""
 
 
 class Link(NamedTuple):
@@ -21,11 +24,46 @@ class Link(NamedTuple):
     table: FloatArray
 
 
-def noisy_max(name: str, effects: Mapping[str, FloatArray], leak: FloatArray, taken: Container[str]) -> list[Link]:
-    """The largest of independent draws, one from `leak` and one from each parent's row in `effects`.
+def noisy_max(name: str, gate: Gate, taken: Container[str]) -> list[Link]:
+    """The nodes that stand for a gate. New ones get names that are not `taken`."""
+    effects = dict(zip(gate.parents, gate.effects, strict=True))
+    if not gate.strongest_first:
+        return _weakest_first(name, effects, gate.leak, taken)
+    links = _weakest_first(name, {parent: rows[:, ::-1] for parent, rows in effects.items()}, gate.leak[::-1], taken)
+    return [link._replace(table=np.flip(link.table, (0, -1) if number else -1)) for number, link in enumerate(links)]
 
-    Later states are larger. New nodes get names that are not `taken`.
-    """
+
+def current_annotations(model: Model) -> dict[str, Annotation]:
+    """The annotations of what the model still has, without the gates whose tables have since changed."""
+    names = {NETWORK, *model.node, *(term.name for term in model.utilities)}
+    return {
+        name: annotation._replace(gate=None) if annotation.gate and not chain_of(model, name) else annotation
+        for name, annotation in model.annotations.items()
+        if name in names
+    }
+
+
+def chain_of(model: Model, name: str) -> list[str]:
+    """The node and the auxiliary nodes that its gate gives it, or nothing if the gate does not give their tables."""
+    gate, node = model.annotations.of(name).gate, model.node.get(name)
+    if not (gate and node) or name in model.decisions or not all(map(model.node.__contains__, gate.parents)):
+        return []
+    shapes = [(len(model.node[parent].states), len(node.states)) for parent in gate.parents]
+    if [effect.shape for effect in gate.effects] != shapes:
+        return []
+    chain = []
+    for number, link in reversed(list(enumerate(noisy_max(name, gate, ())))):
+        own = slice(1 if number else 0, None)  # The link before it may have any name.
+        if node.parents[own] != link.parents[own] or node.table.shape != link.table.shape:
+            return []
+        if not np.allclose(node.table, link.table, rtol=_ROUNDING, atol=0):
+            return []
+        chain.append(node.name)
+        node = model.node[node.parents[0]] if number else node
+    return chain
+
+
+def _weakest_first(name: str, effects: Mapping[str, FloatArray], leak: FloatArray, taken: Container[str]) -> list[Link]:
     if len(effects) < 3 or len(leak) * prod(map(len, effects.values())) <= _LARGEST_TABLE:
         for effect in effects.values():
             leak = _larger(leak, effect)

@@ -54,6 +54,12 @@ def normalised(tables: Sequence[FloatArray], *, tolerance: float | None = None, 
     return [values[end : (end := end + table.size)].reshape(table.shape) for table in tables]
 
 
+def first_parent_fastest(table: FloatArray) -> FloatArray:
+    """The table whose numbers were filled in as if the last parent varied fastest, although the first does."""
+    reversed_parents = table.reshape(*table.shape[-2::-1], table.shape[-1])
+    return reversed_parents.transpose([*range(table.ndim - 2, -1, -1), -1])
+
+
 def describe_row(name: str, parents: Sequence[str], parent_labels: Sequence[Sequence[str]], row: int) -> str:
     """What a message calls a row of a node's table. Rows count from 0 with the last parent varying fastest."""
     if not parents:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,12 @@ from ..files import atomic_write, protect, read_text
 from ..model import FloatArray, Model, Weight
 from ..source import Position, Source
 from .draft import Draft
-from .rows import BadRowError, normalised
+from .rows import BadRowError, first_parent_fastest, normalised
 
 MAX_STATES = 1 << 22
 """In all the variables of a file, where one short word can declare any number of them."""
+# aGrUM does not sign its files. Their only comments are a name after every scope, behind three spaces.
+_AGRUM = re.compile(r"\s*BAYES\n[0-9]+\n[0-9 ]++\n[0-9]+\n(?:[0-9]+(?: [0-9]+)+   # [^\n(|]+\n)++\s*\n[^#]*+\Z")
 
 
 class _Factor(NamedTuple):
@@ -38,6 +40,7 @@ class _Words:
         self._source = Source(re.sub("#.*", "", text) if "#" in text else text, path)
         self.words = self._source.text.split()
         self.place = 0
+        self.is_from_agrum = "#" in text and _AGRUM.match(text) is not None
 
     def locate(self, place: int) -> Position:
         word = next(islice(re.finditer(r"\S+", self._source.text), place, None), None)
@@ -77,16 +80,22 @@ def read(path: str) -> Model:
     words.finish()
     title = os.path.basename(path).partition(".")[0]
     evidence_file = _evidence_file(path)
-    fields: dict[str, Any] = {}
     if evidence_file:
-        fields = {"evidence": _read_evidence(evidence_file, draft), "read_from": [os.path.abspath(evidence_file)]}
+        draft.evidence = _read_evidence(evidence_file, draft)
+    read_from = [os.path.abspath(evidence_file)] if evidence_file else []
     if kind == "MARKOV" and not _is_bayesian(factors, names):
-        return draft.finish(title, 0, weights=_undirected(draft, factors), **fields)
+        return draft.finish(title, 0, weights=_undirected(draft, factors), read_from=read_from)
+    if words.is_from_agrum and any(len(scope) > 2 for scope in scopes):
+        message = (
+            f"'{path}' is laid out as aGrUM writes UAI, so it is read in that order: the first parent varies fastest"
+        )
+        warnings.warn(message, BnkitWarning, stacklevel=2)
+        factors = [factor._replace(table=first_parent_fastest(factor.table)) for factor in factors]
     for scope, table, place in factors:
         if not scope:
             raise draft.error("a table of a BAYES file needs a variable", place)
         draft.define(scope[-1], scope[:-1], table, place)
-    return draft.finish(title, 0, **fields)
+    return draft.finish(title, 0, read_from=read_from)
 
 
 def write(model: Model, path: str) -> None:

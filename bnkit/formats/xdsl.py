@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import prod
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..model import FloatArray, Model, Node, Utility
+from ..model import FloatArray, Model, Node
+from ..model.annotations import Annotation, Annotations, Gate, Markup
 from ..model.decision import MAX_UTILITY
 from .draft import Draft, with_note
-from .noisy import noisy_max
-from .rows import BadRowError, normalised
+from .noisy import chain_of, noisy_max
+from .rows import BadRowError, first_parent_fastest, normalised
 from .xml_text import COMMENT, DECLARATION, Document, escape, safe_text, words
 
 _REFUSED = {
@@ -31,18 +34,37 @@ def read(path: str) -> Model:
         elements = [element for element in elements if element.tag != "mau"]
     for element in elements:
         _declare(draft, element)
+    text = document.text
+    definers = _DEFINERS | {"cpt": _define_agrum_table} if _is_from_agrum(text) else _DEFINERS
     for element in elements:
-        _DEFINERS[element.tag](draft, element.get("id", ""), tuple(words(element.find("parents"))), element)
+        definers[element.tag](draft, element.get("id", ""), tuple(words(element.find("parents"))), element)
     if sums:
         _weigh_utilities(draft, sums)
-    return with_note(draft.finish(root.get("id", ""), root, recall=bool(draft.decisions)), document.text, path)
+    annotations = Annotations(partial(_annotations, document.content, draft.gates, path))
+    model = draft.finish(root.get("id", ""), root, recall=bool(draft.decisions), annotations=annotations)
+    return with_note(model, text, path)
 
 
 def write(model: Model, path: str) -> None:
     from .export import Format, export, identifier
 
     form = Format("XDSL", _render, COMMENT, DECLARATION, identifier, safe_text, parents_first=True, recall=True)
-    export(model, path, form)
+    export(model, path, form._replace(has_gates=True))
+
+
+def _annotations(content: bytes, gates: Mapping[str, Gate], path: str) -> dict[str, Annotation]:
+    from .xdsl_annotations import as_annotations
+
+    return as_annotations(content, gates, path)
+
+
+def _is_from_agrum(text: str) -> bool:
+    """aGrUM names itself as the application, and in a comment at the top that counts where no application is named."""
+    if "GrUM" not in text and "pyAgrum" not in text:
+        return False
+    if application := re.search(r"""<(?:\w+:)?genie\s[^<>]*?\bapp\s*=\s*["']([^"']*)""", text):
+        return "agrum" in application[1].lower()
+    return "<!-- This network was created by pyAgrum" in text
 
 
 def _declare(draft: Draft, element: Element) -> None:
@@ -59,6 +81,11 @@ def _declare(draft: Draft, element: Element) -> None:
 
 def _define_table(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
     draft.define(name, parents, draft.table(name, parents, words(element.find("probabilities")), element), element)
+
+
+def _define_agrum_table(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
+    table = draft.table(name, parents, words(element.find("probabilities")), element)
+    draft.define(name, parents, first_parent_fastest(table), element)
 
 
 def _define_function(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
@@ -81,22 +108,23 @@ def _define_noisy_max(draft: Draft, name: str, parents: tuple[str, ...], element
     if len(set(parents)) < len(parents):
         raise draft.error(f"node '{name}' lists a parent twice", element)
     sizes = list(map(len, draft.labels_of(parents, element)))
-    rows = _parameters(draft, name, sum(sizes) + 1, element)[:, ::-1]
+    rows = _parameters(draft, name, sum(sizes) + 1, element)
     strengths = words(element.find("strengths")) or [str(state) for size in sizes for state in range(size)]
-    effects, start = {}, 0
+    effects, orders, start = [], [], 0
     for parent, size in zip(parents, sizes, strict=True):
         row_of = {state: row for row, state in enumerate(strengths[start : start + size], start)}
         if len(strengths) != sum(sizes) or row_of.keys() != set(map(str, range(size))):
             raise draft.error(f"the strengths of node '{name}' must list each state of '{parent}' once", element)
-        effects[parent] = rows[[row_of[str(state)] for state in range(size)]]
+        effects.append(rows[[row_of[str(state)] for state in range(size)]])
+        orders.append(tuple(map(int, row_of)))
         start += size
     draft.reserve(name, sum(sizes) * rows.shape[1] ** 2 + prod(sizes[:2]) * rows.shape[1], element)
-    for link in noisy_max(name, effects, rows[-1], draft.labels):
+    gate = draft.gates[name] = Gate(parents, tuple(effects), rows[-1], strongest_first=True, strengths=tuple(orders))
+    for link in noisy_max(name, gate, draft.labels):
         if link.name != name:
             draft.declare(link.name, draft.labels[name], element)
             draft.auxiliary.add(link.name)
-        chained = bool(link.parents) and link.parents[0] not in effects
-        draft.define(link.name, link.parents, np.flip(link.table, (0, -1) if chained else -1), element)
+        draft.define(*link, element)
 
 
 def _parameters(draft: Draft, name: str, count: int, element: Element) -> FloatArray:
@@ -159,41 +187,47 @@ _DEFINERS = {
 
 def _render(model: Model) -> Iterator[str]:
     from .export import row_texts
+    from .xdsl_annotations import head, opening, tail
 
-    yield f'<smile version="1.0" id="{model.name}" numsamples="10000">\n\t<nodes>\n'
-    for node in model.node.values():
-        # Always a table: pgmpy and pyAgrum misread or drop the other kinds of node.
-        tag = "decision" if node.name in model.decisions else "cpt"
-        yield f'\t\t<{tag} id="{node.name}">\n'
-        yield from (f'\t\t\t<state id="{escape(label)}" />\n' for label in node.labels)
-        yield _parents(node)
-        if tag == "cpt":
-            yield f"\t\t\t<probabilities>{' '.join(row_texts(node.dense_table()))}</probabilities>\n"
-        yield f"\t\t</{tag}>\n"
-    for term in model.utilities:
-        yield f'\t\t<utility id="{term.name}">\n{_parents(term)}'
-        yield f"\t\t\t<utilities>{' '.join(row_texts(term.table))}</utilities>\n\t\t</utility>\n"
-    yield f'\t</nodes>\n\t<extensions>\n\t\t<genie version="1.0" app="bnkit" name="{model.name}">\n'
-    yield from (_appearance(*place) for place in _layout([*model.node.values(), *model.utilities]))
-    yield "\t\t</genie>\n\t</extensions>\n</smile>\n"
-
-
-def _parents(node: Node | Utility) -> str:
-    return f"\t\t\t<parents>{' '.join(node.parents)}</parents>\n" if node.parents else ""
+    yield from head(model)
+    yield "\t<nodes>\n"
+    links = {link for name in model.annotations for link in chain_of(model, name)[1:]}
+    parents = {}
+    for name, node in model.node.items():
+        if name not in links:
+            annotation = model.annotations.of(name)
+            parents[name] = annotation.gate.parents if annotation.gate else node.parents
+            tag, parts = ("decision", {}) if name in model.decisions else _definition(node, annotation)
+            yield from opening(tag, name, annotation, node.labels)
+            yield from _closing(tag, {"parents": parents[name], **parts})
+    for name, given, table, _ in model.utilities:
+        parents[name] = given
+        yield from opening("utility", name, model.annotations.of(name), ())
+        yield from _closing("utility", {"parents": given, "utilities": row_texts(table)})
+    yield "\t</nodes>\n"
+    yield from tail(model, parents)
 
 
-def _layout(nodes: list[Node | Utility]) -> Iterator[tuple[str, int, int]]:
-    """A place for each node, in a row below its parents."""
-    depth: dict[str, int] = {}
-    filled: dict[int, int] = {}
-    for node in nodes:
-        row = depth[node.name] = 1 + max((depth[parent] for parent in node.parents), default=-1)
-        filled[row] = filled.get(row, -1) + 1
-        yield node.name, 20 + 140 * filled[row], 20 + 100 * row
+def _definition(node: Node, annotation: Annotation) -> tuple[str, dict[str, Sequence[str]]]:
+    """A tag, and the words of each part. pgmpy and pyAgrum misread or drop all but tables, so a node is written as
+    another kind only if it was read as that."""
+    from .export import row_texts
+
+    if gate := annotation.gate:
+        strengths = gate.strengths or [range(len(effect)) for effect in gate.effects]
+        rows = np.vstack(
+            [*(effect[list(order)] for effect, order in zip(gate.effects, strengths, strict=True)), gate.leak]
+        )
+        return "noisymax", {
+            "strengths": [str(state) for order in strengths for state in order],
+            "parameters": row_texts(rows),
+        }
+    labels = node.labels
+    if node.is_function and Markup("deterministic") in annotation.details and " ".join(labels).split() == list(labels):
+        return "deterministic", {"resultingstates": [escape(labels[state]) for state in node.table.ravel().tolist()]}
+    return "cpt", {"probabilities": row_texts(node.dense_table())}
 
 
-def _appearance(name: str, x: int, y: int) -> str:
-    return (
-        f'\t\t\t<node id="{name}"><name>{name}</name><interior color="e5f6f7" /><outline color="000080" />'
-        f'<font color="000000" name="Arial" size="8" /><position>{x} {y} {x + 110} {y + 50}</position></node>\n'
-    )
+def _closing(tag: str, parts: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    yield from (f"\t\t\t<{part}>{' '.join(own)}</{part}>\n" for part, own in parts.items() if own)
+    yield f"\t\t</{tag}>\n"

@@ -21,13 +21,13 @@ class Document:
     """A file's elements, with their tags in the letter case of `root_tag` and without namespaces."""
 
     def __init__(self, path: str, root_tag: str, *, unread: str = "") -> None:
-        """`unread` is the tag of a last child of the root that is of no use, and may be most of the file."""
+        """`unread` is the tag of a last child of the root that no answer needs, and that may be most of the file."""
         self._path = path
-        self._content = _with_declaration_mended(read_bytes(path))
+        self.content = _with_declaration_mended(read_bytes(path))
         try:
-            if b"<!DOCTYPE" in self._content or b"\0" in self._content[:4]:
+            if b"<!DOCTYPE" in self.content or b"\0" in self.content[:4]:
                 self._scan()
-            self.root = fromstring(_without_last(self._content, unread, root_tag) if unread else self._content)
+            self.root = fromstring(_without_last(self.content, unread, root_tag) if unread else self.content)
         except (expat.ExpatError, ParseError) as problem:
             place = problem.position if isinstance(problem, ParseError) else (problem.lineno, problem.offset)
             raise BnkitError(
@@ -35,18 +35,14 @@ class Document:
             ) from None
         except (ValueError, LookupError) as problem:
             raise BnkitError(f"{problem}; save the file as UTF-8", self._at(1, 0)) from None
-        if self.root.tag != root_tag:
-            case = str.upper if root_tag.isupper() else str.lower
-            for element in self.root.iter():
-                element.tag = case(element.tag.rpartition("}")[2])
-        if self.root.tag != root_tag:
+        if in_case_of(root_tag, self.root).tag != root_tag:
             hint = "; XMLBIF files end in .xml and GeNIe files in .xdsl"
             raise BnkitError(f"expected <{root_tag}>, not <{self.root.tag}>{hint}", self.locate(self.root))
 
     @property
     def text(self) -> str:
-        """The file as bnkit would have written it."""
-        return self._content.decode(errors="replace")
+        """The file, as far as it is ASCII. XML may also be UTF-16, which has zeros among its first bytes."""
+        return self.content.decode("utf-16" if b"\0" in self.content[:4] else "utf-8", errors="replace")
 
     def locate(self, element: Element) -> Position:
         """Elements do not know their place, so a message pays for a second pass."""
@@ -69,11 +65,20 @@ class Document:
         parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
         if places is not None:
             parser.StartElementHandler = lambda *_: places.append(here())
-        parser.Parse(self._content, True)
+        parser.Parse(self.content, True)
 
     def _at(self, line: int, column: int) -> Position:
-        text = b"".join(self._content.splitlines()[line - 1 : line]).decode(errors="replace")
+        text = b"".join(self.content.splitlines()[line - 1 : line]).decode(errors="replace")
         return Position(self._path, line, column + 1, text)
+
+
+def in_case_of(root_tag: str, root: Element) -> Element:
+    """`root`, once its tags are changed to the letter case of `root_tag` and have lost their namespaces."""
+    if root.tag != root_tag:
+        case = str.upper if root_tag.isupper() else str.lower
+        for element in root.iter():
+            element.tag = case(element.tag.rpartition("}")[2])
+    return root
 
 
 def words(element: Element | None) -> list[str]:
@@ -82,6 +87,14 @@ def words(element: Element | None) -> list[str]:
 
 def escape(text: str) -> str:
     return text.translate(_ESCAPES)
+
+
+def escape_prose(text: str) -> str:
+    """Any text, on one line. Characters that XML forbids become spaces."""
+    if text.isprintable():
+        return escape(text)
+    legal = re.sub("[\0-\b\v\f\x0e-\x1f\ufffe\uffff]", " ", escape(text))
+    return re.sub("[\t\n\r]", lambda mark: f"&#{ord(mark[0])};", legal)
 
 
 def safe_text(text: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..answers.matching import fold
-from ..data.encoding import distinct_cells
+from ..answers.matching import fold, number_of, truth_of
+from ..data.encoding import NO_VALUE, distinct_cells, with_decimal_point
 from ..errors import BnkitError, BnkitWarning, LimitError, suggest
 from ..formats.labels import states_of
 from ..model import Model, Node, spell
@@ -23,6 +23,8 @@ SCORES = ("bic", "aic", "bdeu", "k2")
 MAX_STATES = 200
 """A column with more values than this is a measurement or an identifier."""
 MAX_COLUMNS = 500
+_ALSO_ANSWERS = frozenset({"na", "n/a", "null"})
+"""Marks for an empty cell that can also be meant: North America, not applicable."""
 
 
 def learn(
@@ -76,6 +78,7 @@ def _node_for(name: str, column: pd.Series) -> Node:
         values = [value for value in distinct_cells(column.array)[1] if not isinstance(value, str) or fold(value)]
     except TypeError as problem:
         raise BnkitError(f"column '{name}' holds something that cannot be a state: {problem}") from None
+    values = _without_markers(name, values, column)
     if not values:
         raise BnkitError(f"column '{name}' is empty; remove it")
     if len(values) > MAX_STATES:
@@ -95,3 +98,22 @@ def _node_for(name: str, column: pd.Series) -> Node:
         warnings.warn(message, BnkitWarning, stacklevel=4)
     states, spellings = states_of(labels)
     return Node(name, states, (), np.full(len(states), 1 / len(states)), spellings=spellings)
+
+
+def _without_markers(name: str, values: list[Any], column: pd.Series) -> list[Any]:
+    """The values that are states, where some are what other tools write for an empty cell."""
+    markers = [value for value in values if isinstance(value, str) and fold(value) in NO_VALUE]
+    if not markers or (isinstance(column.dtype, pd.CategoricalDtype) and "file" not in column.attrs):
+        return values
+    others = [spell(value) for value in values if value not in markers]
+    is_typed = all(number_of(with_decimal_point(text)) is not None or truth_of(text) is not None for text in others)
+    shown = {"NA"} if column.attrs.get("na_is_missing") else set()
+    kept = [] if is_typed else [mark for mark in markers if fold(mark) in _ALSO_ANSWERS and mark not in shown]
+    dropped = [mark for mark in markers if mark not in kept]
+    if dropped:
+        message = f"column '{name}': taking {listing(list(map(repr, dropped)))} for an empty cell"
+        warnings.warn(message, BnkitWarning, stacklevel=5)
+    if kept:
+        message = f"column '{name}': taking {listing(list(map(repr, kept)))} for a state"
+        warnings.warn(f"{message}; if it marks missing values, empty those cells", BnkitWarning, stacklevel=5)
+    return [value for value in values if value not in dropped]

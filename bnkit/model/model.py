@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
 from ..errors import BnkitError
+from .annotations import Annotations
 from .decision import Utility
 from .node import Node, Weight
 from .program import Program
@@ -15,6 +16,7 @@ from .states import State
 
 CUT = "has infinitely many values"
 """The reason in `Model.coarse` for a node whose support was cut."""
+_UNANNOTATED = Annotations()
 
 
 class Model:
@@ -47,6 +49,8 @@ class Model:
     """Decisions maximise the expectation of their sum."""
     recall: bool = False
     """Whether a decision also knows the decisions among its ancestors, and all that they saw: "no forgetting"."""
+    annotations: Annotations
+    """Titles, comments, places and the like. Some may be of nodes that it no longer has."""
     read_from: tuple[str, ...] = ()
     """The absolute paths of the files that it was made from, which no output may replace. Never saved."""
     cache: dict[Any, Any]
@@ -66,6 +70,7 @@ class Model:
         decisions: Mapping[str, tuple[str, ...]] | None = None,
         utilities: Iterable[Utility] = (),
         recall: bool = False,
+        annotations: Annotations = _UNANNOTATED,
         read_from: Iterable[str] = (),
     ) -> None:
         node = _index(nodes)
@@ -79,6 +84,7 @@ class Model:
             constants=MappingProxyType(dict(constants or {})),
             program=program,
             coarse=MappingProxyType(dict(coarse or {})),
+            annotations=annotations,
             read_from=tuple(read_from),
             cache={},
         )
@@ -104,6 +110,7 @@ class Model:
             "decisions": dict(self.decisions),
             "utilities": self.utilities,
             "recall": self.recall,
+            "annotations": self.annotations,
             "read_from": self.read_from,
         }
 

@@ -63,7 +63,7 @@ def reload(tmp_path):
 def described(model):
     """Everything about a model, in a form that tells 1 from true."""
     with np.printoptions(threshold=10**6, floatmode="unique"):
-        return repr(model.fields() | {"read_from": ()})
+        return repr(model.fields() | {"read_from": (), "annotations": ()})
 
 
 @pytest.mark.parametrize("suffix", [*NAMED, ".bnk", ".bnk.gz"])
@@ -84,7 +84,7 @@ def test_bnk_keeps_every_field(reload):
         ],
         recall=True,
     )
-    assert all(model.fields()[field] for field in signature(Model).parameters.keys() - {"read_from"})
+    assert all(model.fields()[field] for field in signature(Model).parameters.keys() - {"read_from", "annotations"})
     again = reload(model, ".bnk")
     assert described(again) == described(model)
     assert again.node["a[0]"].table is again.node["node"].table

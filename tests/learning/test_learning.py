@@ -193,3 +193,28 @@ def test_learning_from_counts_equals_learning_from_rows(tmp_path):
 def test_a_column_of_measurements_is_refused():
     with pytest.raises(LimitError, match="column 'height' has 500 different values"):
         learn(pd.DataFrame({"height": np.linspace(1, 2, 500)}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "states", "note"),
+    [
+        ("1 2 NA 2", (1, 2), "'NA' for an empty cell"),
+        ("no yes N/A yes", ("no", "yes"), "'N/A' for an empty cell"),
+        ("high low ? low", ("high", "low"), r"'\?' for an empty cell"),
+        ('"high" "low" NA "low"', ("high", "low"), "'NA' for an empty cell"),
+        ('"EU" "NA" NA "NA"', ("EU", "NA"), "'NA' for a state|'<NA>' for an empty cell"),
+        ("EU NA NA", ("EU", "NA"), "'NA' for a state"),
+    ],
+)
+def test_marks_for_missing_values(tmp_path, cells, states, note):
+    header = '"x","y"\n' if '"' in cells else "x,y\n"
+    (path := tmp_path / "rows.csv").write_text(header + "".join(f"{cell},1\n" for cell in cells.split()))
+    with pytest.warns(BnkitWarning, match=note):
+        node = learn(path).model.node["x"]
+    assert (node.states, node.table) == (states, pytest.approx([1 / 3, 2 / 3], abs=1e-4))
+
+
+@pytest.mark.filterwarnings("ignore::bnkit.errors.BnkitWarning")
+def test_a_bare_na_from_r_is_missing_even_where_it_could_be_a_state(tmp_path):
+    (path := tmp_path / "rows.csv").write_text('"a"\n"None"\nNA\n')
+    assert fit(MODEL, path).model.node["a"].table.tolist() == [1, 0]
