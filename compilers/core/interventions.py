@@ -84,6 +84,8 @@ class _Intervening(Evaluator):
 
     def _watched(self, name: str, holder: Frame | None) -> Iterator[tuple[str, _Target]]:
         if holder is self.model_frame:
+            if whole := self._targets.get(name):  # In backquotes, `x[0]` is a variable and not an element.
+                whole.variable, whole.indices = name, []
             yield from ((key, target) for key, target in self._targets.items() if target.variable == name)
 
     def _variable(self, expr: Var, frame: Frame, depth: int) -> Value:
