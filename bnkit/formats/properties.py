@@ -56,7 +56,7 @@ def as_properties(annotation: Annotation) -> Iterator[tuple[str, str]]:
     if annotation.comment:
         yield "comment", annotation.comment
     if annotation.box:
-        yield "position", f"({spell(round(annotation.box.left, 6))}, {spell(round(annotation.box.top, 6))})"
+        yield "position", f"({spell(round(annotation.box.left, 12))}, {spell(round(annotation.box.top, 12))})"
     for key, value in annotation.properties:
         word = "_".join(re.findall(r"[^\W_]+", key)) if re.search(r"\W|^_", key) else key
         yield (f"{word}_" if word.lower() in _MEANINGFUL else word or "property"), value

@@ -83,9 +83,15 @@ def read(path: str) -> Model:
     if evidence_file:
         draft.evidence = _read_evidence(evidence_file, draft)
     read_from = [os.path.abspath(evidence_file)] if evidence_file else []
-    if kind == "MARKOV" and not _is_bayesian(factors, names):
-        return draft.finish(title, 0, weights=_undirected(draft, factors), read_from=read_from)
-    if words.is_from_agrum and any(len(scope) > 2 for scope in scopes):
+    weights = []
+    if kind == "MARKOV":
+        # bnkit writes the CPDs first and then the weights, so the arcs come back, and `do` with them.
+        count = len(names) if _is_bayesian(factors[: len(names)], names) else 0
+        weights = _as_weights(draft, factors[count:])
+        if not count:
+            weights.insert(0, _make_uniform(draft))
+        factors = factors[:count]
+    elif words.is_from_agrum and any(len(scope) > 2 for scope in scopes):
         message = (
             f"'{path}' is laid out as aGrUM writes UAI, so it is read in that order: the first parent varies fastest"
         )
@@ -95,7 +101,7 @@ def read(path: str) -> Model:
         if not scope:
             raise draft.error("a table of a BAYES file needs a variable", place)
         draft.define(scope[-1], scope[:-1], table, place)
-    return draft.finish(title, 0, read_from=read_from)
+    return draft.finish(title, 0, weights=weights, read_from=read_from)
 
 
 def write(model: Model, path: str) -> None:
@@ -170,11 +176,15 @@ def _is_bayesian(factors: list[_Factor], names: list[str]) -> bool:
     return True
 
 
-def _undirected(draft: Draft, factors: list[_Factor]) -> list[Weight]:
-    """Make every variable uniform, and return the weights that then give the product of the tables."""
+def _make_uniform(draft: Draft) -> Weight:
+    """Give every variable a uniform table, and return the weight that cancels them all."""
     for name, labels in draft.labels.items():
         draft.define(name, (), np.full(len(labels), 1 / len(labels)), 0)
-    weights = [Weight((), np.array(np.log(list(map(len, draft.labels.values()))).sum()))]
+    return Weight((), np.array(np.log(list(map(len, draft.labels.values()))).sum()))
+
+
+def _as_weights(draft: Draft, factors: list[_Factor]) -> list[Weight]:
+    weights = []
     for scope, table, place in factors:
         if not 0 <= table.min() <= table.max() < np.inf:
             raise draft.error(f"the table over ({', '.join(scope)}) holds a negative or infinite number", place)

@@ -55,10 +55,7 @@ def test_answers_survive_any_chain_of_formats(tmp_path, seed):
         expected = whole_table(net)
         assert again.query(names).table == pytest.approx(expected / expected.sum(), abs=1e-12), suffix
         assert again.log_evidence() == pytest.approx(np.log(expected.sum()), abs=1e-12), suffix
-        if True:
-            forced = names[net.nodes.index("n[2]")]
-            expected = whole_table(net, "n[2]")
-            answer = again.query(names[0], do={forced: again.states(forced)[0]})
-            marginal = expected.sum(tuple(range(1, SIZE))) / expected.sum()
-            if names[0] != forced:
-                assert answer.table == pytest.approx(marginal, abs=1e-12), suffix
+        cause, effect = net.nodes.index("n[2]"), net.nodes.index("n[4]")
+        expected = np.einsum(whole_table(net, "n[2]"), range(SIZE), [effect])
+        answer = again.query(names[effect], do={names[cause]: again.states(names[cause])[0]})
+        assert answer.table == pytest.approx(expected / expected.sum(), abs=1e-12), suffix
