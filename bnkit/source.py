@@ -20,6 +20,9 @@ class Source:
         line = self.line_of(offset)
         return Position(self.name, line, offset - self._starts[line - 1] + 1, self._lines[line - 1])
 
+    def offset_of(self, position: Position) -> int:
+        return self._starts[position.line - 1] + position.column - 1
+
     def line_of(self, offset: int) -> int:
         return min(max(bisect_right(self._starts, offset), 1), len(self._lines))
 

@@ -21,7 +21,6 @@ from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda,
 from . import prelude, randomness
 from .arithmetic import BINARY
 from .builtins import DIALECT
-from .memory import CHANGED
 from .positions import read_by_position
 from .queries import as_observed, has_weights, query_statements
 from .reader import Form, Group, Symbol, forms_in, head_of, names_in, read
@@ -168,8 +167,7 @@ class Lowering:
     def _set(self, form: Group) -> Expr:
         target, value = self._parts(form, 2, 2, "(set! NAME VALUE)")
         name = self._variable(target)
-        changed = Call(Const(CHANGED), (self.expression(value),), form.at)
-        return Block((Var(name, target.at), Assign(name, changed, form.at, local=False)))
+        return Block((Var(name, target.at), Assign(name, self.expression(value), form.at, local=False)))
 
     def _lambda(self, form: Group) -> Expr:
         parameters, *body = self._parts(form, 2, None, "(lambda (PARAMETER ...) BODY ...)")

@@ -12,9 +12,11 @@ from functools import partial
 from bnkit.errors import UnsupportedError
 
 from ..core.evaluation.builder import Builder
+from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.frames import Frame
 from ..core.evaluation.machine import Machine
-from ..core.evaluation.memo import memoised
+from ..core.evaluation.memo import Memoised
+from ..core.evaluation.state import MakesState, Wrapper
 from ..core.evaluation.tasks import Task, finish
 from ..core.library.distributions import BERNOULLI, UNIFORM_INTEGER, Distribution
 from ..core.scripts.script import script_of
@@ -35,20 +37,21 @@ def _for_each_case(machine: Machine, arguments: tuple[Value, ...], call: Callabl
 
 
 def _mem(machine: Machine, function: Value) -> Primitive:
-    memo = memoised(machine, function)
+    code = Memoised(machine, function, script_of(machine).state, outlives_queries=True)
+    memo = code.primitive
     if isinstance(machine.handler, Builder):
-        memo.function = partial(_in_network, machine.handler, machine.path, machine.memos[:], memo.function)
+        memo.function = partial(_in_network, machine.handler, machine.path, machine.memos[:], code)
     else:
-        memo.function = _InRun(machine, memo.function)
+        memo.function = _InRun(machine, code)
     return memo
 
 
-class _InRun:
+class _InRun(Wrapper):
     """A function that was memoised in a single run. To a query's cache it is as fixed as a builtin."""
 
     def __init__(self, home: Machine, call: Callable[..., Value]) -> None:
         self.home = home
-        self.call = call
+        self.function = call
         self.script = script_of(home)
         self.memos = home.memos
         self.queries = self.script.solving[:]
@@ -60,11 +63,11 @@ class _InRun:
         ):
             home = script.machine  # The run is over, and the function was its result.
         if machine is home:
-            return self.call(machine, *arguments)
+            return self.function(machine, *arguments)
         if not is_known(arguments):
             return _for_each_case(machine, arguments, self)
         draws = script.simulation.count
-        value = finish(self.call(home, *arguments))
+        value = finish(self.function(home, *arguments))
         if script.simulation.count > draws:
             script.notes[_OUTSIDE] = None
         return value
@@ -75,7 +78,7 @@ def is_of_this_run(machine: Machine, value: Value) -> bool:
 
 
 def _in_network(
-    home: Builder, path: Path, memos: list[Value], call: Callable[..., Value], machine: Machine, *arguments: Value
+    home: Builder, path: Path, memos: list[Value], call: Memoised, machine: Evaluator, *arguments: Value
 ) -> Task | Value:
     builder, is_inner = machine.handler, False
     while isinstance(builder, Builder) and builder is not home and builder.outer is not None:
@@ -84,26 +87,23 @@ def _in_network(
         return call(machine, *arguments)
     if not is_known(arguments):
         return _for_each_case(machine, arguments, partial(_in_network, home, path, memos, call))
+    if call.uses_state(machine, arguments):
+        if call.has_called(machine, arguments):
+            return call(machine, *arguments)
+        raise UnsupportedError("an inner query is the first to call a memoised function that uses mutable state")
 
     def at_home() -> Task:
-        saved, events = (machine.handler, machine.path, machine.memos), len(home.events)
+        saved, events = (machine.handler, machine.path, machine.memos), home.count_events()
         machine.handler, machine.path, machine.memos = home, Path(path), memos
         try:
             value = yield call(machine, *arguments)
         finally:
             machine.handler, machine.path, machine.memos = saved
-        if len(home.events) > events:
+        if home.count_events() > events:
             raise UnsupportedError("an inner query calls a memoised function that can fail, and so has no exact form")
         return value
 
     return at_home()
-
-
-def _changed(machine: Machine, value: Value) -> Value:
-    """A network's builder evaluates a memoised call once for all runs, which is wrong if the call changes state."""
-    if isinstance(machine.handler, Builder) and not getattr(machine.handler.events, "certain", True):
-        raise UnsupportedError("a memoised function that only some runs call changes a variable, and has no exact form")
-    return value
 
 
 def _dp_mem(machine: Machine, alpha: Value, function: Value) -> Primitive:
@@ -141,11 +141,12 @@ def _from_urn(state: Frame, alpha: Value, function: Value, machine: Machine, *ar
         return result
 
     def store(result: Value, results: Record, earlier: tuple[Value, ...]) -> None:
-        machine.write(state, "results", _changed(machine, Record({**results.fields, key: (*earlier, result)})))
+        machine.write(state, "results", Record({**results.fields, key: (*earlier, result)}))
 
     return with_results(draw)
 
 
-CHANGED = Primitive("set!", _changed, controls=True)
-
-FUNCTIONS = {"mem": Primitive("mem", _mem, controls=True), "DPmem": Primitive("DPmem", _dp_mem, controls=True)}
+FUNCTIONS = {
+    "mem": Primitive("mem", _mem, controls=True),
+    "DPmem": Primitive("DPmem", MakesState(_dp_mem), controls=True),
+}

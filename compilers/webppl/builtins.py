@@ -17,7 +17,7 @@ from ..core.evaluation.tasks import Task
 from ..core.scripts import lists
 from ..core.scripts.script import at_top_level
 from ..core.symbolic.values import PLAIN, Fault, Primitive, Value, key_of
-from . import distributions, inference, members, operators, plots, texts
+from . import caching, distributions, inference, members, operators, plots, texts
 from .values import array_of, show, to_text
 
 
@@ -102,6 +102,7 @@ BUILTINS: dict[str, Value] = {
     **texts.FUNCTIONS_BY_NAME,
     **distributions.FUNCTIONS_BY_NAME,
     **inference.FUNCTIONS_BY_NAME,
+    **caching.FUNCTIONS_BY_NAME,
     **plots.FUNCTIONS_BY_NAME,
     **{f"Math.{name}": value for name, value in operators.MATH.items()},
     **{name: _over(name.removeprefix("$"), *details) for name, details in _LISTS.items()},

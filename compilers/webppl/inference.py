@@ -9,11 +9,11 @@ from functools import partial
 from bnkit.errors import UnsupportedError, suggest
 
 from ..core.evaluation.machine import Machine
-from ..core.evaluation.memo import MEM
 from ..core.evaluation.tasks import Task
 from ..core.library import control as library
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay, Strategy
+from ..core.scripts.failures import if_reached
 from ..core.scripts.script import at_top_level
 from ..core.symbolic.structures import Record
 from ..core.symbolic.values import NUMBERS, Fault, Primitive, Value, is_known
@@ -74,7 +74,7 @@ def _infer(machine: Machine, options: Value = None, model: Value = None, *_: Val
         return posterior
     if not isinstance(posterior, queries.Posterior):
         raise UnsupportedError("'onlyMAP' in a query that reads random values has no exact form")
-    return posterior.at_best_run()
+    return if_reached(machine, posterior.at_best_run)
 
 
 def _forward(machine: Machine, model: Value) -> Task:
@@ -134,12 +134,6 @@ def of_distribution(name: str, function: Callable[..., Value], arity: int = 1) -
     return shaped(name, general, controls=True)
 
 
-def _fixed(value: Value, is_shared: bool) -> Value:
-    if is_shared and not is_known(value):
-        raise Fault("cache of a function that makes random choices is not supported; use mem inside the model")
-    return value
-
-
 FUNCTIONS_BY_NAME: dict[str, Value] = {
     "Infer": shaped("Infer", _infer, controls=True),
     "forward": Primitive("forward", _forward, controls=True),
@@ -147,7 +141,6 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "observe": shaped("observe", _observe, controls=True),
     "condition": Primitive("condition", _evidence(library.OBSERVE), controls=True),
     "factor": Primitive("factor", _evidence(library.FACTOR), controls=True),
-    "mem": MEM,
     "expectation": of_distribution("expectation", queries.expectation, 2),
     "Distribution.prototype.score": of_distribution("score", queries.score, 2),
     "$marginal": of_distribution("marginalize", queries.marginal, 2),
@@ -160,5 +153,4 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "$choose": Primitive("sample", Replay.choose, controls=True),
     "$inModel": Primitive("cache", lambda machine: not at_top_level(machine), controls=True),
     "$isKnown": Primitive("isKnown", is_known, inspects=()),
-    "$fixed": Primitive("cache", _fixed, inspects=()),
 }

@@ -4,8 +4,9 @@ import math
 
 import pytest
 from bnkit.compilers.core.compiler import ModelCompiler
-from bnkit.compilers.core.evaluation.memo import memoised
+from bnkit.compilers.core.evaluation.memo import Memoised
 from bnkit.compilers.core.evaluation.nested import infer
+from bnkit.compilers.core.evaluation.state import State
 from bnkit.compilers.core.library import distributions
 from bnkit.compilers.core.library.distributions import Distribution
 from bnkit.compilers.core.library.scoring import observe_value, score
@@ -27,7 +28,7 @@ def control(action):
 
 EXTRA = {
     "infer()": control(lambda m, name, *args: infer(m, lambda: m.apply(function(m, name), args))),
-    "mem()": control(lambda m, name: memoised(m, function(m, name))),
+    "mem()": control(lambda m, name: Memoised(m, function(m, name), State(function(m, name).code)).primitive),
     "call()": control(lambda m, callee, *args: m.apply(callee, args)),
     "sample()": control(lambda m, distribution: m.draw(distribution)),
     "score()": control(score),

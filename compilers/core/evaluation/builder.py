@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from bnkit.answers import Answer
 
     from .machine import Machine
+    from .memo import Memoised
+    from .shared_calls import Entry
 
 UNNAMED_MEMO = "memoised function"
 """A memoised function takes the name that it is first given, and its draws are named after it."""
@@ -51,6 +54,12 @@ class Builder:
         """The shares of each Dirichlet draw and the Beta draws that make them, by the identity of the first share."""
         self.tallies: dict[Real, tuple[tuple[Value, ...], list[int]]] = {}
         """The prior weights of each Beta draw that `conjugacy.py` has updated, and the tosses that it has counted."""
+        self.shared_call: Entry | None = None
+        """The memoised call that is being evaluated once for all runs, if only some of them make it here."""
+        self.queries = 0
+        """Grows with each inner query that is asked."""
+        self.recalls: Counter[Memoised] = Counter()
+        """For each memoised function, how often more runs may have come to remember one of its draws."""
         self.draws = 0
         self._cells = 0
         self._unnamed: set[Variable] = set()
@@ -119,10 +128,15 @@ class Builder:
                     self.name(machine, name + suffix, part, before)
         return value
 
+    def count_events(self) -> int:
+        """Those so far, with the ones that a shared call is holding back."""
+        return len(self.events) + (len(self.shared_call.held) if self.shared_call else 0)
+
     def absorb(self, inner: Builder) -> None:
         """Take note of a model inside this one, whose outcomes become a draw here."""
         self.bounded = self.bounded and inner.bounded
         self.doubts += inner.doubts
+        self.queries += inner.queries
 
     def count_unnamed(self, variables: Iterable[Variable]) -> None:
         """Count the tables of function nodes that no assignment has counted, such as those of a call's arguments."""

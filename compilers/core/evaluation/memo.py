@@ -1,114 +1,202 @@
 """`mem`: a function that draws once for each argument in a run, and then remembers.
 
-When a network is built, the body is evaluated once for all runs, wherever it is first called. Its observations and
-faults count only on the runs that call it, so they are held back and let through at each call.
+A network's builder follows all runs at once, and they may first make a call at different moments. So it has two ways:
+
+- A function that uses no mutable state would do the same at any moment. Its body is evaluated once, for all runs.
+  `shared_calls.py` keeps track of the runs that have made the call.
+- Any other keeps a table in a frame, whose slots branches merge like variables. Its body runs in place, on the runs
+  whose slot is still empty.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from bnkit.errors import UnsupportedError
 
 from ..symbolic.cases import enumerate_cases
-from ..symbolic.events import Event, Stop, is_zero
-from ..symbolic.merging import select
-from ..symbolic.paths import Path
-from ..symbolic.values import ABSENT, Primitive, RunEnded, Value, is_known, key_of
+from ..symbolic.events import Stop
+from ..symbolic.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
 from .builder import UNNAMED_MEMO, Builder
 from .evaluator import Evaluator
+from .frames import Frame
 from .machine import Machine
+from .shared_calls import PARTLY_DRAWN, Entry, evaluate_once, has_been_called, is_certain, note_call
+from .state import State, Wrapper
 from .tasks import Task
 
 
-class _Entry:
-    def __init__(self, builder: Builder | None) -> None:
-        self.builder = builder
-        self.value: Value = ABSENT
-        self.held: list[Event | _Use] = []
-        self.called: Value = False
-        """The runs that have met the held events."""
-        self.certain = builder is None
-        """Whether every run has made the call."""
+class Memoised(Wrapper):
+    """The code of a memoised function. What it remembered where it was made holds in every query.
 
+    What a query adds lasts for one run of the query, unless the function `outlives_queries`; the front end then makes
+    each call on behalf of the outer model. One that `is_deterministic` is known to give all runs the same values.
+    """
 
-class _Use:
-    """A call from inside another memoised body, whose own calls are not yet known."""
-
-    def __init__(self, entry: _Entry, guard: Value) -> None:
-        self.entry = entry
-        self.guard = guard
-
-    def only_if(self, guard: Value) -> _Use:
-        return _Use(self.entry, select(guard, (False, self.guard)))
-
-
-class _Held(list):
-    """Takes the place of a builder's events while a memoised body runs."""
-
-    certain: bool
-
-
-class Memoised:
-    """The code of a memoised function, in a form that shows what it reads."""
-
-    def __init__(self, call: Callable[..., Value], function: Value, home: dict[Any, Any]) -> None:
-        self.call = call
+    def __init__(
+        self,
+        machine: Machine,
+        function: Value,
+        state: State,
+        *,
+        outlives_queries: bool = False,
+        is_deterministic: bool = False,
+    ) -> None:
         self.function = function
-        self.home = home
+        self.primitive = Primitive(UNNAMED_MEMO, self, controls=True)
+        self._state = state
+        self._outlives_queries = outlives_queries
+        self._is_deterministic = is_deterministic
+        self._home = machine.memos[-1]
+        self._slots = Frame({}, None, machine.journal)
 
-    def __call__(self, *arguments: Value) -> Value:
-        return self.call(*arguments)
-
-    def remembered(self, machine: Machine, memo: Primitive) -> dict[Any, _Entry] | None:
-        """What it remembers now, unless that depends on chance. A layer of `machine.memos` that has these entries,
-        and `memo` itself as a key, hides what it comes to remember elsewhere."""
-        found: dict[Any, _Entry] = {}
-        for entries in (*reversed(machine.memos), self.home):
-            found = {key: entry for key, entry in entries.items() if type(key) is tuple and key[0] is memo} | found
-            if memo in entries:
-                break
-        return found if all(map(_is_fixed, found.values())) else None
-
-
-def memoised(machine: Machine, function: Value) -> Primitive:
-    """What was remembered where the function was made holds in every query; what a query adds lasts for one run."""
-    home = machine.memos[-1]
-
-    def call(machine: Evaluator, *arguments: Value) -> Task | Value:
+    def __call__(self, machine: Evaluator, *arguments: Value) -> Task | Value:
         if not is_known(arguments):
             if _has_real(arguments):
-                return _of_continuous(machine, function, arguments)
+                return self._of_continuous(machine, arguments)
             selector, cases = enumerate_cases(arguments)
-            return machine.branch(selector, [partial(call, machine, *case) for case in cases])
-        key = (memo, key_of(arguments))
-        for entries in (*reversed(machine.memos), home):
-            if key in entries:
-                return _recall(machine, entries[key])
-            if memo in entries:
+            return machine.branch(selector, [partial(self, machine, *case) for case in cases])
+        key = _key(arguments)
+        for layer in (*reversed(machine.memos), self._home):
+            if (entry := layer.get((self, key))) is not None:
+                return self._recall(machine, entry, key, arguments)
+            if self in layer:
                 break
-        return first_call(machine, key, arguments)
+        table = self._table(machine)
+        if table.variables.get(key) is not None or self.uses_state(machine, arguments):
+            return self._in_place(machine, table, key, arguments)
+        return self._first_call(machine, key, arguments)
 
-    def first_call(machine: Evaluator, key: Value, arguments: Sequence[Value]) -> Task:
+    def uses_state(self, machine: Machine, arguments: tuple[Value, ...]) -> bool:
+        """Whether the runs of a network cannot share one evaluation of this call."""
+        if not isinstance(machine.handler, Builder):
+            return False
+        functions = [self.function, *(argument for argument in arguments if type(argument) not in PLAIN)]
+        return any(map(self._state.is_used_by, functions))
+
+    def has_called(self, machine: Machine, arguments: tuple[Value, ...]) -> bool:
+        """Whether the table has this call for every run on the current path."""
+        return type(self._table(machine).variables.get(_key(arguments))) is tuple
+
+    def remembered(self, machine: Machine) -> dict[Any, Entry] | None:
+        """What it remembers now, unless that depends on chance. A layer of `machine.memos` that has these entries,
+        and the function itself as a key, hides what it comes to remember elsewhere."""
+        found: dict[Any, Entry] = {}
+        for layer in (*reversed(machine.memos), self._home):
+            found = {key: entry for key, entry in layer.items() if type(key) is tuple and key[0] is self} | found
+            if self in layer:
+                break
+        for key, slot in () if self._is_deterministic else self._table(machine).variables.items():
+            if not is_known(slot):
+                return None
+            if type(slot) is tuple:
+                found[self, key] = Entry(None, slot[0])
+        return found if all(entry.is_fixed for entry in found.values()) else None
+
+    def _table(self, machine: Machine) -> Frame:
+        """A slot holds None before its call, and `(value,)` after. A query that is solved apart has a new table."""
+        return next((layer[self] for layer in reversed(machine.memos) if self in layer), self._slots)
+
+    def _in_place(self, machine: Machine, table: Frame, key: Any, arguments: Sequence[Value]) -> Task:
+        def recall_or_call(slot: Value) -> Task | Value:
+            return slot[0] if type(slot) is tuple else machine.apply(self.function, arguments)
+
+        slot = table.variables.get(key)
+        if type(slot) is tuple:
+            return slot[0]
+        value = yield (machine.by_cases(slot, recall_or_call) if type(slot) is Choice else recall_or_call(slot))
+        machine.write(table, key, (value := settle(value),))
+        return value
+
+    def _first_call(
+        self, machine: Evaluator, key: Hashable, arguments: Sequence[Value], earlier: Entry | None = None
+    ) -> Task:
+        """`earlier` is an evaluation of the same call that serves only the runs which have already made it."""
         builder = machine.handler if isinstance(machine.handler, Builder) else None
-        entry, entries = _Entry(builder), machine.memos[-1]
+        entry, layer = Entry(builder, ignores_evidence=machine.ignores_evidence), machine.memos[-1]
+        body = partial(machine.apply, self.function, arguments)
         if builder is None:
-            entry.value = yield machine.apply(function, arguments)
-        else:
-            yield _evaluate_once(machine, builder, entry, function, arguments)
-            if entries is not home and not builder.is_query and not _is_fixed(entry):
-                raise UnsupportedError("a memoised function draws inside a random loop or recursion")
-            if builder.outer is None and machine.model_frame and memo.name != UNNAMED_MEMO and not _is_fixed(entry):
-                name = f"{memo.name}({', '.join(map(machine.dialect.show, arguments))})"
-                if entry.value is not ABSENT:
-                    machine.model_frame.variables[name] = entry.value = builder.name(machine, name, entry.value, None)
-        entries[key] = entry
-        return _recall(machine, entry)
+            entry.value = yield body()
+            layer[self, key] = entry
+            return entry.value
+        if earlier is not None:
+            body = partial(machine.branch, has_been_called(earlier, {}), (body, earlier.result))
+            if earlier.builder is builder:
+                entry.callers = earlier.callers and earlier.callers[:]
+        queries = builder.queries
+        has_events = yield evaluate_once(machine, builder, entry, body)
+        entry.is_fixed = not has_events and earlier is None and self._is_known(machine, entry.value)
+        if layer is not self._home and not builder.is_query and not entry.is_fixed:
+            raise UnsupportedError("a memoised function draws inside a random loop or recursion")
+        if builder.queries > queries and not self._is_deterministic and not is_certain(machine, builder):
+            memos = [part for part in self._state.reach((self.function, *arguments)) if type(part) is Memoised]
+            entry.recalls = {memo: _recalls(machine, memo) for memo in memos if not memo._is_deterministic}
+        if builder.outer is None and not entry.is_fixed and entry.value is not ABSENT:
+            self._name(machine, builder, entry, arguments)
+        layer[self, key] = entry
+        return self._recall(machine, entry, key, arguments)
 
-    memo = Primitive(UNNAMED_MEMO, Memoised(call, function, home), controls=True)
-    return memo
+    def _name(self, machine: Evaluator, builder: Builder, entry: Entry, arguments: Sequence[Value]) -> None:
+        if machine.model_frame and self.primitive.name != UNNAMED_MEMO:
+            name = f"{self.primitive.name}({', '.join(map(machine.dialect.show, arguments))})"
+            machine.model_frame.variables[name] = entry.value = builder.name(machine, name, entry.value, None)
+
+    def _is_known(self, machine: Machine, value: Value) -> bool:
+        """Unlike `is_known`, this sees the draws that a function has captured or is to remember."""
+        return type(value) in PLAIN or all(
+            part._home is not machine.memos[-1] if type(part) is Memoised else is_known(part)
+            for part in self._state.reach(value)
+        )
+
+    def _recall(self, machine: Evaluator, entry: Entry, key: Hashable, arguments: Sequence[Value]) -> Task | Value:
+        builder, current = entry.builder, machine.handler
+        if entry.is_certain or builder is None:
+            return entry.result()
+        if entry.ignores_evidence != machine.ignores_evidence and not self._is_deterministic:
+            raise UnsupportedError("some runs first call a memoised function where evidence is ignored, and some not")
+        between = _builders_inside(machine, builder)
+        crosses_query = between is None or any(each.is_query for each in between)
+        is_outdated = any(_recalls(machine, memo) != count for memo, count in entry.recalls.items())
+        if is_outdated or (crosses_query and not entry.is_fixed):
+            if between is None or self._outlives_queries:
+                raise UnsupportedError(PARTLY_DRAWN)
+            return self._first_call(machine, key, arguments, entry)
+        if entry.recalls and isinstance(current, Builder):
+            current.queries += 1
+        if builder is current:
+            note_call(machine, builder, entry)
+            if not entry.is_fixed and not self._outlives_queries:
+                builder.recalls[self] += 1
+                if self in entry.recalls:
+                    entry.recalls[self] += 1
+        elif not crosses_query:
+            if entry.held:
+                raise UnsupportedError(PARTLY_DRAWN)
+            entry.callers = None
+        return entry.result()
+
+    def _of_continuous(self, machine: Machine, arguments: tuple[Value, ...]) -> Task:
+        """Whether continuous arguments are equal cannot be told, but a function that only computes needs no memory."""
+        builder, at = machine.handler, machine.at
+        assert isinstance(builder, Builder)
+        draws, events, shared = builder.draws, len(builder.events), builder.shared_call
+        held = len(shared.held) if shared else 0
+        if not self.uses_state(machine, arguments):
+            value = yield machine.apply(self.function, arguments)
+            only_fails = all(type(event) is Stop for event in builder.events[events:])
+            if builder.draws == draws and only_fails and (not shared or len(shared.held) == held) and _has_real(value):
+                return value
+        machine.at = at
+        raise UnsupportedError("a memoised function of a continuous value has no exact form unless it only computes")
+
+
+def _key(arguments: tuple[Value, ...]) -> Any:
+    """An undefined last argument is the same as none."""
+    while arguments and arguments[-1] is None:
+        arguments = arguments[:-1]
+    return key_of(arguments)
 
 
 def _has_real(value: Value) -> bool:
@@ -117,86 +205,19 @@ def _has_real(value: Value) -> bool:
     return has_real(value)
 
 
-def _of_continuous(machine: Machine, function: Value, arguments: Sequence[Value]) -> Task:
-    """Whether continuous arguments are equal cannot be told, but a function that only computes needs no memory."""
-    builder, journal, at = machine.handler, machine.journal or {}, machine.at
-    assert isinstance(builder, Builder)
-    draws, events = builder.draws, len(builder.events)
-    before = {slot: slot[0].variables[slot[1]] for slot in journal}
-    value = yield machine.apply(function, arguments)
-    if (
-        builder.draws > draws
-        or any(type(event) is not Stop for event in builder.events[events:])
-        or any(before.get(slot, ABSENT) is not slot[0].variables[slot[1]] for slot in machine.journal or {})
-        or not _has_real(value)
-    ):
-        machine.at = at
-        raise UnsupportedError("a memoised function of a continuous value has no exact form unless it only computes")
-    return value
-
-
-def _is_fixed(entry: _Entry) -> bool:
-    return not entry.held and is_known(entry.value)
-
-
-def _is_certain(machine: Machine, builder: Builder) -> bool:
-    return machine.path.parent is None and (type(builder.events) is not _Held or builder.events.certain)
-
-
-def _evaluate_once(
-    machine: Machine, builder: Builder, entry: _Entry, function: Value, arguments: Sequence[Value]
-) -> Task:
-    path, events = machine.path, builder.events
-    root = path
-    while root.parent is not None:
-        root = root.parent
-    held = entry.held = _Held()
-    held.certain = _is_certain(machine, builder)
-    # A path of its own says nothing about the runs, but still marks a recursion through here as one of chance.
-    machine.path, builder.events = path if path is root else Path(root), held
-    try:
-        entry.value = yield machine.apply(function, arguments)
-    except RunEnded:
-        pass
-    finally:
-        machine.path, builder.events = path, events
-
-
-def _recall(machine: Machine, entry: _Entry) -> Value:
-    builder = entry.builder
-    if builder is machine.handler and builder is not None:
-        entry.certain = entry.certain or _is_certain(machine, builder)
-        if entry.held:
-            _release(builder, _Use(entry, machine.path.truth()))
-    elif not (entry.certain or _is_fixed(entry)) and (entry.held or _crosses_query(machine, builder)):
-        raise UnsupportedError("a memoised value that only some runs have drawn is used in an inner query or recursion")
-    if entry.value is ABSENT:
-        raise RunEnded
-    return entry.value
-
-
-def _crosses_query(machine: Machine, outer: Builder | None) -> bool:
+def _builders(machine: Machine) -> Iterator[Builder]:
+    """Those at work, from the innermost out."""
     builder = machine.handler if isinstance(machine.handler, Builder) else None
-    while builder is not None and builder is not outer and not builder.is_query:
+    while builder is not None:
+        yield builder
         builder = builder.outer
-    return builder is not outer
 
 
-def _release(builder: Builder, use: _Use) -> None:
-    if type(builder.events) is _Held:
-        builder.events.append(use)
-        return
-    pending: list[Event | _Use] = [use]
-    while pending:
-        event = pending.pop()
-        if not isinstance(event, _Use):
-            builder.events.append(event)
-            continue
-        entry = event.entry
-        first_time = select(event.guard, (False, is_zero(entry.called)))
-        entry.called = select(event.guard, (entry.called, True))
-        if first_time is not False:
-            pending += [held.only_if(first_time) for held in reversed(entry.held)]
+def _builders_inside(machine: Machine, outer: Builder) -> list[Builder] | None:
+    """None if `outer` is not at work: this is then a query that is solved apart from it."""
+    builders = list(_builders(machine))
+    return builders[: builders.index(outer)] if outer in builders else None
 
 
-MEM = Primitive("mem", memoised, controls=True)
+def _recalls(machine: Machine, memo: Memoised) -> int:
+    return sum(builder.recalls[memo] for builder in _builders(machine))

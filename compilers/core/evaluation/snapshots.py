@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
@@ -22,11 +23,11 @@ from ..symbolic.values import (
     parts_of,
     shape_of,
 )
-from ..syntax import Assign, Lambda, Var, children
 from .builder import Builder
 from .frames import Frame, Slot
 from .machine import Machine
-from .memo import Memoised
+from .memo import Entry, Memoised
+from .state import FreeNames
 
 _LONG = 32
 
@@ -35,21 +36,24 @@ class Snapshot(NamedTuple):
     key: tuple[Hashable, ...]
     variables: dict[Slot, Value]
     remembered: dict[Hashable, Value]
-    """A layer for `Machine.memos`."""
+    """A layer for `Machine.memos`. Each memoised function is a key too, with None for the table that it is to get."""
 
     def restore(self, machine: Machine) -> None:
         """A query is solved later than it is asked, and must see the variables as they were then."""
         for (frame, name), value in self.variables.items():
             if name not in frame.variables or frame.variables[name] is not value:
                 machine.write(frame, name, value)
-        machine.memos[-1].update(self.remembered | machine.memos[-1])
+        layer = machine.memos[-1]
+        for key, entry in self.remembered.items():
+            if key not in layer:
+                layer[key] = Frame({}, None, machine.journal) if entry is None else entry
 
 
 class Snapshots:
     """A primitive that is made at run time must keep the values and frames that it reads in a `partial`."""
 
     def __init__(self) -> None:
-        self._free: dict[int, tuple[Lambda, tuple[str, ...]]] = {}
+        self._free = FreeNames()
         self._long_data: dict[int, tuple[Value, Hashable]] = {}
 
     def take(self, machine: Machine, value: Value) -> Snapshot | None:
@@ -82,11 +86,11 @@ class Snapshots:
             kind = type(value := pending.pop())
             key.append(kind)
             if kind in PLAIN:
-                key.append(value)
+                key.append("-0" if kind is float and not value and math.copysign(1, value) < 0 else value)
             elif kind is Closure:
                 if is_new(value):
                     key.append(id(value.code))
-                    for name in self.free_names(value.code):
+                    for name in self._free.of(value.code):
                         holder = value.frame.holder_of(name)
                         if holder is None or holder.parent is None:
                             key.append(None)
@@ -98,9 +102,9 @@ class Snapshots:
                     pending += value.function.args
             elif kind is Primitive and type(value.function) is Memoised:
                 if is_new(value):
-                    if (entries := value.function.remembered(machine, value)) is None:
+                    if (entries := value.function.remembered(machine)) is None:
                         return None
-                    remembered |= {value: None, **entries}
+                    remembered |= {value.function: None, **entries}
                     # What a network's builder remembers without chance would come out the same again.
                     drawn = {name[1]: entry.value for name, entry in entries.items() if _is_drawn(entry)}
                     key.append(tuple(drawn))
@@ -132,22 +136,6 @@ class Snapshots:
             self._long_data[id(parts)] = parts, frozenset([(kinds, parts)])
         return self._long_data[id(parts)][1]
 
-    def free_names(self, code: Lambda) -> tuple[str, ...]:
-        """The names that a function may take from outside itself."""
-        if id(code) not in self._free:
-            names: dict[str, None] = {}
-            pending = [code.body]
-            while pending:
-                expr = pending.pop()
-                if type(expr) is Lambda:
-                    names.update(dict.fromkeys(self.free_names(expr)))
-                    continue
-                if type(expr) is Var or (type(expr) is Assign and (expr.indices or not expr.local)):
-                    names[expr.name] = None
-                pending += children(expr)
-            self._free[id(code)] = code, tuple(name for name in names if name not in (*code.parameters, code.rest))
-        return self._free[id(code)][1]
-
     def check_result(self, machine: Machine, result: Value, what: str) -> None:
         """A model's result is drawn from again and again, which would not renew the draws that a function holds."""
         for function in _functions_in(result):
@@ -155,9 +143,9 @@ class Snapshots:
                 raise UnsupportedError(f"{what} gives a function that holds random values, and so has no exact form")
 
 
-def _is_drawn(entry: Value) -> bool:
-    """A generated name is not random, but depends on when it was made, as do functions."""
-    return entry.builder is None or type(entry.value) in (str, Closure, Primitive)
+def _is_drawn(entry: Entry) -> bool:
+    """A function is not random, but one that is made again is another function."""
+    return entry.builder is None or type(entry.value) in (Closure, Primitive)
 
 
 def _functions_in(value: Value) -> list[Value]:

@@ -21,7 +21,7 @@ Tosses = list[tuple[Continuous, bool]]
 def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tosses | None:
     """The observation as tosses of coins with Beta weights, if every run makes it and those can be updated."""
     builder, parameters = machine.handler, distribution.parameters
-    if not isinstance(builder, Builder) or machine.path.parent is not None or type(builder.events) is not list:
+    if not isinstance(builder, Builder) or machine.path.parent is not None or builder.shared_call is not None:
         return None
     coins: tuple[Value, ...] = parameters if distribution.family is BERNOULLI else ()
     if distribution.family is CATEGORICAL and parameters:

@@ -24,6 +24,7 @@ from ..library.distributions import CATEGORICAL, Distribution, draw_indices
 from ..symbolic.values import ABSENT, Closure, Primitive, Value, key_of
 from ..trace import Job
 from .enumeration import Enumeration, Search, indices_first
+from .failures import EndlessQueryError
 from .lists import mapped
 from .provenance import inherit, is_sampled, with_notes, worth_of
 from .script import Script
@@ -133,6 +134,9 @@ class Posterior:
         self.seed: int = parent.seed if parent else script.simulation.seed + (next(script.serials) << 32)
         self._doubts: list[Answer] = [*(parent._doubts if parent else ()), *script.doubts_about(stage.snapshot)]
         self._found: dict[str, Any] = {}
+        self._errors: dict[str, BnkitError] = {}
+        self._is_in_cycle = False
+        """Whether it has asked for a query that is waiting for it. It might not fail once that one is solved."""
         self._derived: dict[Hashable, Posterior] = {}
         self._stand_in: tuple[Distribution, Answer] | None = None
 
@@ -262,38 +266,51 @@ class Posterior:
         """What the method of this name gives. It is called once, and never deep in Python's stack."""
         if question in self._found:
             return self._found[question]
+        if error := self._errors.get(question):
+            raise error.with_traceback(None)
         active = self.script.solving
         if self in active:
+            for waiting in active[active.index(self) + 1 :]:
+                waiting._is_in_cycle = True
             raise self._endless("this query needs its own answer")
         if len(active) >= _DIRECT_NESTING:
             raise _TooDeep(self, question)
         if active:
-            return self._solve(question)
-        wanted = [(self, question)]
+            self._solve(question)
+        else:
+            self._solve_from_deepest(question)
+        if question in self._found:
+            return self._found[question]
+        raise self._errors.pop(question) if self._is_in_cycle else self._errors[question]
+
+    def _solve_from_deepest(self, question: str) -> None:
+        wanted, self.script.times_too_deep = [(self, question)], 0
         while wanted:
             try:
                 wanted[-1][0]._solve(wanted[-1][1])
                 wanted.pop()
             except _TooDeep as deeper:
-                wanted.append(deeper.wanted)
-                if len(wanted) * _DIRECT_NESTING > NESTING:
-                    raise self._endless(f"queries are nested more than {NESTING:,} deep") from None
-        return self._found[question]
+                posterior, its_question = deeper.wanted
+                if (len(wanted) + 1) * _DIRECT_NESTING <= NESTING:
+                    wanted.append(deeper.wanted)
+                else:
+                    posterior._errors[its_question] = self._endless(f"queries are nested more than {NESTING:,} deep")
+                    self.script.times_too_deep += 1
 
     def _endless(self, why: str) -> BnkitError:
-        # Not a LimitError, on which each of the queries around this one would try again by sampling.
-        return BnkitError(f"{why}, so the recursion may never end", self.script.source.at(self.at))
+        return EndlessQueryError(f"{why}, so the recursion may never end", self.script.source.at(self.at))
 
-    def _solve(self, question: str) -> Any:
-        script = self.script
+    def _solve(self, question: str) -> None:
+        script, self._is_in_cycle = self.script, False
         outer_doubts, script.doubts = script.doubts, {}
         script.solving.append(self)
         try:
             self._found[question] = getattr(self, question)()
+        except BnkitError as error:
+            self._errors[question] = error.with_traceback(None)
         finally:
             script.solving.pop()
             script.doubts = outer_doubts
-        return self._found[question]
 
     @property
     def _must_sample(self) -> bool:

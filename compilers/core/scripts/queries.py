@@ -26,6 +26,7 @@ from ..symbolic.cases import enumerate_cases
 from ..symbolic.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Value, is_known, key_of, settle
 from . import lists
 from .enumeration import Enumeration, Replay
+from .failures import if_reached
 from .posterior import MARGINAL, InnerQuery, Posterior, Request, Site, Stage, as_query
 from .provenance import effective_size, is_sampled
 from .script import at_top_level, script_of
@@ -77,6 +78,7 @@ def _inner_query(machine: Machine, model: Value, request: Request) -> Task:
 
 def posterior_of(machine: Machine, model: Value, request: Request) -> Posterior | None:
     script = script_of(machine)
+    _count_query(machine)
     if (snapshot := script.snapshots.take(machine, model)) is None:
         return None
     key = (snapshot.key, request)
@@ -85,6 +87,11 @@ def posterior_of(machine: Machine, model: Value, request: Request) -> Posterior 
             script.posteriors.clear()
         posterior = script.posteriors[key] = Posterior(script, Stage(model, snapshot), request, machine.at)
     return posterior
+
+
+def _count_query(machine: Machine) -> None:
+    if isinstance(machine.handler, Builder):
+        machine.handler.queries += 1
 
 
 def for_each_input(machine: Machine, inner: InnerQuery, ask: Callable[[Machine, Posterior], Value]) -> Task | Value:
@@ -111,7 +118,19 @@ def is_distribution(value: Value) -> bool:
 
 
 def for_each_case(function: Callable[..., Value]) -> Callable[..., Value]:
-    """Let a function of one distribution take one that is chosen by chance."""
+    """Let a function of one distribution take one that is chosen by chance. A posterior is solved first."""
+
+    @wraps(function)
+    def solved(machine: Machine, distribution: Value, *others: Any) -> Task | Value:
+        if isinstance(distribution, Posterior):
+            if_reached(machine, lambda: distribution.answer)
+        return function(machine, distribution, *others)
+
+    return _for_each_unsolved(solved)
+
+
+def _for_each_unsolved(function: Callable[..., Value]) -> Callable[..., Value]:
+    """Like `for_each_case`, for a function that may not need the whole of a posterior."""
 
     @wraps(function)
     def general(machine: Machine, distribution: Value, *others: Any) -> Task | Value:
@@ -282,9 +301,10 @@ def _chances(machine: Machine, distribution: Distribution) -> Task:
     return indices, chances
 
 
-@for_each_case
+@_for_each_unsolved
 def marginal(machine: Machine, distribution: Distribution | Posterior, function: Value) -> Task | Value:
     """The distribution of a function of a draw."""
+    _count_query(machine)
     posterior = as_posterior(machine, distribution)
     if posterior is not None and (derived := posterior.derived(machine, function)) is not None:
         return derived
@@ -306,7 +326,7 @@ def _as_number(value: Value) -> Value:
     return value * 1
 
 
-@for_each_case
+@_for_each_unsolved
 def expectation(machine: Machine, distribution: Distribution | Posterior, function: Value = None) -> Task:
     if isinstance(distribution, Posterior) or not is_finite(distribution):
         posterior = as_posterior(machine, distribution)
@@ -314,7 +334,7 @@ def expectation(machine: Machine, distribution: Distribution | Posterior, functi
             posterior = posterior.derived(machine, function)
         if posterior is not None:
             return _mean(machine, posterior)
-        if isinstance(distribution, Distribution) or distribution.table is None:
+        if isinstance(distribution, Distribution) or if_reached(machine, lambda: distribution.table) is None:
             raise UnsupportedError(
                 "this expectation over infinitely many values reads random values: it has no exact form"
             )
@@ -329,7 +349,7 @@ def expectation(machine: Machine, distribution: Distribution | Posterior, functi
 
 
 def _mean(machine: Machine, posterior: Posterior) -> float:
-    found = posterior.answer
+    found = if_reached(machine, lambda: posterior.answer)
     if not isinstance(found, answers.Distribution | answers.Continuous):
         raise Fault("an expectation needs values that are numbers")
     mean: float | None

@@ -14,6 +14,7 @@ from ..dialect import Dialect
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot, Snapshots
+from ..evaluation.state import State
 from ..symbolic.values import Closure, Primitive, Value
 from ..syntax import Const, Expr, walk
 from .provenance import is_inexact
@@ -53,6 +54,7 @@ class Script:
         self.simulation = Simulation(seed)
         self.machine = Evaluator(self.dialect, self.simulation)
         self.snapshots = Snapshots()
+        self.state = State(syntax)
         self.outputs: list[Answer] = []
         self.queries: dict[Posterior, None] = {}
         """The different queries of the top level, in order."""
@@ -62,6 +64,8 @@ class Script:
         self.serials = count()
         self.solving: list[Posterior] = []
         """The queries that are being solved, outermost first."""
+        self.times_too_deep = 0
+        """How often queries have passed the limit on their nesting, while the outermost is solved."""
         self.notes: dict[str, None] = {}
         """What the next output is to say."""
         self.doubts: dict[int, Answer] = {}

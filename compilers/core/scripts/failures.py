@@ -1,0 +1,49 @@
+"""A query that fails inside a model. Like any fault, that counts only if a run of positive probability reaches it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from bnkit.errors import BnkitError, LimitError, UnsupportedError
+
+from ..discrete.assembly import variable_of
+from ..discrete.stops import log_weights
+from ..evaluation.builder import Builder
+from ..evaluation.machine import Machine
+from .script import script_of
+
+T = TypeVar("T")
+
+_MOST_ENDLESS = 8
+"""A recursion of queries that has passed the nesting limit so often branches without end, and is followed no more."""
+
+
+class EndlessQueryError(BnkitError):
+    """Not a LimitError, on which each of the queries around this one would try again by sampling."""
+
+
+def if_reached(machine: Machine, ask: Callable[[], T]) -> T:
+    """Ask something of a posterior. A builder also evaluates paths that no run takes, so there an error is a fault."""
+    try:
+        return ask()
+    except BnkitError as error:
+        builder, script = machine.handler, script_of(machine)
+        if not isinstance(builder, Builder) or script.times_too_deep > _MOST_ENDLESS:
+            raise
+        # Each further case might take as long to meet the limit, and sampling the outer model may avoid it.
+        if isinstance(error, LimitError | UnsupportedError | EndlessQueryError) and _is_reached(machine, builder):
+            raise
+        if error.position is not None:
+            machine.at = script.source.offset_of(error.position)
+        machine.fail(error.message)
+
+
+def _is_reached(machine: Machine, builder: Builder) -> bool:
+    """False also where the events so far do not settle it."""
+    if builder.outer is not None or builder.shared_call is not None:
+        return False
+    if builder.is_continuous:
+        return machine.path.parent is None
+    return log_weights(builder.events, variable_of(machine.path.truth())).get(True, -math.inf) > -math.inf
