@@ -16,7 +16,7 @@ from ..files import read_text
 from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Annotations
 from ..source import Source
-from .bif_text import in_quotes, mask, properties, quote, reveal, split_list, unquote
+from .bif_text import HIDDEN, in_quotes, mask, properties, quote, reveal, split_list, unquote
 from .draft import MAX_PARENTS, Draft, with_note
 from .properties import as_annotation, as_properties, observe, split_property
 from .rows import describe_row
@@ -70,7 +70,9 @@ def _property_lines(model: Model, name: str) -> Iterator[str]:
     """Always as `key = value`, the one form that aGrUM reads."""
     for key, value in as_properties(model.annotations.of(name)):
         is_plain = re.fullmatch(r"[A-Za-z0-9_]+|\([-0-9., ]+\)", value)
-        yield f"  property {key} = {value if is_plain else in_quotes(value)};\n"
+        # Outside a variable's block, pgmpy takes these words for the start of one, even in quotes.
+        prefix = HIDDEN if name == NETWORK and re.search("variable|probability", f"{key} {value}") else ""
+        yield f"  {prefix}property {key} = {value if is_plain else in_quotes(value)};\n"
 
 
 def _owned_properties(text: str, owners: list[_Owner]) -> Iterator[tuple[str, tuple[str, str], int]]:

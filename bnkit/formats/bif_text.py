@@ -9,6 +9,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+HIDDEN = "// bnkit: "
+"""Before a property, makes it a comment for other tools."""
+
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 _MASKED = re.compile(
     rf"""{_QUOTED}
@@ -40,8 +43,9 @@ def mask(text: str) -> str:
 def properties(text: str) -> Iterator[tuple[int, str]]:
     """The offset of each property, and what follows its keyword."""
     for match in _MASKED.finditer(text):
-        if match[0][0] in "pP":
-            yield match.start(), match[0][len("property") :].removesuffix(";").strip()
+        statement = match[0].removeprefix(HIDDEN)
+        if statement[:8].lower() == "property":
+            yield match.start(), statement[8:].removesuffix(";").strip()
 
 
 def unquote(text: str) -> str:

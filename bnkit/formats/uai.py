@@ -23,7 +23,7 @@ from .rows import BadRowError, first_parent_fastest, normalised
 MAX_STATES = 1 << 22
 """In all the variables of a file, where one short word can declare any number of them."""
 # aGrUM does not sign its files. Their only comments are a name after every scope, behind three spaces.
-_AGRUM = re.compile(r"\s*BAYES\n[0-9]+\n[0-9 ]++\n[0-9]+\n(?:[0-9]+(?: [0-9]+)+   # [^\n(|]+\n)++\s*\n[^#]*+\Z")
+_AGRUM_SCOPE = re.compile(r"(?m)^[^\S\n]*+[0-9]++(?:[^\S\n][0-9]++)++[^\S\n]{3}#[^\S\n][^\n(|]++$")
 
 
 class _Factor(NamedTuple):
@@ -40,7 +40,8 @@ class _Words:
         self._source = Source(re.sub("#.*", "", text) if "#" in text else text, path)
         self.words = self._source.text.split()
         self.place = 0
-        self.is_from_agrum = "#" in text and _AGRUM.match(text) is not None
+        self.named_scopes = len(_AGRUM_SCOPE.findall(text)) if "#" in text else 0
+        self.comments = text.count("#") if self.named_scopes else 0
 
     def locate(self, place: int) -> Position:
         word = next(islice(re.finditer(r"\S+", self._source.text), place, None), None)
@@ -91,7 +92,7 @@ def read(path: str) -> Model:
         if not count:
             weights.insert(0, _make_uniform(draft))
         factors = factors[:count]
-    elif words.is_from_agrum and any(len(scope) > 2 for scope in scopes):
+    elif words.named_scopes == words.comments == len(scopes) and any(len(scope) > 2 for scope in scopes):
         message = (
             f"'{path}' is laid out as aGrUM writes UAI, so it is read in that order: the first parent varies fastest"
         )

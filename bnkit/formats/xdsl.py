@@ -18,6 +18,7 @@ from .noisy import chain_of, noisy_max
 from .rows import BadRowError, first_parent_fastest, normalised
 from .xml_text import COMMENT, DECLARATION, Document, escape, safe_text, words
 
+_APPLICATION = re.compile(r"""<genie\s[^<>]*?\bapp\s*=\s*["']([^"']*)""")
 _REFUSED = {
     "list": "a list decision node",
     "equation": "a continuous equation node",
@@ -60,11 +61,9 @@ def _annotations(content: bytes, gates: Mapping[str, Gate], path: str) -> dict[s
 
 def _is_from_agrum(text: str) -> bool:
     """aGrUM names itself as the application, and in a comment at the top that counts where no application is named."""
-    if "GrUM" not in text and "pyAgrum" not in text:
-        return False
-    if application := re.search(r"""<(?:\w+:)?genie\s[^<>]*?\bapp\s*=\s*["']([^"']*)""", text):
+    if (start := text.find("<genie")) >= 0 and (application := _APPLICATION.match(text, start)):
         return "agrum" in application[1].lower()
-    return "<!-- This network was created by pyAgrum" in text
+    return "<!-- This network was created by pyAgrum" in text[: text.find("<smile")]
 
 
 def _declare(draft: Draft, element: Element) -> None:

@@ -42,7 +42,8 @@ class Document:
     @property
     def text(self) -> str:
         """The file, as far as it is ASCII. XML may also be UTF-16, which has zeros among its first bytes."""
-        return self.content.decode("utf-16" if b"\0" in self.content[:4] else "utf-8", errors="replace")
+        text = self.content.decode("utf-16" if b"\0" in self.content[:4] else "utf-8", errors="replace")
+        return text.replace("\r", "\n")
 
     def locate(self, element: Element) -> Position:
         """Elements do not know their place, so a message pays for a second pass."""

@@ -117,10 +117,11 @@ class Model:
     def replace(self, **changes: Any) -> Self:
         return type(self)(**self.fields() | changes)
 
-    def made_from(self, *paths: str) -> Self:
-        """The same model, with more files in `read_from`. It is not checked again, and shares its plans."""
+    def made_from(self, path: str) -> Self:
+        """The same model, with one more file in `read_from`. It is not checked again, and shares its plans."""
         model = object.__new__(type(self))
-        model.__dict__.update(self.__dict__, read_from=(*self.read_from, *map(os.path.abspath, paths)))
+        whole = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)  # `abspath` would undo a link at `..`
+        model.__dict__.update(self.__dict__, read_from=(*self.read_from, whole))
         return model
 
     @property

@@ -94,7 +94,9 @@ def test_hugin_attributes(load, through, tmp_path, wrap):
 
 
 @pytest.mark.parametrize("suffix", [*NAMED, ".bnk"])
-@pytest.mark.parametrize("text", ['a "b"; } c', "50% <&> // é /*", 'x\n// bnkit-note-1 {"name": "z"}', "C:\\", "k = v"])
+@pytest.mark.parametrize(
+    "text", ['a "b"; } c', "50% <&> // é /*", 'x\n// bnkit-note-1 {"name": "z"}', "C:\\", "k = variable"]
+)
 def test_text_stays_text(through, suffix, text):
     properties = (("note", text), ("observed", "1"), ("states", "(1)"), ("two words", "w"))
     annotation = Annotation(text, text, Box(1, 2), properties=properties)
@@ -220,3 +222,28 @@ def test_pyagrum_reads_annotated_files(well, tmp_path, suffix):
     gum = pytest.importorskip("pyagrum")
     well.save(path := Path(tmp_path, f"well{suffix}"))
     assert gum.loadBN(str(path)).cpt("Flood").toarray() == pytest.approx(well.node["Flood"].table)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_pgmpy_reads_an_annotated_bif(load, tmp_path):
+    from pgmpy.readwrite import BIFReader
+
+    text = XDSL.replace("Drawn in May", "The probability of each variable").replace("Rainfall", "A variable {x}")
+    bnkit.Network.of(load(text, ".xdsl")).save(tmp_path / "well.bif")
+    assert BIFReader(str(tmp_path / "well.bif")).get_model().get_cpds("Rain").values.tolist() == [0.2, 0.3, 0.5]
+
+
+@pytest.mark.parametrize("ending", ["\n", " \n", "\r\n\r\n"])
+def test_agrum_is_known_by_its_uai_comments(load, ending):
+    lines = ["BAYES", "3", "2 2 2", "3", "1 0   # a", "1 1   # b", "3 0 1 2   # c", "2 1 0", "2 0 1"]
+    text = ending.join([*lines, "8 0.125 0.875 0.25 0.75 0.5 0.5 1 0"])
+    with pytest.warns(BnkitWarning, match="as aGrUM writes"):
+        assert load(text, ".uai").node["2"].table[0, 1, 0] == 0.5
+    assert load(text.replace("# c", "# P(c | a, b)"), ".uai").node["2"].table[0, 1, 0] == 0.25
+
+
+@pytest.mark.filterwarnings("ignore::bnkit.errors.BnkitWarning")
+@pytest.mark.parametrize("suffix", NAMED)
+def test_the_note_survives_other_line_endings(well, load, tmp_path, suffix):
+    well.replace(evidence={"Rain": 1}).save(path := tmp_path / f"seen{suffix}")
+    assert load(path.read_bytes().replace(b"\n", b"\r"), suffix).evidence == {"Rain": 1}
