@@ -34,6 +34,8 @@ class Distribution(Answer, Mapping["State", float]):
     table: FloatArray
     standard_errors: FloatArray | None = None
     """Shaped like `table`, if that was estimated by sampling."""
+    known_moments = 2
+    """How many of the mean and the variance are known. A tail that was cut may leave them open."""
     outcomes: Sequence[Any] | None = None
     """For a compiler's own use: the program's value for each state of its result."""
 
@@ -90,17 +92,19 @@ class Distribution(Answer, Mapping["State", float]):
     @property
     def mean(self) -> float | None:
         """None unless the states are numbers."""
-        if self._numbers is None:
+        if self._numbers is None or self.known_moments < 1:
             return None
         values, weights = self._numbers
         return float(values @ weights)
 
     @property
     def variance(self) -> float | None:
-        if self._numbers is None:
+        if self._numbers is None or self.known_moments < 2:
             return None
         values, weights = self._numbers
-        return float((values - values @ weights) ** 2 @ weights)
+        with np.errstate(over="ignore"):
+            deviations = values - values @ weights
+            return float((deviations * weights) @ deviations)
 
     @property
     def mode(self) -> State:
@@ -112,7 +116,7 @@ class Distribution(Answer, Mapping["State", float]):
         if len(self.variables) != 1 or not self.table.any():
             return None
         numbers = [state if isinstance(state, int | float) else number_of(state) for state in self.states]
-        if not all(number is not None and -1e150 < number < 1e150 for number in numbers):
+        if not all(number is not None and -1e307 < number < 1e307 for number in numbers):
             return None
         return np.array(numbers, dtype=float), self.table / self.table.sum()
 
@@ -163,7 +167,9 @@ class Distribution(Answer, Mapping["State", float]):
             shares[label] = shares.get(label, 0.0) + probability
         content: dict[str, Any] = {"distribution": shares}
         if self.mean is not None:
-            content |= {"mean": plain(self.mean), "variance": plain(self.variance)}
+            content["mean"] = plain(self.mean)
+        if self.variance is not None:
+            content["variance"] = plain(self.variance)
         if self.standard_errors is not None:
             content["standard_error"] = dict(zip(labels, plain(self.standard_errors.reshape(-1)[kept]), strict=True))
         return content

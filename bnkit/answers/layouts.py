@@ -97,7 +97,8 @@ def _distribution(answer: Distribution) -> Layout:
     figures = probabilities(shares, errors)
     rows = [Row((*parts, figure), share / scale) for parts, figure, share in zip(labels, figures, shares, strict=True)]
     if len(answer) > 2 and answer.mean is not None:
-        remarks.append(f"mean {number(answer.mean)}, variance {number(answer.variance or 0)}")
+        variance = "" if answer.variance is None else f", variance {number(answer.variance)}"
+        remarks.append(f"mean {number(answer.mean)}{variance}")
     return Layout(answer.label, [*(v.name or "value" for v in answer.variables), "probability"], rows, None, remarks)
 
 

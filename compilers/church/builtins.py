@@ -87,6 +87,5 @@ DIALECT = Dialect(
     truth=arithmetic.TRUTH,
     show=show,
     missing_argument=None,
-    boosting_words=("factor",),
     from_state=from_state,
 )

@@ -329,7 +329,11 @@ class Lowering:
 
         # A function that names everything gives the scope, and shows a query's cache what the code might read.
         scope = Lambda((), Block(tuple(map(Var, sorted(self.mentioned)))))
-        return Call(Const(Primitive("eval", evaluate, controls=True)), (self.expression(code), scope), form.at)
+        return Call(
+            Const(Primitive("eval", evaluate, controls=True, raises_weight=True)),
+            (self.expression(code), scope),
+            form.at,
+        )
 
 
 def _before_dot(items: tuple[Form, ...]) -> tuple[tuple[Form, ...], Form | None]:

@@ -131,7 +131,7 @@ def _random_primitive(name: str, law: Law) -> Primitive:
     return (
         by_shape(name, draw, slice(law.lists), law.inspects)
         if law.lists or law.inspects
-        else Primitive(name, draw, controls=True)
+        else Primitive(name, draw, controls=True, raises_weight=name in CONTINUOUS)
     )
 
 
@@ -215,7 +215,7 @@ QUERIES = {
 
 FUNCTIONS: dict[str, Primitive] = {
     **{name: _random_primitive(name, law) for name, law in LAWS.items()},
-    "dirichlet": by_shape("dirichlet", _dirichlet, slice(1)),
+    "dirichlet": by_shape("dirichlet", _dirichlet, slice(1), raises_weight=True),
     "condition": OBSERVE,
-    "factor": Primitive("factor", _factor, controls=True),
+    "factor": Primitive("factor", _factor, controls=True, raises_weight=True),
 }

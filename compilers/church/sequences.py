@@ -20,7 +20,14 @@ from .data import Pair, as_list, show, wrong
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh")
 
 
-def by_shape(name: str, function: Callable[..., Value], lists_at: slice, counts_at: tuple[int, ...] = ()) -> Primitive:
+def by_shape(
+    name: str,
+    function: Callable[..., Value],
+    lists_at: slice,
+    counts_at: tuple[int, ...] = (),
+    *,
+    raises_weight: bool = False,
+) -> Primitive:
     """A function of the machine and its arguments, of which some are lists, each split into its possible lengths."""
 
     def call(machine: Machine, *arguments: Value) -> Task | Value:
@@ -30,7 +37,7 @@ def by_shape(name: str, function: Callable[..., Value], lists_at: slice, counts_
             as_list(name, arguments[position])
         return function(machine, *arguments)
 
-    primitive = Primitive(name, call, inspects=counts_at, controls=True)
+    primitive = Primitive(name, call, inspects=counts_at, controls=True, raises_weight=raises_weight)
     return primitive
 
 

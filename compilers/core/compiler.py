@@ -47,7 +47,8 @@ class ModelCompiler:
     def job(self, program: Program) -> Job:
         source = Source(program.text, program.name)
         syntax = self.syntax(program, source)
-        return intervened(Job(self.dialect, source, lambda machine: machine.run_program(syntax), program.seed), program)
+        job = Job(self.dialect, source, lambda machine: machine.run_program(syntax), program.seed, syntax=syntax)
+        return intervened(job, program)
 
     @python_limits()
     def compile(self, program: Program) -> Model:

@@ -32,8 +32,6 @@ class Dialect(NamedTuple):
     """Whether a discrete model that is too large or cannot be bounded is sampled rather than refused."""
     result_is_optional: bool = False
     """Whether a program that gives no result asks for every marginal."""
-    boosting_words: tuple[str, ...] = ("factor", "cobserve")
-    """Words without which a program cannot give a run a weight above 1, even in code that no explored run reached."""
     from_state: Callable[[State], Value] = lambda state: state
     """The value that a state in a query stands for."""
     watch: Callable[[Machine, Distribution], None] | None = None

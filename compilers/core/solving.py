@@ -13,6 +13,8 @@ from bnkit.model import Model
 
 from .dialect import NeedsWholeModel
 from .discrete import method as discrete
+from .discrete.deepening import EVIDENCE, deepen
+from .discrete.solution import Solution
 from .effort import exactly
 from .evaluation.builder import Builder
 from .symbolic.values import Value
@@ -49,6 +51,13 @@ def exact_result(job: Job) -> Answer:
         trace = job.trace()
         found: Answer = _method_for(trace).result(job, trace)
     return found
+
+
+def deepened(job: Job) -> Solution:
+    """The solution behind an answer that was not sampled, as deep as its probabilities need."""
+    with exactly(is_patient=not job.dialect.may_sample):
+        trace = job.trace()
+        return deepen(job, _method_for(trace).Solution(trace), EVIDENCE)[0]
 
 
 def first_trace(job: Job) -> Trace:

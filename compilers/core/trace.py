@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bnkit.errors import BnkitError, LimitError
 from bnkit.source import Source
 
+from . import limits
 from .dialect import Dialect, Handler
 from .evaluation.builder import Builder
 from .evaluation.evaluator import Evaluator
@@ -16,6 +17,7 @@ from .evaluation.frames import Journal, undo
 from .evaluation.machine import Machine
 from .evaluation.tasks import Task, finish
 from .symbolic.values import ABSENT, RunEnded, Value
+from .syntax import Expr
 
 FIRST_DEPTH = 64
 
@@ -28,6 +30,8 @@ class Trace(NamedTuple):
     """The final values of the model's own variables."""
     result: Value
     """ABSENT if no run ends."""
+    steps: int
+    """The calls and iterations that it took."""
 
 
 class Job(NamedTuple):
@@ -40,14 +44,21 @@ class Job(NamedTuple):
     make_machine: Callable[[Dialect, Handler], Evaluator] = Evaluator
     samples: int | None = None
     """How many samples the program asks for, if it must be sampled."""
+    syntax: Expr | None = None
+    """The whole program, which holds all the code that the model can run."""
 
     def trace(self, depth: int = FIRST_DEPTH) -> Trace:
         """Evaluate into variables and events, following what is unbounded to `depth`."""
         return self.trace_with(Builder(depth))
 
     def trace_with(self, builder: Builder) -> Trace:
-        variables, result = self.evaluate(self.make_machine(self.dialect, builder))
-        return Trace(self.dialect, self.source, builder, variables, result)
+        return self.trace_on(self.make_machine(self.dialect, builder))
+
+    def trace_on(self, machine: Evaluator) -> Trace:
+        builder = machine.handler
+        assert isinstance(builder, Builder)
+        variables, result = self.evaluate(machine)
+        return Trace(self.dialect, self.source, builder, variables, result, limits.STEPS - machine.steps_left)
 
     def evaluate(self, machine: Evaluator) -> tuple[dict[str, Value], Value]:
         """The model's variables and result. What it assigns outside itself is undone."""

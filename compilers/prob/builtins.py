@@ -50,7 +50,7 @@ def _observed(name: str, family: Family, *parameters: str) -> Primitive:
             raise Fault(f"{name} is called as {name}(value, {', '.join(parameters)})")
         return observe_value(machine, Distribution(family, arguments[1:]), arguments[0])
 
-    return Primitive(name, observe, controls=True)
+    return Primitive(name, observe, controls=True, raises_weight=family.continuous)
 
 
 def _categorical(machine: Machine, *arguments: Value) -> Task | Value:

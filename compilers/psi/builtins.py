@@ -102,7 +102,7 @@ ARITY = {function.name: (count,) for function, count in _FUNCTIONS} | {"array": 
 BUILTINS = {function.name: function for function, _ in _FUNCTIONS} | {"π": math.pi, "pi": math.pi}
 
 ASSERT = Primitive("assert", _assert, controls=True)
-COBSERVE = Primitive("cobserve", _on_demand("cobserve", "cobserve"), controls=True)
+COBSERVE = Primitive("cobserve", _on_demand("cobserve", "cobserve"), controls=True, raises_weight=True)
 RUN_MAIN = Primitive("main", _run_main, controls=True)
 by_known_inputs = _on_demand("nested", "by_known_inputs")
 

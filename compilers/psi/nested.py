@@ -246,7 +246,7 @@ def _solve(machine: Machine, outer: Builder, events: Sequence[Event], value: Val
     def replay(inner: Machine) -> Value:
         assert isinstance(inner.handler, Builder)
         inner.handler.events += [event for event in events if event[0] is not True]
-        inner.handler.is_continuous, inner.handler.bounded = is_continuous, outer.bounded
+        inner.handler.is_continuous = is_continuous
         return value
 
     try:

@@ -134,6 +134,5 @@ DIALECT = Dialect(
     truth=operators.TRUTH,
     show=show,
     missing_argument=None,
-    boosting_words=("factor", "sampleWithFactor"),
     from_state=_from_state,
 )

@@ -49,7 +49,13 @@ KINDS = ("Array", "String", "Number", "Distribution", "Function", "Object")
 
 
 def shaped(
-    name: str, function: Callable[..., Value], *, known: Sequence[int] = (), depth: int = 0, controls: bool = False
+    name: str,
+    function: Callable[..., Value],
+    *,
+    known: Sequence[int] = (),
+    depth: int = 0,
+    controls: bool = False,
+    raises_weight: bool = False,
 ) -> Primitive:
     """A function whose arguments each have one shape, down to `depth`. Those at `known` are not random."""
 
@@ -68,7 +74,7 @@ def shaped(
             return machine.branch(selector, [partial(machine.apply, primitive, call) for call in calls])
         return function(machine, *arguments) if controls else function(*arguments)
 
-    primitive = Primitive(name, split, controls=True)
+    primitive = Primitive(name, split, controls=True, raises_weight=raises_weight)
     return primitive
 
 

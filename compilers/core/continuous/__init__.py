@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnkit.answers import Answer, Value
+from bnkit.answers import Answer
 from bnkit.errors import LimitError, UnsupportedError
 from bnkit.model import Model
 
 from ..discrete import method as discrete
-from ..discrete.deepening import deepen
+from ..discrete.deepening import EVIDENCE, deepen
 from ..trace import Job, Trace
 from .solution import Solution
 
@@ -49,5 +49,5 @@ def samples(job: Job, trace: Trace) -> Callable[[int, np.random.Generator], list
     """A function that draws results from the posterior."""
     from .sampling import Drawer
 
-    solution, _ = deepen(job, Solution(trace), lambda own: Value(0, log_evidence=own.log_evidence()))
+    solution, _ = deepen(job, Solution(trace), EVIDENCE)
     return Drawer(solution.events, solution.trace.result)

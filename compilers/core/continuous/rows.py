@@ -12,6 +12,7 @@ from bnkit.model import Node
 from bnkit.queries.syntax import Literal, Query
 
 from ..discrete.deepening import deepen
+from ..discrete.method import as_question
 from ..questions import Question
 from ..symbolic.values import Real
 from ..trace import Job
@@ -23,7 +24,8 @@ def draw_columns(job: Job, query: Query, count: int, seed: int) -> list[tuple[No
     """For each of the query's targets, floats if it is continuous, else indices among its node's states."""
     evidence_alone = Query("E", (Literal(0),), query.given, likelihoods=query.likelihoods)
     try:
-        solution, _ = deepen(job, Solution(job.trace()), lambda own: own.answer(evidence_alone))
+        weighing = as_question(lambda own: own.answer(evidence_alone), evidence_alone)._replace(averaged=None)
+        solution, _ = deepen(job, Solution(job.trace()), weighing)
         question = Question(solution.trace, query, readings=True)
         targets = list({target.node.name: target for target in question.targets()}.values())
         drawer = Drawer([*solution.events, *question.conditions], tuple([target.value for target in targets]))

@@ -1,155 +1,292 @@
-"""Following what is unbounded deeper, until the runs that were cut cannot matter to the posterior."""
+"""Following what is unbounded deeper, until the runs that were cut cannot matter to the answer.
+
+A cut run keeps the weight that it had. `lookahead.py` bounds what it could still gain, which proves a bound on its
+share of the posterior, and how large its values could be, which guards a mean. Where it finds no bound, the answer is
+checked against far deeper ones instead, and its error is an estimate.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from bnkit.answers import Answer, Continuous, Distribution, Marginals, Value
-from bnkit.errors import ImpossibleEvidenceError, LimitError, UnknownStateError
+from bnkit.answers import Answer, Value
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnknownStateError
 
 from .. import limits
-from ..trace import Job
+from ..symbolic import values as symbolic
+from ..symbolic.events import CUT, Stop
+from ..symbolic.graph import variables_in
+from ..trace import Job, Trace
+from .moments import Moments, relative_errors, without_unsettled
 from .solution import Solution
 
 _GOAL, _ACCEPTABLE = 1e-13, 1e-6
 """The share of the posterior that cut runs may hold: the aim, and the most when a limit stops the search."""
 
-_DEEPEST_NEW_STATE = 4096
-_TRIES_FOR_MOMENTS = 3
+_MOMENT_GOAL, _MOMENT_GUARD, _MOMENT_ACCEPTABLE = 1e-10, 1e-7, 1e-3
+"""Relative errors of a mean or a variance: the aim, the aim for its worst case, and the most that is reported."""
 
-Question = Callable[[Solution], Answer]
-"""Its answer has a `log_evidence`. It raises ImpossibleEvidenceError if no run that ends agrees with the evidence."""
+_TRIES_FOR_MOMENTS = 3
+_DEEPEST_NEW_STATE = 4096
+"""A value that a query names may yet turn up deeper in, but a slip of the finger should not take long to report."""
+
+_HORIZON = 16
+"""How many times further than the explored runs the values are bounded. The tail beyond is far fainter still."""
+
+_WORK_FOR_WEIGHTS, _WORK_FOR_VALUES = 400_000, 40_000
+"""In microseconds, about: the cost of the deepest check where weights, or only values, have no bound."""
+
+_LOG_FAINTEST = -750.0
+"""A share below this is 0 as a float."""
+
+
+class Question(NamedTuple):
+    """`ask` gives an answer with a `log_evidence`, or raises ImpossibleEvidenceError if no run that ends fits."""
+
+    ask: Callable[[Solution], Answer]
+    averaged: Callable[[Trace], Iterable[symbolic.Value]] | None = None
+    """The values of a trace whose means the answer may give."""
+    log_likelihood_peak: float = 0.0
+    """The most that the question's own soft evidence adds to a run's log-weight."""
+
+
+EVIDENCE = Question(lambda solution: Value(0, log_evidence=solution.log_evidence()))
 
 
 class _Level(NamedTuple):
+    """The answer at one depth. `log_odds` sets the weight of the cut runs against that of the runs that end."""
+
     solution: Solution
     found: Answer | None
-    share: float
-    """Of the posterior, at most, that the cut runs hold."""
+    log_odds: float
 
     @property
     def depth(self) -> int:
         return self.solution.trace.builder.depth
 
+    def share(self, log_gain: float = 0.0) -> float:
+        """Of the posterior, at most, that the cut runs hold if they gain no more than this."""
+        return 1.0 if self.found is None else math.exp(-np.logaddexp(0.0, -self.log_odds - log_gain))
+
 
 def deepen(job: Job, solution: Solution, question: Question) -> tuple[Solution, Answer]:
-    """Ask at growing depths, and give the last answer with its error."""
+    """Ask at growing depths, and give the answer with its error."""
+    return _Search(job, question).answer(solution) if solution.is_cut else (solution, question.ask(solution))
 
-    def solve(depth: int) -> Solution:
-        return type(solution)(job.trace(depth))
 
-    earlier: _Level | None = None
-    tries = 0
-    while solution.is_cut:
-        level = _ask(solution, question)
-        if level.share <= _GOAL:
-            assert level.found is not None
-            if _moments(level.found) and (earlier is None or earlier.share > _ACCEPTABLE):
-                earlier = _ask(solve(level.depth * 3 // 4), question)
-            if (tries := tries + 1) > _TRIES_FOR_MOMENTS or _moment_error(earlier, level) <= _GOAL * 1e3:
-                return solution, _with_error(earlier, level)
+def far_solution(job: Job, solution: Solution) -> Solution:
+    """A solution that is cut where probabilities underflow, or as near to that as a moment's work gets."""
+    search = _Search(job, EVIDENCE)
+    return [solution, *(level.solution for level in search.beyond(search.ask(solution), _WORK_FOR_VALUES))][-1]
+
+
+class _Search:
+    def __init__(self, job: Job, question: Question) -> None:
+        self._job, self._question = job, question
+
+    @cached_property
+    def _proven_gain(self) -> float:
+        from ..lookahead import log_gain
+
+        return log_gain(self._job) + self._question.log_likelihood_peak
+
+    @cached_property
+    def _gain(self) -> float:
+        """Without a bound, still what the program's constants alone could give, as in an arm that no run has taken."""
+        from ..lookahead import log_gain
+
+        gain = self._proven_gain if self._proven_gain < math.inf else log_gain(self._job, 1.0)
+        return gain if gain < math.inf else self._question.log_likelihood_peak
+
+    def answer(self, solution: Solution) -> tuple[Solution, Answer]:
+        earlier, level = self._reach(None, self.ask(solution), math.log(_GOAL) - self._gain)
+        revealed = 0.0
+        if self._proven_gain == math.inf:
+            earlier, level, revealed = self._confirm_weights(earlier, level)
+        errors = Moments(0.0, 0.0)
+        if level.solution.is_cut and self._moments(level):
+            level, errors = self._settle_moments(earlier, level)
+        assert level.found is not None
+        return level.solution, self._with_error(level, revealed, errors) if level.solution.is_cut else level.found
+
+    def ask(self, solution: Solution) -> _Level:
         try:
-            if level.depth >= limits.DEPTH:
-                raise LimitError(f"it was followed for {limits.DEPTH:,} steps")
-            earlier, solution = level, solve(_next_depth(earlier, level))
+            found = self._question.ask(solution)
+        except (ImpossibleEvidenceError, UnknownStateError) as error:
+            is_late = isinstance(error, UnknownStateError) and solution.trace.builder.depth >= _DEEPEST_NEW_STATE
+            if is_late or not solution.is_cut:
+                raise
+            return _Level(solution, None, math.inf)
+        assert found.log_evidence is not None
+        return _Level(solution, found, solution.stopped.cut - found.log_evidence)
+
+    def _at(self, level: _Level, depth: int) -> _Level:
+        return self.ask(type(level.solution)(self._job.trace(depth)))
+
+    def _deeper(self, level: _Level, depth: int) -> _Level | str:
+        """A deeper level, or what keeps it out of reach."""
+        if level.depth >= limits.DEPTH:
+            return f"it was followed for {limits.DEPTH:,} steps"
+        try:
+            return self._at(level, min(depth, limits.DEPTH))
         except LimitError as error:
-            if level.share <= _ACCEPTABLE:
-                return solution, _with_error(earlier, level)
-            held = f"a share of {level.share:.2g} of the posterior" if level.share < 1 else "all of the posterior"
-            raise solution.unbounded(f"the runs that go on may still hold {held}, and {error.message}") from None
-    return solution, question(solution)
+            return error.message
+
+    def _reach(self, earlier: _Level | None, level: _Level, log_odds: float) -> tuple[_Level | None, _Level]:
+        """Go on until the odds are this low. If a limit comes first, the share must at least be acceptable."""
+        while level.log_odds > log_odds:
+            deeper = self._deeper(level, _depth_for(earlier, level, log_odds))
+            if isinstance(deeper, str):
+                if (share := level.share(self._gain)) <= _ACCEPTABLE:
+                    break
+                held = f"a share of {share:.2g} of the posterior" if share < 1 else "all of the posterior"
+                raise level.solution.unbounded(f"the runs that go on may still hold {held}, and {deeper}")
+            earlier, level = level, deeper
+        return earlier, level
+
+    def _check(self, level: _Level, factor: int) -> _Level | None:
+        """A deeper level that is only a check, and so may fail: far out, a program's numbers often overflow."""
+        try:
+            deeper = self._deeper(level, factor * level.depth)
+        except BnkitError:
+            return None
+        return None if isinstance(deeper, str) else deeper
+
+    def beyond(self, level: _Level, work: float, faintest: float = _LOG_FAINTEST) -> Iterator[_Level]:
+        """Ever deeper levels while they are cheap."""
+        cost = _work(level.solution)
+        growth = 4.0
+        while level.log_odds > faintest and cost * growth <= work and (deeper := self._check(level, 3)):
+            level = deeper
+            growth, cost = max(_work(level.solution) / cost, 3.0), _work(level.solution)
+            yield level
+
+    def _confirm_weights(self, earlier: _Level | None, level: _Level) -> tuple[_Level | None, _Level, float]:
+        """The first level that deeper ones bear out, and the share of their weight that it lacks."""
+        levels = [level, *self.beyond(level, _WORK_FOR_WEIGHTS, -math.inf)]
+        if not levels[1:] and level.solution.is_cut:
+            levels.insert(0, earlier or self._at(level, level.depth * 3 // 4))
+        while levels[-1].solution.is_cut and _revealed(*levels[-2:]) > _ACCEPTABLE:
+            deeper = self._deeper(levels[-1], 4 * levels[-1].depth)
+            if isinstance(deeper, str):
+                # Not a limit, past which a sampler would be tried: it could not find these runs either.
+                error = level.solution.unbounded("its weight keeps growing with the depth, and may be infinite")
+                raise BnkitError(error.message, error.position)
+            levels.append(deeper)
+        last = levels[-1]
+        for before, each in zip([earlier, *levels], levels[:-1], strict=False):
+            if each.depth >= level.depth and (revealed := _revealed(each, last)) <= max(_GOAL, _noise(last)):
+                return before, each, revealed
+        return levels[-2] if levels[1:] else earlier, last, _revealed(*levels[-2:]) if last.solution.is_cut else 0.0
+
+    def _moments(self, level: _Level) -> list[Moments]:
+        return Moments.of(level.found) if self._question.averaged and level.found is not None else []
+
+    def _errors(self, earlier: _Level, level: _Level) -> Moments:
+        if not level.solution.is_cut:
+            return Moments(0.0, 0.0)
+        return relative_errors(
+            (earlier.depth, earlier.share(), self._moments(earlier)), (level.depth, level.share(), self._moments(level))
+        )
+
+    def _odds_for_values(self, level: _Level, horizon: float) -> Moments:
+        """The log-odds below which the largest values cannot move a mean, and a variance; -inf if there are none."""
+        from ..lookahead import largest_magnitude
+
+        assert self._question.averaged is not None
+        size = math.log(max(largest_magnitude(self._job, horizon, self._question.averaged), 1.0))
+        scale = Moments.smallest(self._moments(level))
+        room = math.log(_MOMENT_GUARD) - self._gain
+        return Moments(room + math.log(scale.mean) - size, room + math.log(scale.variance) - 2 * size)
+
+    def _settle_moments(self, earlier: _Level | None, level: _Level) -> tuple[_Level, Moments]:
+        """A level at which the moments have stopped moving if there is one, and their relative errors."""
+        if earlier is None or earlier.found is None:
+            earlier = self._at(level, level.depth * 3 // 4)
+        doubted = Moments(0.0, 0.0)
+        needed = min(self._odds_for_values(level, _HORIZON * _extent(level.solution)))
+        if level.log_odds > needed:
+            # Constants that the cut runs can reach must be outweighed. For values that grow, a look further will do.
+            firm = self._odds_for_values(level, 1.0)
+            earlier, level = self._reach(earlier, level, min([odds for odds in firm if odds > -math.inf], default=0.0))
+            assert earlier is not None
+            slack = math.log(_MOMENT_ACCEPTABLE / _MOMENT_GUARD)
+            doubted = Moments(*[math.inf if -math.inf < odds + slack < level.log_odds else 0.0 for odds in firm])
+            for deeper in self.beyond(level, _WORK_FOR_VALUES, max(needed, 2 * _LOG_FAINTEST)):
+                if Moments.differ(self._moments(level), self._moments(deeper), _MOMENT_GOAL):
+                    earlier, level = level, deeper
+        errors = self._errors(earlier, level)
+        for _ in range(_TRIES_FOR_MOMENTS):
+            if max(errors) <= _MOMENT_GOAL or level.share() > _GOAL or level.log_odds < _LOG_FAINTEST:
+                break
+            if (further := self._check(level, 2)) is None:
+                break
+            earlier, level, errors = level, further, self._errors(level, further)
+        if max(errors) > _MOMENT_ACCEPTABLE and earlier.depth < level.depth * 3 // 4:
+            # They may have stopped moving since.
+            errors = self._errors(self._at(level, level.depth * 3 // 4), level)
+        return level, Moments(*map(max, errors, doubted))
+
+    def _with_error(self, level: _Level, revealed: float, errors: Moments) -> Answer:
+        found = level.found
+        assert found is not None
+        is_proven = self._proven_gain < math.inf and found.error_estimate is None
+        share = max(level.share(self._gain), revealed, found.error_estimate or sys.float_info.min)
+        if isinstance(found, Value) and self._moments(level):
+            if errors.mean > _MOMENT_ACCEPTABLE:
+                raise level.solution.unbounded("the expectation keeps changing with the depth, and may be infinite")
+            error = max(errors.mean, share) * max(abs(found.value), 1.0)
+            return found.with_details(method="truncated", error_estimate=error)
+        if self._moments(level):
+            found = without_unsettled(found, errors, _MOMENT_ACCEPTABLE)
+        if is_proven:
+            return found.with_details(method="truncated", error_bound=share)
+        return found.with_details(method="truncated", error_estimate=share)
 
 
-def _ask(solution: Solution, question: Question) -> _Level:
-    try:
-        found = question(solution)
-    except ImpossibleEvidenceError:
-        return _Level(solution, None, 1.0)
-    except UnknownStateError:
-        # The value may yet turn up deeper in, but a slip of the finger should not take long to report.
-        if solution.trace.builder.depth >= _DEEPEST_NEW_STATE:
-            raise
-        return _Level(solution, None, 1.0)
-    assert found.log_evidence is not None
-    cut = solution.stopped.cut
-    return _Level(solution, found, math.exp(cut - np.logaddexp(cut, found.log_evidence)))
-
-
-def _next_depth(earlier: _Level | None, level: _Level) -> int:
-    """Where the share would reach the goal if it kept falling as it has."""
-    depth, share = (earlier.depth, earlier.share) if earlier else (0, 1.0)
-    factor = 2.0 if level.share <= _GOAL else 4.0
-    if _GOAL < level.share < share / 2:
-        further = (level.depth - depth) * math.log(level.share / _GOAL) / math.log(share / level.share)
+def _depth_for(earlier: _Level | None, level: _Level, log_odds: float) -> int:
+    """Where the odds would get this low if they kept falling as they have."""
+    depth, before = (earlier.depth, earlier.log_odds) if earlier else (0, 0.0)
+    factor = 4.0
+    if level.log_odds < min(before, 0.0) - math.log(2):
+        further = (level.depth - depth) * (level.log_odds - log_odds) / (min(before, 0.0) - level.log_odds)
         factor = min(max(1.1 * (1 + further / level.depth), 1.25), 8)
-    return min(int(level.depth * factor), limits.DEPTH)
+    return int(level.depth * factor)
 
 
-def _moments(found: Answer) -> list[float]:
-    """The figures of an answer that a small share of large values could still change."""
-    if isinstance(found, Marginals):
-        return [moment for part in found.values() for moment in _moments(part)]
-    if isinstance(found, Distribution | Continuous) and found.mean is not None and found.variance is not None:
-        return [found.mean, found.variance]
-    if isinstance(found, Value) and found.label.upper().startswith("E"):
-        return [float(found.value)]
-    return []
+def _revealed(level: _Level, deeper: _Level) -> float:
+    """The share of a deeper level's weight that a level lacks."""
+    if level.found is None or deeper.found is None:
+        return 1.0
+    assert level.found.log_evidence is not None and deeper.found.log_evidence is not None
+    return -math.expm1(-abs(deeper.found.log_evidence - level.found.log_evidence))
 
 
-def _moment_error(earlier: _Level | None, level: _Level) -> float:
-    """An estimate of the relative error of the moments, from how they moved between two depths."""
-    new = _moments(level.found) if level.found is not None else []
-    old = _moments(earlier.found) if earlier and earlier.found is not None else []
-    if earlier is None or len(new) != len(old) or not all(map(math.isfinite, new)):
-        return math.inf if new else 0.0
-    drift = max((abs(a - b) / max(abs(a), 1.0) for a, b in zip(new, old, strict=True)), default=0.0)
-    # If they moved about as much as the share that came to light, the values in the tail are tame.
-    is_tame = drift <= min(1e4 * earlier.share, 1e-2)
-    return min(drift, 10 * drift * level.share / earlier.share) if is_tame and drift else drift
+def _noise(level: _Level) -> float:
+    """How far rounding and integration alone move a log-evidence."""
+    assert level.found is not None and level.found.log_evidence is not None
+    return max(1e-14 * abs(level.found.log_evidence), level.found.error_estimate or 0.0)
 
 
-class _WithoutMoments(Distribution):
-    """A distribution whose mean and variance did not settle, and may be infinite."""
+def _extent(solution: Solution) -> int:
+    """How far the unbounded values have been explored: the depth, or the longest support that was cut."""
+    cuts = [event for event in solution.events if type(event) is Stop and event.kind == CUT]
+    sizes = [variable.size for cut in cuts for variable in variables_in(cut.which)]
+    return max([solution.trace.builder.depth, *sizes])
 
-    mean = variance = None
 
-
-def _with_error(earlier: _Level | None, level: _Level) -> Answer:
-    solution, found, share = level
-    assert found is not None
-    notes = [*found.notes]
-    drift = _moment_error(earlier, level)
-    share = max(share, found.error_estimate or 0.0)
-    is_integrated = found.error_estimate is not None
-    if drift > 1e-3:
-        if isinstance(found, Value):
-            raise solution.unbounded("the expectation keeps changing with the depth, and may be infinite")
-        found = _without_moments(found)
-        notes.append("Means and variances are left out: they keep changing with the depth, and may be infinite.")
-    elif isinstance(found, Value) and _moments(found):
-        estimate = max(drift, share) * max(abs(found.value), 1.0)
-        return found.with_details(method="truncated", error_estimate=estimate)
-    elif _moments(found):
-        drift = max(drift, found.error_estimate or 1e-15)
-        notes.append(f"The error given is for probabilities. That of a mean or variance is an estimated {drift:.0e}.")
+def _work(solution: Solution) -> float:
+    """In microseconds, about. An integral is taken for each state of what was cut."""
     trace = solution.trace
-    text = trace.source.text.lower()
-    if trace.builder.bounded and not is_integrated and not any(word in text for word in trace.dialect.boosting_words):
-        return found.with_details(method="truncated", error_bound=share, notes=notes)
-    return found.with_details(method="truncated", error_estimate=share, notes=notes)
-
-
-def _without_moments(found: Answer) -> Answer:
-    if isinstance(found, Marginals):
-        parts = {name: _without_moments(part) for name, part in found.items()}
-        return Marginals(parts, label=found.label, log_evidence=found.log_evidence)
-    bare = found.with_details()
-    if isinstance(bare, Continuous):
-        bare.mean = bare.variance = math.nan
-    else:
-        bare.__class__ = _WithoutMoments
-    return bare
+    return (
+        200
+        + 4 * trace.steps
+        + _extent(solution) * (300 if trace.builder.is_continuous else 3)
+        + trace.builder.cells / 20
+    )

@@ -15,7 +15,7 @@ from bnkit.model import Model
 
 from ..library.distributions import draw_indices
 from ..trace import Job, Trace
-from .deepening import deepen
+from .deepening import Question, deepen
 from .solution import Solution
 from .stops import first_fault
 
@@ -41,7 +41,7 @@ def network(job: Job, trace: Trace) -> Model:
     solution = Solution(trace)
     if not solution.events:
         return solution.model
-    solution, _ = deepen(job, solution, evidence)
+    solution, _ = deepen(job, solution, Question(evidence))
     coarse = solution.coarse()
     return solution.model.replace(coarse=coarse) if coarse else solution.model
 
@@ -59,7 +59,7 @@ def result(job: Job, trace: Trace, kind: type[Solution] = Solution) -> Answer:
                 raise
             return Distribution([], [], log_evidence=-math.inf)
 
-    solution, found = deepen(job, kind(trace), question)
+    solution, found = deepen(job, kind(trace), Question(question, lambda own: [own.result]))
     return _with_faults(found, solution, shares=True)
 
 
@@ -74,13 +74,29 @@ def answer(job: Job, trace: Trace, query: Query | None, kind: type[Solution] = S
             solution.log_evidence()
             raise
 
-    solution, found = deepen(job, kind(trace), question)
+    solution, found = deepen(job, kind(trace), as_question(question, query or Query("marginals")))
     return _with_faults(found, solution, shares=False)
+
+
+def as_question(ask: Callable[[Solution], Answer], query: Query) -> Question:
+    from bnkit.queries.syntax import is_event
+
+    def averaged(trace: Trace) -> list[Any]:
+        from .. import questions
+
+        lowered = questions.Question(trace, query._replace(given=(), likelihoods=()))
+        if query.kind == "E":
+            return [lowered.number(query.targets[0])]
+        return [node.states or value for node, value in lowered.targets()]
+
+    is_probability = query.kind == "P" and all(map(is_event, query.targets))
+    peak = sum(math.log(max(1.0, *likelihood.weights)) for likelihood in query.likelihoods)
+    return Question(ask, None if is_probability or query.kind == "MAP" else averaged, peak)
 
 
 def samples(job: Job, trace: Trace) -> Callable[[int, np.random.Generator], list[Any]]:
     """A function that draws results from the posterior."""
-    _, found = deepen(job, Solution(trace), Solution.result)
+    _, found = deepen(job, Solution(trace), Question(Solution.result))
     assert isinstance(found, Distribution) and found.outcomes is not None
     values, sums = found.outcomes, found.table.cumsum()
 

@@ -12,7 +12,7 @@ from bnkit.errors import TooLargeError
 from .. import limits
 from ..library.distributions import Distribution
 from ..library.draws import continuous_draw, deferred_draw, discrete_draw
-from ..symbolic.events import Event, Score
+from ..symbolic.events import Event
 from ..symbolic.structures import Array
 from ..symbolic.tables import materialise
 from ..symbolic.values import PLAIN, Choice, Compound, Draw, Primitive, Random, Real, Value, Variable, key_of, settle
@@ -44,8 +44,6 @@ class Builder:
         self.names: dict[Variable | Real, str] = {}
         """The program's name for each variable that has one, in order of assignment."""
         self.is_continuous = False
-        self.bounded = True
-        """Whether no weight seen so far can exceed 1, which a bound on the cut runs needs."""
         self.doubts: list[Answer] = []
         """The inexact answers from which the program has computed."""
         self.checked: set[Hashable] = set()
@@ -61,7 +59,7 @@ class Builder:
         self.recalls: Counter[Memoised] = Counter()
         """For each memoised function, how often more runs may have come to remember one of its draws."""
         self.draws = 0
-        self._cells = 0
+        self.cells = 0
         self._unnamed: set[Variable] = set()
         self._tables: dict[Hashable, tuple[np.ndarray, np.ndarray]] = outer._tables if outer else {}
         """The values and probabilities of each known distribution, since loops draw from the same ones."""
@@ -101,8 +99,6 @@ class Builder:
         )
 
     def record(self, machine: Machine, event: Event) -> None:
-        if type(event) is Score and not event.bounded:
-            self.bounded = False
         self.events.append(event.only_if(machine.path.truth()))
 
     def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
@@ -134,7 +130,6 @@ class Builder:
 
     def absorb(self, inner: Builder) -> None:
         """Take note of a model inside this one, whose outcomes become a draw here."""
-        self.bounded = self.bounded and inner.bounded
         self.doubts += inner.doubts
         self.queries += inner.queries
 
@@ -147,8 +142,8 @@ class Builder:
                 self._count(variable.table.size)
 
     def _count(self, cells: int) -> None:
-        self._cells += cells
-        if self._cells > limits.TOTAL_CELLS:
+        self.cells += cells
+        if self.cells > limits.TOTAL_CELLS:
             raise TooLargeError(f"the network's tables have grown past {limits.TOTAL_CELLS:,} entries")
 
 

@@ -13,7 +13,7 @@ from bnkit.errors import BnkitError, LimitError, suggest
 from .. import limits
 from ..dialect import Dialect, Handler
 from ..loops.recursion import Activations, PlainCalls
-from ..loops.running import LoopNotes, run_loop
+from ..loops.running import LoopNotes, RandomLoop, RestOfLoop, run_loop
 from ..symbolic.events import is_zero
 from ..symbolic.merging import select
 from ..symbolic.structures import ELEMENT, WITH_ELEMENT
@@ -37,6 +37,7 @@ class Evaluator(Machine):
         self.model_frame: Frame | None = None
         """The scope whose variables the network is named after."""
         self.activations = Activations() if isinstance(handler, Builder) else PlainCalls()
+        self.random_loop: Callable[[Evaluator, While, Frame], RestOfLoop] = RandomLoop
         self.loop_notes: defaultdict[int, LoopNotes] = defaultdict(LoopNotes)
         self.random_loops = 0
         """How many loops or recursions are in progress whose length is a matter of chance."""

@@ -52,4 +52,4 @@ def add_score(machine: Machine, value: Value, *, bounded: bool = False) -> Task:
 
 
 OBSERVE = Primitive("observe", _observe, controls=True)
-FACTOR = Primitive("factor", add_score, controls=True)
+FACTOR = Primitive("factor", add_score, controls=True, raises_weight=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..evaluation.builder import Builder
 from ..evaluation.tasks import Task
+from ..symbolic.intervals import Interval
 from ..symbolic.values import Fault, Value
 from .distributions import Distribution, Family, log, log_complement, show, times_log
 from .operators import ADD, MULTIPLY, SUBTRACT
@@ -99,6 +100,9 @@ class Uniform(Density):
     def inside(self, value: Any, low: Any, high: Any) -> Any:
         return -np.log(high - low)
 
+    def log_peak(self, *ranges: Interval) -> float:
+        return -float(log(max(ranges[1][0] - ranges[0][1], 0.0)))
+
     def sample(self, random: np.random.Generator, size: Any, low: Any, high: Any) -> Any:
         return random.uniform(low, high, size)
 
@@ -151,6 +155,9 @@ class Exponential(Positive):
 
     def inside(self, value: Any, rate: Any) -> Any:
         return np.log(rate) - rate * value
+
+    def log_peak(self, *ranges: Interval) -> float:
+        return float(log(max(ranges[0][1], 0.0)))
 
     def sample(self, random: np.random.Generator, size: Any, rate: Any) -> Any:
         return random.exponential(1 / rate, size)
@@ -229,6 +236,10 @@ class Shifted(Density):
 
     def spot(self, *parameters: Any) -> tuple[Any, Any]:
         return parameters[-2], parameters[-1]
+
+    def log_peak(self, *ranges: Interval) -> float:
+        """Of the standard densities, Laplace's is the highest, at 1/2."""
+        return -float(log(2 * max(ranges[-1][0], 0.0)))
 
     def log_mass(self, value: Any, *parameters: Any) -> Any:
         if {float}.issuperset(map(type, (value, *parameters))) and math.isfinite(value):

@@ -12,6 +12,7 @@ from bnkit.errors import LimitError, TooLargeError
 from bnkit.model import spell
 
 from .. import limits
+from ..symbolic.intervals import Interval
 from ..symbolic.values import Compound, Value
 
 _lgamma = np.vectorize(math.lgamma, otypes=[float])
@@ -68,6 +69,10 @@ class Family:
     def log_mass(self, value: Any, *parameters: Any) -> Any:
         """The logarithm of the probability or density, for valid parameters and any value."""
         raise NotImplementedError
+
+    def log_peak(self, *ranges: Interval) -> float:
+        """A bound on `log_mass` for parameters within these ranges."""
+        return math.inf if self.continuous else 0.0
 
     def sample(self, random: np.random.Generator, size: Any, *parameters: Any) -> Any:
         """`size` is None for one value, else the shape to which the parameters broadcast."""

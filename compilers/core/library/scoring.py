@@ -11,7 +11,7 @@ from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..symbolic.cases import enumerate_cases
 from ..symbolic.merging import select
-from ..symbolic.reals import Formula
+from ..symbolic.reals import Formula, bounds_of
 from ..symbolic.tables import align, common_scope, make
 from ..symbolic.values import NUMBERS, Choice, Primitive, Random, Real, Value, is_known, key_of, settle
 from . import operators
@@ -44,7 +44,9 @@ def score(machine: Machine, distribution: Distribution, value: Value) -> Task | 
         return -math.inf
     if any(isinstance(operand, Real) for operand in (value, *parameters)):
         check_any_parameters(machine, family, parameters)
-        return Formula(LogMass(family), (value, *parameters), machine.path, machine.at)
+        formula = Formula(LogMass(family), (value, *parameters), machine.path, machine.at)
+        formula.bounds = -math.inf, family.log_peak(*map(bounds_of, parameters))
+        return formula
     if type(value) is not Random and Random not in map(type, parameters):
         return float(family.log_mass(float(value), *known_parameters(family, parameters)))
     own, tables = tabulate_parameters(machine, family, parameters)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from types import GeneratorType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from bnkit.errors import LimitError, UnsupportedError
 
@@ -60,18 +60,18 @@ def run_loop(machine: Evaluator, loop: While, frame: Frame) -> Task:
             again = yield again
         if type(again) is not bool:
             if len(possible := machine.possible(again)) > 1:
-                return _by_chance(machine, _RandomLoop(machine, loop, frame).after_test(again))
+                return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(again))
             again = bool(possible[0])
         if not again:
             return None
         if iterations in _CHECKS and (yield _by_chance(machine, _is_circling(machine, loop, frame, iterations))):
-            return _by_chance(machine, _RandomLoop(machine, loop, frame).after_test(True))
+            return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(True))
         outcome = machine.evaluate(loop.body, frame)
         if type(outcome) is GeneratorType:
             outcome = yield outcome
         if type(outcome) is Jump:
             if len(possible := machine.possible(outcome.stays_in_loop())) > 1:
-                return _by_chance(machine, _RandomLoop(machine, loop, frame).after_body(outcome))
+                return _by_chance(machine, machine.random_loop(machine, loop, frame).after_body(outcome))
             if not possible[0]:
                 return outcome.outside_loop()
         if loop.update is not None and type(update := machine.evaluate(loop.update, frame)) is GeneratorType:
@@ -120,7 +120,15 @@ def _by_chance(machine: Evaluator, task: Task) -> Task:
         machine.random_loops -= 1
 
 
-class _RandomLoop:
+class RestOfLoop(Protocol):
+    """Takes over a loop once only some runs are still in it. Each method gives the jump that the loop ends with."""
+
+    def after_test(self, again: Value) -> Task: ...
+
+    def after_body(self, outcome: Jump) -> Task: ...
+
+
+class RandomLoop:
     """The rest of a loop that only some runs are still in.
 
     When it is unrolled, each iteration is a branch of its own, so the network is a chain. Merging would make a

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from .provenance import inherit, is_sampled, with_notes, worth_of
 from .script import Script
 from .simulation import Conditioned, Simulation
 from .summaries import summarise
+
+if TYPE_CHECKING:
+    from .tails import Tail
 
 _DIRECT_NESTING = 12
 """Queries inside queries are solved on Python's stack down to this depth."""
@@ -142,7 +145,10 @@ class Posterior:
 
     @property
     def job(self) -> Job:
-        return Job(self.script.dialect, self.script.source, self._start, self.seed, samples=self.request.samples)
+        script = self.script
+        return Job(
+            script.dialect, script.source, self._start, self.seed, samples=self.request.samples, syntax=script.syntax
+        )
 
     def _start(self, machine: Evaluator) -> Task:
         machine.at = self.at
@@ -201,6 +207,22 @@ class Posterior:
         pairs = [pair for pair in zip(found.table.tolist(), found.outcomes, strict=True) if pair[0] > 0]
         return Distribution(CATEGORICAL, *zip(*pairs, strict=True))
 
+    def tail(self) -> Tail | None:
+        """Deeper tables, if `table` leaves out infinitely many values."""
+        found: Tail | None = self._ask("_tail") if self.answer.method == "truncated" and self.table else None
+        return found
+
+    def _tail(self) -> Tail | None:
+        from .tails import Tail
+
+        solution = solving.deepened(self.job)
+        return Tail(self.job, solution) if solution.is_cut else None
+
+    @cached_property
+    def whole_table(self) -> Distribution | None:
+        """Like `table`, with as much of a tail as floats can hold."""
+        return tail.far.distribution if (tail := self.tail()) else self.table
+
     @cached_property
     def log_probabilities(self) -> dict[Hashable, float]:
         """Those of `table`, by `key_of` its values."""
@@ -218,8 +240,9 @@ class Posterior:
         return found
 
     def _listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
-        assert self.table is not None and self.table.outcomes is not None
-        values, chances = list(self.table.outcomes), list(self.table.parameters)
+        table = self.whole_table
+        assert table is not None and table.outcomes is not None
+        values, chances = list(table.outcomes), list(table.parameters)
         if (rules := self.request.enumeration) and rules.ignores_weights and self.answer.method == "exact":
             reachable = Search(self.job, rules).reachable() or ()
             values += [value for value in reachable if key_of(value) not in self.log_probabilities]

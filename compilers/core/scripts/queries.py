@@ -23,7 +23,7 @@ from ..library.control import add_score, fold_values
 from ..library.distributions import CATEGORICAL, Distribution
 from ..library.draws import known_parameters
 from ..symbolic.cases import enumerate_cases
-from ..symbolic.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Value, is_known, key_of, settle
+from ..symbolic.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Real, Value, is_known, key_of, settle
 from . import lists
 from .enumeration import Enumeration, Replay
 from .failures import if_reached
@@ -163,8 +163,8 @@ def table_of(posterior: Posterior) -> Distribution | None:
 
 def _stand_in(posterior: Posterior) -> Distribution:
     """A posterior's own table, or else equally likely samples of it."""
-    if (table := table_of(posterior)) is not None:
-        return table
+    if table_of(posterior) is not None and posterior.whole_table is not None:
+        return posterior.whole_table
     table, summary = posterior.stand_in()
     posterior.script.use(summary)
     return table
@@ -178,6 +178,10 @@ def sample(machine: Machine, distribution: Distribution | Posterior) -> Task | V
         if isinstance(machine, Replay) and machine.is_choosing:
             values, chances = distribution.listing()
             table = Distribution(CATEGORICAL, chances, values)
+        elif not at_top_level(machine) and (tail := distribution.tail()):
+            if isinstance(machine.handler, Builder):
+                return tail.for_depth(machine, machine.handler.depth).draw(machine)
+            table = tail.far.distribution
         return machine.draw(table)
     if isinstance(machine.handler, Simulation):
         return _simulated(distribution, 1)[0]
@@ -226,6 +230,10 @@ def score(machine: Machine, distribution: Distribution | Posterior, value: Value
     if isinstance(distribution, Distribution):
         return scoring.score(machine, distribution, value)
     if (table := table_of(distribution)) is not None:
+        if not isinstance(value, Real) and (tail := distribution.tail()):
+            if isinstance(machine.handler, Builder):
+                return tail.for_depth(machine, machine.handler.depth).score(machine, value, cuts=True)
+            return tail.far.score(machine, value, cuts=False)
         if is_known(value):
             return distribution.log_probabilities.get(key_of(value), -math.inf)
         return scoring.score(machine, table, value)

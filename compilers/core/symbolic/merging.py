@@ -88,7 +88,7 @@ def _where(condition: Random, then: Value, otherwise: Value) -> Value:
     return make(scope, np.where(align(condition, scope), first, second))
 
 
-def _is_number(value: Value) -> bool:
+def is_number(value: Value) -> bool:
     if type(value) is Random:
         kind = value.table.dtype.kind
         return kind in "if" or (kind == "O" and NUMBERS.issuperset(map(type, value.table.flat)))
@@ -96,13 +96,13 @@ def _is_number(value: Value) -> bool:
 
 
 def _select_reals(selector: Random, options: list[Value]) -> Value:
-    numeric = [_is_number(option) for option in options]
+    numeric = [is_number(option) for option in options]
     filler = next(option for option in options if isinstance(option, Real))
-    numbers = Switch(selector, tuple(o if is_number else filler for o, is_number in zip(options, numeric, strict=True)))
-    others = select(selector, [ABSENT if is_number else o for o, is_number in zip(options, numeric, strict=True)])
+    numbers = Switch(selector, tuple(o if counts else filler for o, counts in zip(options, numeric, strict=True)))
+    others = select(selector, [ABSENT if counts else o for o, counts in zip(options, numeric, strict=True)])
     if others is ABSENT:
         return numbers
-    return Choice(select(selector, [int(is_number) for is_number in numeric]), (others, numbers))
+    return Choice(select(selector, list(map(int, numeric))), (others, numbers))
 
 
 def _select_structures(selector: Random, options: Sequence[Value], arms: Arms | None) -> Value:

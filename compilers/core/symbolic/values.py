@@ -160,10 +160,11 @@ class Primitive:
 
     Any other sees its arguments as they are, except that those at the positions `inspects` are first split into
     cases, so that each is an atom or has one shape. One that `controls` gets the `Machine` as its first argument. It
-    may be a generator, which yields what the machine's methods return and is sent their values.
+    may be a generator, which yields what the machine's methods return and is sent their values. One that
+    `raises_weight` may multiply a run's weight by more than 1, as a factor or a density does.
     """
 
-    __slots__ = ("controls", "function", "inspects", "name", "pointwise", "real", "vector")
+    __slots__ = ("controls", "function", "inspects", "name", "pointwise", "raises_weight", "real", "vector")
 
     def __init__(
         self,
@@ -174,6 +175,7 @@ class Primitive:
         real: Callable[..., Any] | None = None,
         inspects: Sequence[int] | None = None,
         controls: bool = False,
+        raises_weight: bool = False,
     ) -> None:
         self.name = name
         self.function = function
@@ -182,6 +184,7 @@ class Primitive:
         self.pointwise = inspects is None and not controls
         self.inspects = inspects or ()
         self.controls = controls
+        self.raises_weight = raises_weight
 
 
 def shape_of(value: Value) -> Any:

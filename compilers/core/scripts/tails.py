@@ -1,0 +1,96 @@
+"""The answer to a query with infinitely many values, for a program that goes on to compute with it.
+
+The table that is shown stops where the rest is negligible for that query. Later evidence can make the rest matter.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from .. import limits
+from ..discrete.deepening import far_solution
+from ..discrete.naming import whole_variable
+from ..discrete.solution import Solution
+from ..discrete.stops import heaviest_cut
+from ..evaluation.machine import Machine
+from ..library.distributions import CATEGORICAL, Distribution
+from ..library.draws import draw_from_logs
+from ..symbolic.cases import enumerate_cases
+from ..symbolic.events import CUT, Stop
+from ..symbolic.merging import select
+from ..symbolic.values import ABSENT, Value, Variable, key_of, settle
+from ..trace import FIRST_DEPTH, Job
+
+
+class Tail:
+    """A query's tables at greater depths than its own answer needed, which was that of `solution`."""
+
+    def __init__(self, job: Job, solution: Solution) -> None:
+        self._job, self._solution = job, solution
+        self._tables = {FIRST_DEPTH: CutTable(solution)}
+
+    def for_depth(self, machine: Machine, depth: int) -> CutTable:
+        """For a model that is followed to this depth. Both go deeper in proportion, and it is charged for the work."""
+        if depth not in self._tables:
+            own = min(self._solution.trace.builder.depth * depth // FIRST_DEPTH, limits.DEPTH)
+            trace = self._job.trace(own)
+            machine.step(machine.at, "query", trace.steps)
+            self._tables[depth] = CutTable(type(self._solution)(trace))
+        return self._tables[depth]
+
+    @cached_property
+    def far(self) -> CutTable:
+        """For a use that cannot ask for more, such as a list of the values."""
+        return CutTable(far_solution(self._job, self._solution))
+
+
+class CutTable:
+    """The log-probabilities of a query's values as far as one solution goes, and that of all the rest."""
+
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+        variable = whole_variable(solution.trace.result)
+        index = Variable(np.arange(variable.size), (variable,), np.arange(variable.size))
+        weights = np.array(list(solution.weigh(solution.events, index).values()))
+        possible = weights > -math.inf
+        total = np.logaddexp.reduce(weights)
+        self.values: list[Value] = variable.values[possible].tolist()
+        self.logs = weights[possible] - total
+        self.log_rest = float(solution.stopped.cut - total)
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """Without the rest, or the values whose probabilities underflow."""
+        chances = np.exp(self.logs)
+        return Distribution(CATEGORICAL, chances[chances > 0].tolist(), [self.values[k] for k in chances.nonzero()[0]])
+
+    @cached_property
+    def _log_of(self) -> dict[Hashable, float]:
+        return dict(zip(map(key_of, self.values), self.logs.tolist(), strict=True))
+
+    @cached_property
+    def _cut(self) -> tuple[str, int]:
+        solution = self._solution
+        return heaviest_cut(solution.trace.builder.events, solution.stopped.cut, solution.weigh)
+
+    def draw(self, machine: Machine) -> Value:
+        """A draw in a network. The runs that draw one of the rest are cut, so that it is deepened if they matter."""
+        return select(self._index(machine, self.logs), [*self.values, ABSENT])
+
+    def score(self, machine: Machine, value: Value, *, cuts: bool) -> Value:
+        """A value's log-probability. That of the rest could all belong to it, so a network `cuts` as many runs."""
+        if cuts:
+            self._index(machine, np.zeros(1))
+        selector, cases = enumerate_cases(value)
+        return select(selector, [self._log_of.get(key_of(case), -math.inf) for case in cases])
+
+    def _index(self, machine: Machine, logs: np.ndarray) -> Value:
+        index = settle(draw_from_logs(machine, np.arange(len(logs) + 1), (), np.append(logs, self.log_rest)))
+        if self.log_rest > -math.inf:
+            reason, at = self._cut
+            machine.record(Stop(CUT, select(index, [0] * len(logs) + [1]), [reason], at))
+        return index
