@@ -223,7 +223,7 @@ class _Search:
                     earlier, level = level, deeper
         errors = self._errors(earlier, level)
         for _ in range(_TRIES_FOR_MOMENTS):
-            if max(errors) <= _MOMENT_GOAL or level.share() > _GOAL or level.log_odds < _LOG_FAINTEST:
+            if max(errors) <= _MOMENT_GOAL or level.share() > _GOAL:
                 break
             if (further := self._check(level, 2)) is None:
                 break
