@@ -102,9 +102,8 @@ class Distribution(Answer, Mapping["State", float]):
         if self._numbers is None or self.known_moments < 2:
             return None
         values, weights = self._numbers
-        with np.errstate(over="ignore"):
-            deviations = values - values @ weights
-            return float((deviations * weights) @ deviations)
+        # Past this, squares overflow, and probabilities that underflowed would still have counted.
+        return float((values - values @ weights) ** 2 @ weights) if abs(values).max() < 1e150 else None
 
     @property
     def mode(self) -> State:

@@ -23,8 +23,8 @@ class Moments(NamedTuple):
         """Those that an answer gives. An expectation counts as a mean."""
         if isinstance(found, Marginals):
             return [moments for part in found.values() for moments in Moments.of(part)]
-        if isinstance(found, Distribution | Continuous) and found.mean is not None and found.variance is not None:
-            return [Moments(found.mean, found.variance)]
+        if isinstance(found, Distribution | Continuous) and found.mean is not None:
+            return [Moments(found.mean, math.inf if found.variance is None else found.variance)]
         return [Moments(float(found.value), math.inf)] if isinstance(found, Value) else []
 
     @staticmethod
