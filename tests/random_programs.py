@@ -128,6 +128,8 @@ def write(tree):
             return f"Categorical([{', '.join(map(write, weights))}])"
         case ("Bernoulli" | "UniformInt" | "Binomial", *arguments):
             return f"{tree[0]}({', '.join(map(write, arguments))})"
+        case ("%", first, second):
+            return f"mod({write(first)}, {write(second)})"
         case (sign, first, second):
             return f"({write(first)} {sign} {write(second)})"
 

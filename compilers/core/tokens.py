@@ -6,8 +6,9 @@ third of the time allowed for such a program, on a grammar far smaller than PROB
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate, chain
 from typing import NoReturn
 
@@ -18,8 +19,9 @@ from . import limits
 
 END = ""
 
-C_SPACE = r"(?:[\s\ufeff\u200b]++|//[^\n]*+|/\*.*?\*/)*+"
+_C_SPACE = r"(?:[\s\ufeff\u200b]++|//[^\n]*+|/\*.*?\*/)*+"
 """White space, including what copying from a web page leaves behind, and C's comments."""
+_C_SIGNS = {"¬": "!", "≠": "!=", "≤": "<=", "≥": ">=", "−": "-", "≔": ":="}
 
 
 class Tokens:
@@ -93,3 +95,78 @@ class Tokens:
 
     def error(self, message: str, at: int | None = None) -> NoReturn:
         raise BnkitError(message, self.source.at(self.at if at is None else at))
+
+
+class Lexicon:
+    """The tokens of a language that looks like C.
+
+    `own` is a verbose pattern for its names, numbers, strings and signs. Brackets, comparisons, `&&`, `||`, comments
+    and typographic quotes and signs are common to all.
+    """
+
+    def __init__(self, own: str, spellings: Mapping[str, str], is_name: Callable[[str], bool]) -> None:
+        common = r"[“”„][^“”\n]*+[“”] | [<>=!:]= | && | \|\| | /\* | . | \Z"
+        self.pattern = re.compile(rf"({_C_SPACE})([(){{}}\[\];,] | {own} | {common})", re.VERBOSE | re.DOTALL)
+        self.spellings = {**_C_SIGNS, **spellings}
+        self.is_name = is_name
+
+
+class CTokens(Tokens):
+    """The tokens of a `Lexicon`. `text` is the source's, with spaces in place of what the language leaves out."""
+
+    def __init__(self, source: Source, lexicon: Lexicon, text: str) -> None:
+        super().__init__(source, lexicon.pattern, lexicon.spellings, text)
+        different = set(self.texts)
+        if "/*" in different:
+            self.error("this comment is never closed", self.offsets[self.texts.index("/*")])
+        self.names = frozenset(filter(lexicon.is_name, different))
+
+    def take_name(self) -> str:
+        if self.current not in self.names:
+            self.unexpected("a name")
+        return self.take_quoted() if self.current[0] == "`" else self.take()
+
+    def take_quoted(self) -> str:
+        """The text between quotes, with JSON's escapes."""
+        if len(self.current) < 2:
+            self.error("this quote is never closed")
+        text = self.current[1:-1]
+        if "\\" in text:
+            try:
+                escaped = re.sub(r'\\.|"', lambda m: {'"': '\\"', "\\'": "'", "\\`": "`"}.get(m[0], m[0]), text)
+                text = json.loads(f'"{escaped}"', strict=False)
+                text.encode()
+            except ValueError:
+                self.error("this string has an escape that means nothing; write a backslash as \\\\")
+        self.take()
+        return text
+
+    def items(self, closer: str) -> Iterator[None]:
+        """Stops at each item of a list with commas, for the caller to take it, and then takes the closing bracket."""
+        self.descend()
+        while self.current != closer:
+            yield
+            if not self.accept(","):
+                break
+        self.expect(closer)
+        self.ascend()
+
+    def statements(self) -> Iterator[None]:
+        """Stops at each statement from `{` to `}`, for the caller to take it."""
+        at = self.at
+        self.expect("{")
+        while not self.accept("}"):
+            if self.current == END:
+                self.error("this '{' is never closed", at)
+            yield
+
+    def after_brackets(self, index: int) -> int:
+        """The index after the bracket that closes the one at `index`. Any two pair up, as in the range `[a..b)`."""
+        texts, depth = self.texts, 0
+        while token := texts[index]:
+            index += 1
+            if token in "([{":
+                depth += 1
+            elif token in ")]}" and not (depth := depth - 1):
+                break
+        return index

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from math import prod
 
 from bnkit.model import State, spell
 
@@ -15,8 +16,11 @@ from ..core.library import densities, distributions, operators
 from ..core.library.control import FACTOR, fold_values
 from ..core.library.distributions import Distribution, Family
 from ..core.library.scoring import observe_value
-from ..core.symbolic.structures import LENGTH, Array, Record
+from ..core.symbolic.structures import FILLED_ARRAY, LENGTH, Array, Record, whole_number
 from ..core.symbolic.values import Choice, Closure, Fault, Primitive, Value, is_structure
+from ..core.syntax import Call, Expr, Var
+from . import arithmetic
+from .types import BOOL, DOUBLE, INT, UNTYPED, Type, Typed, combined, common_type, floored, integer
 
 
 def show(value: Value) -> str:
@@ -77,7 +81,24 @@ def _over_elements(name: str, operation: Primitive, empty: Value = None) -> Prim
     return Primitive(name, reduce, controls=True)
 
 
-_FAMILIES: dict[str, Any] = {
+def _initialised(given: Value, length: Value, *inner: Value) -> Array:
+    """As in C, what an initialiser leaves out is 0, and rows need no braces. A length of None is the number given."""
+    if not is_structure(given):
+        raise Fault("an array is initialised with a list, as in int a[3] = {1, 2, 3}")
+    items = list(given)
+    if inner and None not in inner and not any(map(is_structure, items)):
+        size = max(prod(whole_number(each, "a length") for each in inner), 1)
+        items = [tuple(items[start : start + size]) for start in range(0, len(items), size)]
+    count = len(items) if length is None else whole_number(length, "a length")
+    if len(items) > count:
+        raise Fault(f"the array has room for {count} elements, but {len(items)} are given")
+    rows = [_initialised(item, *inner) for item in items] if inner else items
+    return Array((*rows, *FILLED_ARRAY.function(count - len(items), _initialised((), *inner) if inner else 0)))
+
+
+INITIALISED = Primitive("array", _initialised, inspects=(0, 1, 2, 3))
+
+_FAMILIES: dict[str, tuple[Family, *tuple[str, ...]]] = {
     "Bernoulli": (distributions.BERNOULLI, "p"),
     "UniformInt": (distributions.UNIFORM_INTEGER, "low", "high"),
     "Binomial": (distributions.BINOMIAL, "n", "p"),
@@ -100,6 +121,10 @@ _FUNCTIONS = {
     "floor": operators.FLOOR,
     "ceil": operators.CEIL,
     "round": operators.ROUND,
+    "trunc": arithmetic.TRUNCATE,
+    "mod": operators.MODULO,
+    "fmod": arithmetic.REMAINDER,
+    "copy": Primitive("copy", lambda value: value, inspects=()),
     "sqrt": operators.SQRT,
     "exp": operators.EXP,
     "log": operators.LOG,
@@ -113,12 +138,41 @@ _FUNCTIONS = {
     "len": LENGTH,
 }
 
+_NAMES = {f"{spelling}()": name for name in _FUNCTIONS for spelling in (name.lower(), name.upper(), name.title(), name)}
+_RESULTS = {
+    "Bernoulli": BOOL,
+    **dict.fromkeys(("UniformInt", "Binomial", "Poisson", "Geometric", "length", "len"), INT),
+}
+"""Any other function of numbers gives a double, as in C."""
+_INTEGER_PARAMETERS = {"UniformInt": (0, 1), "Binomial": (0,), "observeUniformInt": (1, 2), "observeBinomial": (1,)}
+
+
+def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
+    """A call of a function that the program does not define."""
+
+    def call(arguments: Sequence[Expr]) -> Expr:
+        return Call(function, tuple(arguments), function.at)
+
+    name = _NAMES.get(function.name, "")
+    if name in _FAMILIES or name.removeprefix("observe") in _FAMILIES:
+        whole = _INTEGER_PARAMETERS.get(name, ())
+        arguments = [integer(value) if n in whole else value.as_parameter for n, value in enumerate(values)]
+        return Typed(call(arguments), _RESULTS.get(name, DOUBLE))
+    if name == "Categorical":
+        gives_index = len(values) != 1 or values[0].type.dimensions > 0
+        return Typed(call([value.as_parameter for value in values]), INT if gives_index else UNTYPED)
+    if name == "floor":
+        return Typed(call([floored(value) for value in values]), DOUBLE)
+    if name in ("abs", "min", "max", "sum", "mod"):
+        kind = common_type([Type(value.type.scalar) for value in values])
+        return combined(call, values, INT if kind == BOOL else kind)
+    if name == "copy":
+        return combined(call, values, common_type([value.type for value in values]))
+    return combined(call, values, _RESULTS.get(name, DOUBLE) if name else UNTYPED)
+
+
 DIALECT = Dialect(
-    builtins={
-        f"{spelling}()": function
-        for name, function in _FUNCTIONS.items()
-        for spelling in (name.lower(), name.upper(), name.title(), name)
-    },
+    builtins={spelling: _FUNCTIONS[name] for spelling, name in _NAMES.items()},
     truth=operators.NON_ZERO,
     show=show,
     unset=0,

@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from ..core.library import operators
-from ..core.library.truths import as_condition, truth_as_number
-from ..core.symbolic.structures import ELEMENT, LENGTH, MAKE_ARRAY, MAKE_TUPLE, Record
+from ..core.library.statements import evaluated_once, indexed, split_indices
+from ..core.library.truths import as_condition, negated, truth_as_number
+from ..core.symbolic.structures import LENGTH, MAKE_ARRAY, MAKE_TUPLE, Record
 from ..core.symbolic.values import NUMBERS, Primitive, Value
 from ..core.syntax import Call, Const, Expr, If, Logic, Var
-from ..core.tokens import Tokens
-from .lexer import QUOTES, is_name, take_name, take_number, take_quoted
+from ..core.tokens import CTokens
+from . import types
+from .builtins import typed_call
+from .functions import INDEX, Signature, call_by_reference
+from .layout import refuse_floor_division, trailing_comments
+from .lexer import QUOTES, take_number
 from .scopes import Scopes
+from .types import BOOL, CHAR, DOUBLE, INT, NUMERIC, STRING, UNTYPED, Type, Typed, combined, common_type
 
-_EQUALITY, _ORDER = 3, 4
+_EQUALITY, _ORDER, _SUM = 3, 4, 5
 _PRECEDENCE = {
     "||": 1,
     "&&": 2,
     **dict.fromkeys(("==", "=", "!="), _EQUALITY),
     **dict.fromkeys(("<", "<=", ">", ">="), _ORDER),
-    "+": 5,
-    "-": 5,
-    "*": 6,
-    "/": 6,
-    "%": 6,
-}
-ARITHMETIC = {
-    "+": Const(operators.ADD),
-    "-": Const(operators.SUBTRACT),
-    "*": Const(operators.MULTIPLY),
-    "/": Const(operators.DIVIDE),
-    "%": Const(operators.MODULO),
+    **dict.fromkeys("+-", _SUM),
+    **dict.fromkeys("*/%^", 6),
 }
 _COMPARISONS = {
     **dict.fromkeys(("==", "=", "!="), Const(operators.EQUAL)),
@@ -37,19 +35,38 @@ _COMPARISONS = {
     ">": Const(operators.GREATER),
     ">=": Const(operators.AT_LEAST),
 }
-_NOT, _NON_ZERO = Const(operators.NOT), Const(operators.NON_ZERO)
-_ELEMENT, _MAKE_ARRAY = Const(ELEMENT), Const(MAKE_ARRAY)
+_NOT, _NON_ZERO, _NEGATE = Const(operators.NOT), Const(operators.NON_ZERO), Const(operators.NEGATE)
+_MAKE_ARRAY = Const(MAKE_ARRAY)
 _ENDS_OPERAND = frozenset({",", ")", ";", "]", "}"})
 
 
+def condition_of(value: Typed) -> Expr:
+    return as_condition(types.tested(value))
+
+
+def tuple_of(values: Sequence[Typed], at: int) -> Typed:
+    if len(values) == 1:
+        return values[0]
+    return combined(lambda parts: Call(Const(MAKE_TUPLE), parts, at), values, UNTYPED)
+
+
 class ExpressionParser:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: CTokens, signatures: Mapping[str, Signature]) -> None:
         self.tokens = tokens
         self.scopes = Scopes()
-        self.last_equals: Expr | None = None
+        self.signatures = dict(signatures)
+        self.called_unknown: set[str] = set()
+        """The functions that had no signature when they were called."""
+        self.calls_with_effects = 0
+        """How many calls so far can change a variable of their caller."""
+        self.last_equals: Typed | None = None
         """The latest comparison that was written with a single `=`."""
+        self.possible_assignments: list[int] = []
+        """The offsets of the comparisons with a single `=` that C would take for assignments."""
+        self._comments = trailing_comments(tokens)
+        self._open_lists = 0
 
-    def expression(self) -> Expr:
+    def expression(self) -> Typed:
         tokens = self.tokens
         value = self._operand()
         if tokens.current in _ENDS_OPERAND:
@@ -60,67 +77,134 @@ class ExpressionParser:
         while tokens.current == "?":
             at = tokens.at
             tokens.take()
-            arms.append((as_condition(value), self.expression(), at))
+            arms.append((condition_of(value), self.expression(), at))
             tokens.expect(":")
             value = self._binary(self._operand(), 1)
         for condition, then, at in reversed(arms):
-            value = If(condition, then, value, at)
+            value = _conditional(condition, then, value, at)
         tokens.ascend()
         return value
 
-    def _binary(self, left: Expr, lowest: int) -> Expr:
+    def _binary(self, left: Typed, lowest: int) -> Typed:
         tokens = self.tokens
         while (level := _PRECEDENCE.get(sign := tokens.current, 0)) >= lowest:
             at = tokens.at
+            if sign == "^":
+                tokens.error(
+                    "'^' is exclusive or in C, and a power in mathematics; write a != b for truths, or pow(a, b)"
+                )
             tokens.take()
             right = self._binary(self._operand(), level + 1)
-            if sign in ARITHMETIC:
-                left = Call(ARITHMETIC[sign], (left, right), at)
-                continue
-            truth: Expr
-            if sign in _COMPARISONS:
-                if _PRECEDENCE.get(tokens.current) == level:
-                    tokens.error("comparisons do not chain: write a < b && b < c, or add brackets")
-                truth = Call(_COMPARISONS[sign], (left, right), at)
-                truth = Call(_NOT, (truth,), at) if sign == "!=" else truth
+            if level >= _SUM:
+                left = self.calculated(sign, left, right, at)
+            elif level >= _EQUALITY:
+                left = self._comparison(sign, left, right, at)
             else:
                 operands = [left, right]
                 while tokens.accept(sign):
                     operands.append(self._binary(self._operand(), level + 1))
-                truth = Logic(sign == "&&", tuple(map(as_condition, operands)), at)
-            left = truth_as_number(truth, at)
-            if sign == "=":
-                self.last_equals = left
+                left = Typed(truth_as_number(Logic(sign == "&&", tuple(map(condition_of, operands)), at), at), BOOL)
         return left
 
-    def _operand(self) -> Expr:
+    def calculated(self, sign: str, left: Typed, right: Typed, at: int) -> Typed:
+        if CHAR in (left.type, right.type) and {left.type, right.type} <= NUMERIC | {CHAR}:
+            self._refuse_character(at)
+        return types.calculated(sign, left, right, at)
+
+    def converted(self, value: Typed, target: Type, at: int) -> Expr:
+        if value.type.scalar == "char" and Type(target.scalar) in NUMERIC:
+            self._refuse_character(at)
+        return types.converted(value, target, at)
+
+    def _refuse_character(self, at: int) -> None:
+        self.tokens.error(
+            "a character in single quotes is its code in C, and a string here; write the number, or use double quotes",
+            at,
+        )
+
+    def _comparison(self, sign: str, left: Typed, right: Typed, at: int) -> Typed:
+        level = _PRECEDENCE[sign]
+        if _PRECEDENCE.get(self.tokens.current) == level:
+            self.tokens.error("comparisons do not chain: write a < b && b < c, or add brackets")
+        if CHAR in (left.type, right.type) and (left.type in NUMERIC or right.type in NUMERIC):
+            self._refuse_character(at)
+        truth = Call(_COMPARISONS[sign], types.compared(left, right, for_equality=level == _EQUALITY), at)
+        value = Typed(truth_as_number(Call(_NOT, (truth,), at) if sign == "!=" else truth, at), BOOL)
+        if sign == "=":
+            self.last_equals = value
+            if type(split_indices(left.code, INDEX)[0]) is Var:
+                self.possible_assignments.append(at)
+        return value
+
+    def _operand(self) -> Typed:
         tokens = self.tokens
         token, at = tokens.current, tokens.offsets[tokens.index]
         first = token[:1]
         if "0" <= first <= "9" or (first == "." and len(token) > 1):
-            return Const(take_number(tokens), at)
-        value: Expr
-        if is_name(token):
-            name = take_name(tokens)
+            number = take_number(tokens)
+            # A table of numbers may well have a number as the comment on its last line.
+            if tokens.index in self._comments and not self._open_lists:
+                self.check_comment()
+            return Typed(Const(number, at), INT if type(number) is int else DOUBLE)
+        if token in tokens.names:
+            name = tokens.take_name()
             if tokens.current != "(" or tokens.starts_line():
-                value = Var(self.scopes.read(name), at)
+                variable = self.scopes.read(name)
+                value = Typed(Var(variable.name, at), variable.type)
             else:
                 tokens.take()
-                value = Call(Var(f"{name}()", at), self.listed(")"), at)
+                value = self._call(Var(f"{name}()", at))
         elif token in ("!", "-", "+"):
             return self._prefixed()
         else:
             value = self._literal(token, at)
         while tokens.current in ("[", "."):
-            at = tokens.at
-            if tokens.take() == "[":
-                value = Call(_ELEMENT, (value, self.index()), at)
-            else:
-                tokens.expect("length")
-                value = Call(Const(LENGTH), (value,), at)
+            value = self._suffixed(value)
+        if tokens.index in self._comments and value.type not in (BOOL, STRING, CHAR):
+            self.check_comment()
         return value
 
-    def _prefixed(self) -> Expr:
+    def check_comment(self) -> None:
+        """Call after a value that Python's `//` could divide."""
+        if comment := self._comments.get(self.tokens.index):
+            refuse_floor_division(self.tokens, comment, self.scopes.__contains__)
+
+    def _suffixed(self, value: Typed) -> Typed:
+        tokens = self.tokens
+        at, effects = tokens.at, self.calls_with_effects
+        if tokens.take() == ".":
+            tokens.expect("length")
+            return Typed(Call(Const(LENGTH), (value.code,), at), INT)
+        index = self.index()
+        if effects == self.calls_with_effects:
+            return Typed(Call(INDEX, (value.code, index), at), value.type.element)
+        # The index may change the array, which is therefore read after it.
+        array, indices = split_indices(value.code, INDEX)
+        code = evaluated_once([*indices, index], lambda *held: indexed(array, held, INDEX, at), at)
+        return Typed(code, value.type.element)
+
+    def _call(self, function: Var) -> Typed:
+        at, effects = function.at, self.calls_with_effects
+        values = [self.expression() for _ in self.tokens.items(")")]
+        signature = self.signatures.get(function.name)
+        if signature is None:
+            self.called_unknown.add(function.name)
+            return typed_call(function, values)
+        if len(values) != len(signature.parameters):
+            return Typed(Call(function, tuple([value.code for value in values]), at), UNTYPED)
+        arguments, arrays = [], []
+        for position, (value, parameter) in enumerate(zip(values, signature.parameters, strict=True)):
+            is_array = position in signature.changed or value.type.dimensions or parameter.type.dimensions
+            arrays += [position] * bool(is_array)
+            is_variable = type(split_indices(value.code, INDEX)[0]) is Var
+            arguments.append(value.code if is_array and is_variable else self.converted(value, parameter.type, at))
+        is_by_reference = signature.changed or (arrays and effects != self.calls_with_effects)
+        self.calls_with_effects += signature.has_effects
+        if is_by_reference:
+            return Typed(call_by_reference(function, signature, arguments, arrays), signature.result)
+        return Typed(Call(function, tuple(arguments), at), signature.result)
+
+    def _prefixed(self) -> Typed:
         tokens = self.tokens
         at, sign = tokens.at, tokens.take()
         tokens.descend()
@@ -129,73 +213,65 @@ class ExpressionParser:
         operand = self._binary(self._operand(), _EQUALITY) if is_word else self._operand()
         tokens.ascend()
         if sign == "!":
-            truth = as_condition(operand)
-            truth = Call(_NON_ZERO, (operand,), at) if truth is operand else truth
-            return truth_as_number(Call(_NOT, (truth,), at), at)
+            return Typed(negated(types.tested(operand), _NON_ZERO, at), BOOL)
         if sign == "+":
             return operand
-        if type(operand) is Const and type(operand.value) in NUMBERS:
-            return Const(-operand.value, at)
-        return Call(Const(operators.NEGATE), (operand,), at)
+        kind = INT if operand.type == BOOL else operand.type
+        if type(operand.code) is Const and type(operand.code.value) in NUMBERS:
+            return Typed(Const(-operand.code.value, at), kind)
+        return combined(lambda operands: Call(_NEGATE, operands, at), [operand], kind)
 
-    def _literal(self, token: str, at: int) -> Expr:
+    def _literal(self, token: str, at: int) -> Typed:
         tokens = self.tokens
         if token and token[0] in QUOTES:
-            return Const(take_quoted(tokens))
+            text = tokens.take_quoted()
+            return Typed(Const(text), CHAR if token[0] == "'" and len(text) == 1 else STRING)
         if token in ("true", "false"):
-            return Const(int(tokens.take() == "true"))
+            return Typed(Const(int(tokens.take() == "true")), BOOL)
         if tokens.accept("("):
-            parts = self.listed(")")
+            parts = [self.expression() for _ in tokens.items(")")]
             if not parts:
                 tokens.error("expected a value between the brackets", at)
-            return parts[0] if len(parts) == 1 else Call(Const(MAKE_TUPLE), parts, at)
-        if tokens.accept("["):
-            return Call(_MAKE_ARRAY, self.listed("]"), at)
-        if tokens.accept("{"):
-            is_table = ":" in (tokens.peek(), tokens.peek(2 if tokens.current == "-" else 1))
-            return self._table(at) if is_table else Call(_MAKE_ARRAY, self.listed("}"), at)
-        if token == "/*":
-            tokens.error("this comment is never closed")
-        return tokens.unexpected("a value")
+            return tuple_of(parts, at)
+        if token not in ("[", "{"):
+            tokens.unexpected("a value")
+        tokens.take()
+        self._open_lists += 1
+        if token == "{" and ":" in (tokens.peek(), tokens.peek(2 if tokens.current == "-" else 1)):
+            value = self._table(at)
+        else:
+            items = [self.expression() for _ in tokens.items("]" if token == "[" else "}")]
+            scalar, dimensions = common_type([item.type for item in items])
+            value = combined(lambda parts: Call(_MAKE_ARRAY, parts, at), items, Type(scalar, dimensions + 1))
+        self._open_lists -= 1
+        return value
 
     def index(self) -> Expr:
         """What stands between `[`, already taken, and `]`."""
         self.tokens.descend()
-        index = self.expression()
+        index = types.integer(self.expression())
         self.tokens.expect("]")
         self.tokens.ascend()
         return index
 
-    def listed(self, closer: str) -> tuple[Expr, ...]:
-        tokens = self.tokens
-        tokens.descend()
-        items = []
-        while tokens.current != closer:
-            items.append(self.expression())
-            if not tokens.accept(","):
-                break
-        tokens.expect(closer)
-        tokens.ascend()
-        return tuple(items)
-
-    def _table(self, at: int) -> Expr:
+    def _table(self, at: int) -> Typed:
         """`{"state": weight, ...}`. A bare word is a string."""
         tokens = self.tokens
-        tokens.descend()
-        fields: dict[Value, Expr] = {}
-        while tokens.current != "}":
+        fields: dict[Value, Typed] = {}
+        for _ in tokens.items("}"):
             place = tokens.at
-            key = Const(take_name(tokens)) if is_name(tokens.current) else self._operand()
+            key = Const(tokens.take_name()) if tokens.current in tokens.names else self._operand().code
             if type(key) is not Const:
                 tokens.error("a state must be a string or a number", place)
             if key.value in fields:
                 tokens.error(f"the state {key.value!r} is listed twice", place)
             tokens.expect(":")
             fields[key.value] = self.expression()
-            if not tokens.accept(","):
-                break
-        tokens.expect("}")
-        tokens.ascend()
         keys = tuple(fields)
-        make = Primitive("table", lambda *values: Record(dict(zip(keys, values, strict=True))), inspects=())
-        return Call(Const(make), tuple(fields.values()), at)
+        make = Const(Primitive("table", lambda *values: Record(dict(zip(keys, values, strict=True))), inspects=()))
+        return combined(lambda weights: Call(make, weights, at), list(fields.values()), UNTYPED)
+
+
+def _conditional(condition: Expr, then: Typed, otherwise: Typed, at: int) -> Typed:
+    kind = common_type([then.type, otherwise.type])
+    return combined(lambda arms: If(condition, arms[0], arms[1], at), (then, otherwise), kind)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from bnkit.source import Source
 
 from ..core.library.control import OBSERVE
-from ..core.library.truths import as_condition
-from ..core.symbolic.structures import ELEMENT, FILLED_ARRAY, MAKE_TUPLE, Array, whole_number
-from ..core.symbolic.values import Fault, Primitive, Value
+from ..core.library.statements import evaluated_once, indexed, sequence
+from ..core.symbolic.structures import FILLED_ARRAY, MAKE_TUPLE
 from ..core.syntax import NOTHING, Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Return, Var, While
-from ..core.tokens import END, Tokens
-from .expressions import ARITHMETIC, ExpressionParser
-from .lexer import TYPES, is_name, take_name, tokenise
-from .scopes import Scopes
+from ..core.tokens import END, CTokens
+from .builtins import INITIALISED
+from .expressions import ExpressionParser, condition_of, tuple_of
+from .functions import INDEX, Signature, with_effects
+from .layout import refuse_dangling_else, refuse_indented_block
+from .lexer import TYPES, tokenise
+from .scopes import Scopes, Variable
+from .types import DOUBLE, INT, UNTYPED, Type, Typed, declared_type
 
 _ASSIGNS = frozenset({"=", ":=", "~"})
 _UPDATES = frozenset({"+=", "-=", "*=", "/=", "%=", "++", "--"})
@@ -22,114 +26,127 @@ _ZERO, _ONE = Const(0), Const(1)
 
 
 def lower(source: Source) -> Expr:
-    return _Parser(tokenise(source)).program()
+    """A call's code depends on the function's types and effects. If they were not known in time, parse again."""
+    tokens = tokenise(source)
+    parser = _Parser(tokens, {})
+    program = parser.program()
+    signatures = with_effects(parser.signatures, parser.definitions)
+    if parser.stores_elements and (parser.copies_arrays or signatures):
+        from .sharing import check_sharing
 
-
-def _padded(array: Value, length: Value) -> Array:
-    """As in C, the elements that an initialiser leaves out are 0."""
-    count = whole_number(length, "a length")
-    if len(array) > count:
-        raise Fault(f"the array has room for {count} elements, but {len(array)} are given")
-    return Array((*array, *FILLED_ARRAY.function(count - len(array), 0)))
-
-
-_PADDED = Const(Primitive("array", _padded, inspects=(0, 1)))
+        check_sharing(tokens, Block(tuple(parser.statements)), parser.definitions, signatures)
+    if signatures == parser.signatures and parser.called_unknown.isdisjoint(signatures):
+        return program
+    tokens.seek(0)
+    return _Parser(tokens, signatures).program()
 
 
 class _Function(NamedTuple):
     """A function whose body is parsed last, when the top level's variables are known."""
 
     name: str
-    parameters: list[str]
+    signature: Signature
     at: int
     body_index: int
-    earlier_globals: set[str]
+    assigned_above: set[str]
 
 
 class _Parser(ExpressionParser):
-    def __init__(self, tokens: Tokens) -> None:
-        super().__init__(tokens)
+    def __init__(self, tokens: CTokens, signatures: Mapping[str, Signature]) -> None:
+        super().__init__(tokens, signatures)
+        self.statements: list[Expr] = []
+        self.definitions: dict[str, Lambda] = {}
+        self.stores_elements = self.copies_arrays = False
+        self._function: Signature | None = None
+        self._main_result = UNTYPED
         self._open_loops = 0
+        self._open_ifs: list[int] = []
+        """The token index of each `if` that an `else` here could belong to."""
 
     def program(self) -> Expr:
         tokens = self.tokens
         functions: dict[str, _Function] = {}
-        statements: list[Expr] = []
         while tokens.current != END:
             if not self._at_function():
-                statements.append(self._statement())
-            elif (function := self._function_heading()).name == "main" and not function.parameters:
-                tokens.expect("{")
-                statements += self._statements()
+                self.statements.append(self._statement())
+            elif (function := self._function_heading()).name == "main" and not function.signature.parameters:
+                self._main(function.signature.result)
             elif functions.setdefault(function.name, function) is not function:
                 tokens.error(f"the function '{function.name}' is defined twice", function.at)
             else:
-                self._skip_block()
-        if not statements:
+                self.signatures.setdefault(f"{function.name}()", function.signature)
+                for _ in tokens.statements():
+                    tokens.seek(tokens.after_brackets(tokens.index) if tokens.current == "{" else tokens.index + 1)
+        if not self.statements:
             tokens.error("the program has no statements", 0)
-        declared = self.scopes.declared
-        definitions = [self._function_body(function, declared) for function in functions.values()]
-        return Block((*definitions, *statements, NOTHING), "model")
+        top = self.scopes
+        self.definitions = {f"{name}()": self._function_body(function, top) for name, function in functions.items()}
+        # A program that assigns with `:=` leaves no doubt about `=`.
+        if self.possible_assignments and ":=" not in tokens.texts:
+            message = (
+                "'=' here assigns in C, and compares in mathematics; write '==', or assign in a statement of its own"
+            )
+            tokens.error(message, min(self.possible_assignments))
+        definitions = [Assign(name, code) for name, code in self.definitions.items()]
+        return Block((*definitions, *self.statements, NOTHING), "model")
+
+    def _main(self, result: Type) -> None:
+        self._main_result = result
+        self.scopes.open_main()
+        self.statements += self._statements()
+        self.scopes.close_main()
+        self._main_result = UNTYPED
 
     def _at_function(self) -> bool:
         tokens = self.tokens
-        if tokens.current in ("function", "def") and is_name(tokens.peek()):
+        if tokens.current in ("function", "def") and tokens.peek() in tokens.names:
             return True
         ahead = int(tokens.current in TYPES)
         while ahead and tokens.peek(ahead) == "[" and tokens.peek(ahead + 1) == "]":
             ahead += 2
-        if tokens.peek(ahead + 1) != "(" or not is_name(tokens.peek(ahead)):
+        if tokens.peek(ahead + 1) != "(" or tokens.peek(ahead) not in tokens.names:
             return False
-        if ahead:
-            return True
-        while tokens.peek(ahead) not in (")", END):
-            ahead += 1
-        return tokens.peek(ahead + 1) == "{"
+        return bool(ahead) or tokens.texts[tokens.after_brackets(tokens.index + 1)] == "{"
 
     def _function_heading(self) -> _Function:
         tokens = self.tokens
+        result = UNTYPED
         if tokens.peek() != "(":
-            tokens.take()
-            self._dimensions()
-        at, name = tokens.at, take_name(tokens)
+            word, dimensions = tokens.take(), len(self._dimensions())
+            result = declared_type(word, dimensions) if word in TYPES else UNTYPED
+        at, name = tokens.at, tokens.take_name()
         tokens.expect("(")
-        parameters: list[str] = []
-        while tokens.current != ")" and not (tokens.peek() == ")" and tokens.accept("void")):
-            if tokens.current in TYPES:
-                tokens.take()
-                self._dimensions()
+        if tokens.peek() == ")":
+            tokens.accept("void")
+        parameters: dict[str, Variable] = {}
+        for _ in tokens.items(")"):
+            word = tokens.take() if tokens.current in TYPES else ""
+            shared = self._dimensions()
             if tokens.current in parameters:
                 tokens.error(f"two parameters are named '{tokens.current}'")
-            parameters.append(take_name(tokens))
-            self._dimensions()
-            if not tokens.accept(","):
-                break
-        tokens.expect(")")
-        return _Function(name, parameters, at, tokens.index, self.scopes.assigned)
+            parameter = tokens.take_name()
+            parameters[parameter] = Variable(parameter, declared_type(word, len(shared + self._dimensions())))
+        return _Function(name, Signature(tuple(parameters.values()), result), at, tokens.index, self.scopes.assigned)
 
-    def _skip_block(self) -> None:
-        tokens = self.tokens
-        at, depth = tokens.at, 1
-        tokens.expect("{")
-        while depth:
-            if tokens.current == END:
-                tokens.error("this '{' is never closed", at)
-            depth += {"{": 1, "}": -1}.get(tokens.take(), 0)
-
-    def _function_body(self, function: _Function, declared: set[str]) -> Expr:
-        self.scopes = Scopes(function.parameters, function.earlier_globals | declared)
-        self.tokens.seek(function.body_index + 1)
-        body = Block((*self._statements(), NOTHING))
-        return Assign(f"{function.name}()", Lambda(tuple(function.parameters), body, function.at, function.name))
+    def _function_body(self, function: _Function, top: Scopes) -> Lambda:
+        signature = self._function = self.signatures[f"{function.name}()"]
+        self.scopes = Scopes(signature.parameters, top, function.assigned_above)
+        self.tokens.seek(function.body_index)
+        end = Return(signature.outcome(NOTHING)) if signature.changed else NOTHING
+        names = tuple([parameter.name for parameter in signature.parameters])
+        body = Block((*self._statements(), end))
+        for name, at in self.scopes.never_read.items():
+            message = (
+                f"'{name}' would be the global variable in C, and a local one in Python; declare it where it belongs"
+            )
+            self.tokens.error(message, at)
+        return Lambda(names, body, function.at, function.name)
 
     def _statements(self) -> list[Expr]:
-        """Up to and including `}`."""
-        tokens = self.tokens
-        statements = []
-        while not tokens.accept("}"):
-            if tokens.current == END:
-                tokens.unexpected("'}'")
-            statements.append(self._statement())
+        """From `{` to `}`."""
+        outer, self._open_ifs = self._open_ifs, []
+        statements = [self._statement() for _ in self.tokens.statements()]
+        self._open_ifs = outer
         return statements
 
     def _statement(self) -> Expr:
@@ -148,28 +165,28 @@ class _Parser(ExpressionParser):
         return statement
 
     def _block(self) -> Expr:
-        self.tokens.take()
         self.scopes.open()
         statements = self._statements()
         self.scopes.close()
-        return statements[0] if len(statements) == 1 else Block(tuple(statements))
+        return sequence(statements)
 
     def _condition(self) -> Expr:
-        return as_condition(self.expression())
+        return condition_of(self.expression())
 
     def _heading(self, optional_word: str) -> Expr:
         """The condition of an `if` or a `while`: up to its own closing bracket, or up to `then` or `do`."""
         tokens = self.tokens
-        start = tokens.index
-        if tokens.accept("("):
+        start, earlier = tokens.index, len(self.possible_assignments)
+        if is_bracketed := tokens.accept("("):
             condition = self._condition()
             tokens.expect(")")
-            if tokens.current not in ("&&", "||", "==", "=", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%"):
-                tokens.accept(optional_word)
-                return condition
+            is_bracketed = tokens.current not in ("&&", "||", "==", "=", "!=", "<", "<=", ">", ">=", *"+-*/%")
+        if not is_bracketed:
             tokens.seek(start)
-        condition = self._condition()
-        tokens.accept(optional_word)
+            condition = self._condition()
+        if (tokens.accept(optional_word) and optional_word != ";") or not is_bracketed:
+            # This is not C, so `=` compares.
+            del self.possible_assignments[earlier:]
         return condition
 
     def _if(self) -> Expr:
@@ -177,38 +194,48 @@ class _Parser(ExpressionParser):
         arms = []
         otherwise: Expr = NOTHING
         while True:
-            at = tokens.at
+            at, heading = tokens.at, tokens.index
             tokens.take()
-            arms.append((self._heading("then"), self._body(), at))
+            self._open_ifs.append(heading)
+            arms.append((self._heading("then"), self._body(heading), at))
+            self._open_ifs.pop()
             if tokens.current == ";" and tokens.peek() == "else":
                 tokens.take()
-            if not tokens.accept("else"):
+            if tokens.current != "else":
                 break
+            refuse_dangling_else(tokens, heading, self._open_ifs)
+            tokens.take()
             if tokens.current != "if":
-                otherwise = self._body()
+                otherwise = self._body(tokens.index - 1)
                 break
         for condition, then, at in reversed(arms):
             otherwise = If(condition, then, otherwise, at)
         return otherwise
 
-    def _body(self) -> Expr:
-        if self.tokens.current in (END, "}"):
-            self.tokens.unexpected("a statement")
-        return self._statement()
+    def _body(self, heading: int) -> Expr:
+        """The statement that the keyword at the token index `heading` governs."""
+        tokens = self.tokens
+        if tokens.current in (END, "}"):
+            tokens.unexpected("a statement")
+        start, may_be_indented = tokens.index, tokens.current != "{" and tokens.starts_line()
+        body = self._statement()
+        if may_be_indented:
+            refuse_indented_block(tokens, heading, start)
+        return body
 
-    def _loop_body(self) -> Expr:
+    def _loop_body(self, heading: int) -> Expr:
         self._open_loops += 1
-        body = self._body()
+        body = self._body(heading)
         self._open_loops -= 1
         return body
 
     def _loop(self) -> Expr:
         tokens = self.tokens
-        at, word = tokens.at, tokens.take()
+        heading, at, word = tokens.index, tokens.at, tokens.take()
         if word == "while":
-            return While(self._heading("do"), self._loop_body(), at)
+            return While(self._heading("do"), self._loop_body(heading), at)
         if word == "do":
-            body = self._loop_body()
+            body = self._loop_body(heading)
             tokens.expect("while")
             return While(self._heading(";"), body, at, tested_first=False)
         self.scopes.open()
@@ -218,18 +245,15 @@ class _Parser(ExpressionParser):
         tokens.expect(";")
         update = self._simple_list(")")
         tokens.accept("do")
-        loop = While(condition, self._loop_body(), at, update)
+        loop = While(condition, self._loop_body(heading), at, update)
         self.scopes.close()
         return Block((start, loop))
 
     def _simple_list(self, closer: str) -> Expr:
-        statements = []
-        while self.tokens.current != closer:
-            statements.append(self._declaration() if self.tokens.current in TYPES else self._assignment())
-            if not self.tokens.accept(","):
-                break
-        self.tokens.expect(closer)
-        return statements[0] if len(statements) == 1 else Block(tuple(statements))
+        tokens = self.tokens
+        return sequence(
+            [self._declaration() if tokens.current in TYPES else self._assignment() for _ in tokens.items(closer)]
+        )
 
     def _simple(self) -> Expr:
         tokens = self.tokens
@@ -245,20 +269,32 @@ class _Parser(ExpressionParser):
         if tokens.accept("observe"):
             return Call(Const(OBSERVE), (self._observed(),), at)
         if tokens.accept("return"):
-            return Return(NOTHING if tokens.current in (";", "}", END) else self._returned(), at)
+            result = NOTHING if tokens.current in (";", "}", END) else self._returned(at)
+            return Return(self._function.outcome(result) if self._function else result, at)
         return self._assignment()
 
     def _observed(self) -> Expr:
+        earlier = len(self.possible_assignments)
         condition = self._condition()
+        del self.possible_assignments[earlier:]
         if type(condition) is Call and condition.function == Const(MAKE_TUPLE):
             self.tokens.error("observe takes one condition; join several with &&", condition.at)
         return condition
 
-    def _returned(self) -> Expr:
+    def _returned(self, at: int) -> Expr:
         values = [self.expression()]
         while self.tokens.accept(","):
             values.append(self.expression())
-        return values[0] if len(values) == 1 else Call(Const(MAKE_TUPLE), tuple(values))
+        value = tuple_of(values, -1)
+        if self._function:
+            return self.converted(value, self._function.result, at)
+        if self._main_result == INT and value.type == DOUBLE:
+            self.tokens.error(
+                "'int main' truncates this result in C, but the program's answer could be the real number; "
+                "write 'double main', or store the result in an int first",
+                at,
+            )
+        return value.as_integer if self._main_result == value.type == INT else value.code
 
     def _dimensions(self) -> list[Expr | None]:
         tokens = self.tokens
@@ -269,59 +305,68 @@ class _Parser(ExpressionParser):
 
     def _declaration(self) -> Expr:
         tokens = self.tokens
-        tokens.take()
-        shared = self._dimensions()
+        word, shared = tokens.take(), self._dimensions()
         declarations = []
         while True:
-            at, name = tokens.at, take_name(tokens)
+            at, name = tokens.at, tokens.take_name()
             lengths = shared + self._dimensions()
+            kind = declared_type(word, len(lengths))
             value: Expr = _ZERO
             if tokens.current in _ASSIGNS:
                 tokens.take()
-                value = self._value()
-                if len(lengths) == 1 and lengths[0] is not None:
-                    value = Call(_PADDED, (value, lengths[0]), at)
+                value = self._stored(self._value(), kind, at)
+                if any(lengths):
+                    value = Call(Const(INITIALISED), (value, *[length or NOTHING for length in lengths]), at)
             else:
                 for length in reversed(lengths):
                     value = Call(Const(FILLED_ARRAY), (length or _ZERO, value), at)
-            declarations.append(Assign(self.scopes.declare(name), value, at))
+            declarations.append(Assign(self.scopes.declare(name, kind).name, value, at))
             if not tokens.accept(","):
-                return declarations[0] if len(declarations) == 1 else Block(tuple(declarations))
+                return sequence(declarations)
 
-    def _value(self) -> Expr:
-        value = self.expression()
+    def _value(self) -> Typed:
+        at, value = self.tokens.at, self.expression()
         if value is self.last_equals:
-            self.tokens.error("write '==' to compare here, or make two assignments", value.at)  # type: ignore[union-attr]
+            self.tokens.error("write '==' to compare here, or make two assignments", at)
         return value
+
+    def _stored(self, value: Typed, target: Type, at: int) -> Expr:
+        self.copies_arrays |= value.type == UNTYPED or value.type.dimensions > 0
+        return self.converted(value, target, at)
 
     def _assignment(self) -> Expr:
         """An assignment, or a call for its effects."""
         tokens = self.tokens
         prefix = tokens.take() if tokens.current in ("++", "--") else None
         at = tokens.at
-        if not is_name(tokens.current):
+        if tokens.current not in tokens.names:
             tokens.unexpected("a statement")
         if tokens.peek() == "(" and not prefix:
-            return Block((self.expression(), NOTHING))
-        name = take_name(tokens)
+            return Block((self.expression().code, NOTHING))
+        name = tokens.take_name()
         indices = []
         while tokens.accept("["):
             indices.append(self.index())
         if not prefix and tokens.current not in _ASSIGNS and tokens.current not in _UPDATES:
+            self.check_comment()
             tokens.unexpected(f"'=' after '{name}'")
-        sign = prefix or tokens.take()
-        value = _ONE if sign in ("++", "--") else self._value()
+        sign, effects = prefix or tokens.take(), self.calls_with_effects
+        value = Typed(_ONE, INT) if sign in ("++", "--") else self._value()
         if sign in _UPDATES or indices:
             self.scopes.read(name)
-        name, local = self.scopes.assign(name)
+        name, kind, is_local = self.scopes.assign(name, at)
+        for _ in indices:
+            kind, self.stores_elements = kind.element, True
         if sign in _ASSIGNS:
-            return Assign(name, value, at, local, tuple(indices))
-        # An index may draw, and must then be evaluated once for both the reading and the writing.
-        places = tuple([Var(f"index {number}") for number in range(len(indices))])
-        current: Expr = Var(name, at)
-        for place in places:
-            current = Call(Const(ELEMENT), (current, place), at)
-        update = Assign(name, Call(ARITHMETIC[sign[0]], (current, value), at), at, local, places)
-        return (
-            Call(Lambda(tuple([place.name for place in places]), update, at), tuple(indices), at) if places else update
-        )
+            return Assign(name, self._stored(value, kind, at), at, is_local, tuple(indices))
+
+        def update(operand: Typed, *places: Expr) -> Expr:
+            current = Typed(indexed(Var(name, at), places, INDEX, at), kind)
+            result = self.converted(self.calculated(sign[0], current, operand, at), kind, at)
+            return Assign(name, result, at, is_local and operand is value, places)
+
+        if effects == self.calls_with_effects:
+            return evaluated_once(indices, lambda *places: update(value, *places), at)
+        # As in C, a call on the right that changes the variable does so before the variable is read.
+        right = value.as_integer if kind == INT else value.code
+        return evaluated_once([right, *indices], lambda held, *places: update(Typed(held, value.type), *places), at)

@@ -3,6 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from .types import UNTYPED, Type
+
+
+class Variable(NamedTuple):
+    name: str
+    type: Type = UNTYPED
+    is_local: bool = True
 
 
 class Scopes:
@@ -12,14 +21,23 @@ class Scopes:
     another variable gets a name of its own, `x'`.
     """
 
-    def __init__(self, parameters: Iterable[str] = (), outer: Collection[str] | None = None) -> None:
-        self._outer = outer
-        """The top level's variables, if this is a function."""
-        self._visible = {name: name for name in parameters}
-        self._hidden: list[dict[str, str | None]] = []
+    def __init__(
+        self, parameters: Iterable[Variable] = (), top: Scopes | None = None, assigned_above: Collection[str] = ()
+    ) -> None:
+        """A function is given the `top` level's scopes, and the names that are assigned above it."""
+        self._top = top
+        self._assigned_above = assigned_above
+        self._visible = {parameter.name: parameter for parameter in parameters}
+        self._hidden: list[dict[str, Variable | None]] = []
         """For each open block, what its declarations hide."""
         self._read_unassigned: set[str] = set()
-        self.declared: set[str] = set()
+        self._declared: set[str] = set()
+        self._outside_main: set[str] = set()
+        self.never_read: dict[str, int] = {}
+        """Where a function assigns an undeclared name that the top level has too, and has not read it since."""
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._visible or (self._top is not None and name in self._top)
 
     @property
     def assigned(self) -> set[str]:
@@ -28,6 +46,11 @@ class Scopes:
     def open(self) -> None:
         self._hidden.append({})
 
+    def open_main(self) -> None:
+        """The variables of `main` count as the top level's, except those that hide a global."""
+        self._outside_main = set(self._declared)
+        self.open()
+
     def close(self) -> None:
         for name, before in self._hidden.pop().items():
             if before is None:
@@ -35,28 +58,40 @@ class Scopes:
             else:
                 self._visible[name] = before
 
-    def declare(self, name: str) -> str:
-        before = self._visible.get(name)
-        if not self._hidden:
-            self.declared.add(name)
-            self._visible[name] = name
-        elif name not in self._hidden[-1]:
-            self._hidden[-1][name] = before
-            self._visible[name] = f"{before or name}'" if before or name in (self._outer or ()) else name
-        return self._visible[name]
+    def close_main(self) -> None:
+        own = {name: self._visible[name] for name in self._hidden[-1].keys() - self._outside_main}
+        self.close()
+        self._visible.update(own)
+        self._declared.update(own)
 
-    def read(self, name: str) -> str:
+    def declare(self, name: str, kind: Type) -> Variable:
+        before = self._visible.get(name)
+        is_new_here = bool(self._hidden) and name not in self._hidden[-1]
+        if is_new_here:
+            self._hidden[-1][name] = before
+        elif not self._hidden:
+            self._declared.add(name)
+        own = before.name + "'" * is_new_here if before else name + "'" * (name in self)
+        variable = self._visible[name] = Variable(own, kind)
+        return variable
+
+    def read(self, name: str) -> Variable:
         if name in self._visible:
+            self.never_read.pop(name, None)
             return self._visible[name]
         self._read_unassigned.add(name)
-        return name
+        return self._global(name)
 
-    def assign(self, name: str) -> tuple[str, bool]:
-        """The variable, and whether it is local. A function's undeclared name is global if it exists there already."""
-        if (
-            name not in self._visible
-            and self._outer is not None
-            and (name in self._outer or name in self._read_unassigned)
-        ):
-            return name, False
-        return self._visible.setdefault(name, name), True
+    def assign(self, name: str, at: int) -> Variable:
+        """A function's undeclared name is global if it exists there already, or if the function reads it first."""
+        if name in self._visible:
+            return self._visible[name]
+        if self._top and (name in self._top._declared or name in self._assigned_above or name in self._read_unassigned):
+            return self._global(name)
+        if name in self:
+            self.never_read[name] = at
+        return self._visible.setdefault(name, Variable(name))
+
+    def _global(self, name: str) -> Variable:
+        known = self._top._visible.get(name) if self._top else None
+        return Variable(name, known.type if known else UNTYPED, False)

@@ -8,14 +8,14 @@ from functools import partial
 from bnkit.errors import UnsupportedError
 
 from ..core.library.operators import NOT, exact_quotient
-from ..core.library.truths import as_condition, truth_as_number
+from ..core.library.truths import as_condition, negated, truth_as_number
 from ..core.symbolic.structures import MAKE_ARRAY, MAKE_TUPLE
 from ..core.symbolic.values import NUMBERS, Primitive, Value
 from ..core.syntax import Call, Const, Expr, If, Logic, Var
-from ..core.tokens import Tokens
+from ..core.tokens import CTokens
 from . import operators
 from .builtins import ARITY
-from .lexer import QUOTES, after_brackets, exact_number, is_name, skip_type, take_name
+from .lexer import QUOTES, exact_number, skip_type
 from .scopes import Captures, Scopes, frozen
 
 _ANNOTATION, _PREFIX = 1, 10
@@ -61,7 +61,7 @@ def _is_number(expr: Expr) -> bool:
 
 
 class ExpressionParser:
-    def __init__(self, tokens: Tokens, read_csv: Callable[[str], Value]) -> None:
+    def __init__(self, tokens: CTokens, read_csv: Callable[[str], Value]) -> None:
         self.tokens = tokens
         self.scopes = Scopes()
         self.type_names = set(_TYPES)
@@ -91,9 +91,9 @@ class ExpressionParser:
     def condition(self) -> Expr:
         """What stands before a block: in `if (x) { ... }` the brackets do not start a function, unless it is called."""
         tokens = self.tokens
-        if tokens.current == "(" and tokens.texts[body := after_brackets(tokens, tokens.index)] == "{":
-            is_called = tokens.texts[call := after_brackets(tokens, body)] == "("
-            follower = tokens.texts[after_brackets(tokens, call)] if is_called else ""
+        if tokens.current == "(" and tokens.texts[body := tokens.after_brackets(tokens.index)] == "{":
+            is_called = tokens.texts[call := tokens.after_brackets(body)] == "("
+            follower = tokens.texts[tokens.after_brackets(call)] if is_called else ""
             return self.expression(lambdas=follower == "{" or follower in _PRECEDENCE.keys() - {"=", ":", "~"})
         return self.expression(lambdas=False)
 
@@ -132,7 +132,7 @@ class ExpressionParser:
         first = token[:1]
         if "0" <= first <= "9" or (first == "." and token[1:2].isdigit()):
             return Const(self._number(), at)
-        if is_name(token):
+        if token in tokens.names:
             value = self._named(tokens.take(), at)
         elif token in ("-", "!", "~"):
             return self._prefixed()
@@ -200,11 +200,11 @@ class ExpressionParser:
         if tokens.current == "(":
             return Call(_CALL, (value, *self.arguments()), start)
         if tokens.accept("."):
-            if (field := take_name(tokens)) != "length":
+            if (field := tokens.take_name()) != "length":
                 self.refuse(f"'.{field}' is not supported: the only field is '.length'", at)
             return Call(Const(operators.LENGTH), (value,), at)
         if self._at_type_arguments():
-            tokens.seek(after_brackets(tokens, tokens.index))
+            tokens.seek(tokens.after_brackets(tokens.index))
             return value
         tokens.take()
         tokens.descend()
@@ -235,22 +235,14 @@ class ExpressionParser:
     def _listed(self, closer: str) -> tuple[tuple[Expr, ...], bool]:
         tokens = self.tokens
         tokens.take()
-        tokens.descend()
-        items, has_comma = [], False
-        while tokens.current != closer:
-            items.append(self.expression())
-            if not tokens.accept(","):
-                break
-            has_comma = True
-        tokens.expect(closer)
-        tokens.ascend()
-        return tuple(items), has_comma
+        items = tuple([self.expression() for _ in tokens.items(closer)])
+        return items, len(items) > 1 or (bool(items) and tokens.peek(-2) == ",")
 
     def _bracketed(self, lambdas: bool) -> Expr:
         tokens = self.tokens
         at, index = tokens.at, tokens.index
         while tokens.texts[index] in ("(", "["):
-            index = after_brackets(tokens, index)
+            index = tokens.after_brackets(index)
         if tokens.texts[index] in _STARTS_BODY and (lambdas or tokens.texts[index] != "{"):
             captures: Captures = {}
             function = self.function("", captures)
@@ -267,9 +259,7 @@ class ExpressionParser:
         operand = self._tight(_PREFIX)
         tokens.ascend()
         if sign == "!":
-            truth = as_condition(operand)
-            truth = Call(_TRUTH, (operand,), at) if truth is operand else truth
-            return truth_as_number(Call(_NOT, (truth,), at), at)
+            return negated(operand, _TRUTH, at)
         if sign == "-" and type(operand) is Const and _is_number(operand):
             return Const(-operand.value, at)
         return Call(Const(operators.NEGATE if sign == "-" else operators.BITWISE_NOT), (operand,), at)
@@ -299,6 +289,4 @@ class ExpressionParser:
             return self.builtin_statement()
         if token == "?":
             self.refuse("a symbolic parameter is not supported; give it a value, and try 'bnkit sensitivity'", at)
-        if token == "/*":
-            tokens.error("this comment is never closed")
         return tokens.unexpected("a value")

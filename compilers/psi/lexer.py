@@ -8,7 +8,7 @@ from fractions import Fraction
 from bnkit.errors import BnkitError
 from bnkit.source import Source
 
-from ..core.tokens import C_SPACE, Tokens
+from ..core.tokens import CTokens, Lexicon
 
 KEYWORDS = frozenset(
     {
@@ -17,18 +17,14 @@ KEYWORDS = frozenset(
     }
 )
 
-_TOKEN = re.compile(
-    rf"""({C_SPACE})(
-        [(){{}}\[\];,]
-      | (?:div|sub|xorb)(?:=(?!=)|←)
-      | (?:[^\W\d]|[𝟙𝟚])[\w₋₊⁻⁺]*+'*+
-      | \.\.
-      | (?:[0-9]++(?:\.(?!\.)[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]+)?
-      | "[^"\n]*+" | [“”„][^“”\n]*+[“”]
-      | (?:&&|\|\||[-+*/%^~&|·∧∨⊕])(?:=(?!=)|←) | [<>=!:]= | => | -> | && | \|\| | /\* | . | \Z
-    )""",
-    re.VERBOSE | re.DOTALL,
-)
+_TOKEN = r"""
+    (?:div|sub|xorb)(?:=(?!=)|←)
+  | (?:[^\W\d]|[𝟙𝟚])[\w₋₊⁻⁺]*+'*+
+  | \.\.
+  | (?:[0-9]++(?:\.(?!\.)[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]+)?
+  | "[^"\n]*+"
+  | (?:&&|\|\||[-+*/%^~&|·∧∨⊕])(?:=(?!=)|←) | => | ->
+"""
 _COMMENT_MARK = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"|/\+', re.DOTALL)
 _NESTING_MARK = re.compile(r"/\+|\+/")
 
@@ -38,24 +34,21 @@ _SPELLINGS = {
     **{sign + arrow: _SIGNS.get(sign, sign) + "=" for sign in _UPDATING for arrow in "=←"},
     **_SIGNS,
     "←": "=",
-    "≔": ":=",
-    "¬": "!",
-    "≠": "!=",
-    "≤": "<=",
-    "≥": ">=",
-    "−": "-",
     "⇒": "=>",
     "↦": "=>",
     "→": "->",
     "⊤": "true",
     "⊥": "false",
 }
+_LEXICON = Lexicon(
+    _TOKEN, _SPELLINGS, lambda token: (token[:1].isalpha() or token[:1] in ("_", "𝟙", "𝟚")) and token not in KEYWORDS
+)
 QUOTES = '"“”„'
 
 
-def tokenise(source: Source) -> Tokens:
+def tokenise(source: Source) -> CTokens:
     text = source.text
-    return Tokens(source, _TOKEN, _SPELLINGS, _without_nested_comments(source) if "/+" in text else text)
+    return CTokens(source, _LEXICON, _without_nested_comments(source) if "/+" in text else text)
 
 
 def _without_nested_comments(source: Source) -> str:
@@ -76,17 +69,6 @@ def _without_nested_comments(source: Source) -> str:
     return "".join([*pieces, text[kept:]])
 
 
-def is_name(token: str) -> bool:
-    first = token[:1]
-    return (first.isalpha() or first in ("_", "𝟙", "𝟚")) and token not in KEYWORDS
-
-
-def take_name(tokens: Tokens) -> str:
-    if not is_name(tokens.current):
-        tokens.unexpected("a name")
-    return tokens.take()
-
-
 def exact_number(text: str) -> int | Fraction:
     """The value of a decimal numeral. Raises ValueError if it is none, or is out of all proportion."""
     digits, _, exponent = text.lower().partition("e")
@@ -101,32 +83,20 @@ def exact_number(text: str) -> int | Fraction:
     return number.numerator if number.denominator == 1 else number
 
 
-def after_brackets(tokens: Tokens, index: int) -> int:
-    """The index that follows the bracket which closes the one at `index`. A range's `[a..b)` counts as a pair."""
-    texts, depth = tokens.texts, 0
-    while token := texts[index]:
-        index += 1
-        if token in "([{":
-            depth += 1
-        elif token in ")]}" and not (depth := depth - 1):
-            break
-    return index
-
-
-def skip_type(tokens: Tokens) -> None:
+def skip_type(tokens: CTokens) -> None:
     """Pass over a type, such as `R[] x N^n -> Distribution[B]`. Types have no effect on a run."""
     while True:
         while tokens.current in ("!", "pure"):
             tokens.take()
         is_product = tokens.accept("Π") or (tokens.peek() in ("(", "[") and tokens.accept("Pi"))
         if tokens.current in ("(", "["):
-            tokens.seek(after_brackets(tokens, tokens.index))
-        elif is_name(tokens.current) or tokens.current.isdigit() or tokens.current == "*":
+            tokens.seek(tokens.after_brackets(tokens.index))
+        elif tokens.current in tokens.names or tokens.current.isdigit() or tokens.current == "*":
             tokens.take()
         else:
             tokens.unexpected("a type")
         while tokens.current == "[" or (is_product and tokens.current == "("):
-            tokens.seek(after_brackets(tokens, tokens.index))
+            tokens.seek(tokens.after_brackets(tokens.index))
         if is_product:
             tokens.accept("pure")
         if tokens.current not in ("x", "×", "->", "^", "."):

@@ -10,6 +10,7 @@ from bnkit.source import Source
 
 from ..core.library import operators as core
 from ..core.library.control import OBSERVE
+from ..core.library.statements import evaluated_once, indexed, sequence, split_indices
 from ..core.library.truths import as_condition
 from ..core.symbolic.values import Primitive, Value
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Return, Var, While, walk
@@ -17,7 +18,7 @@ from ..core.tokens import END
 from . import operators
 from .builtins import ASSERT, BUILTINS, COBSERVE, RUN_MAIN, by_known_inputs
 from .expressions import ARRAY, ELEMENT, TUPLE, UNIT, ExpressionParser, capturing, combined
-from .lexer import after_brackets, is_name, skip_type, take_name, tokenise
+from .lexer import skip_type, tokenise
 from .scopes import Captures, Function
 
 _UPDATES = frozenset(f"{sign}=" for sign in (*operators.ARITHMETIC, "&&", "||"))
@@ -28,10 +29,6 @@ Pattern: TypeAlias = "Var | tuple[Pattern, ...]"
 
 def lower(source: Source, read_csv: Callable[[str], Value]) -> Expr:
     return _Parser(tokenise(source), read_csv).program()
-
-
-def _sequence(statements: list[Expr]) -> Expr:
-    return statements[0] if len(statements) == 1 else Block(tuple(statements))
 
 
 def _defining_outside(statement: Expr, names: list[str], *, is_arm: bool = True) -> Expr:
@@ -72,7 +69,7 @@ class _Parser(ExpressionParser):
                 tokens.unexpected("'def' or a definition such as 'x := 1;' (statements belong in 'def main() { ... }')")
         for name, at in scopes.unresolved:
             if name not in scopes.globals and name not in BUILTINS:
-                known = {text for text in tokens.texts if is_name(text)} - {name}
+                known = set(tokens.names) - {name}
                 known.update(builtin for builtin in BUILTINS if builtin[0].isupper() == name[0].isupper())
                 tokens.error(f"unknown name '{name}'{suggest(name, known)}", at)
         if self._main is None:
@@ -85,7 +82,7 @@ class _Parser(ExpressionParser):
     def _definition(self) -> Expr:
         tokens = self.tokens
         tokens.take()
-        at, name = tokens.at, take_name(tokens)
+        at, name = tokens.at, tokens.take_name()
         captures: Captures = {}
         self._declare(name, at, captures)
         function = self.function(name, captures)
@@ -129,30 +126,24 @@ class _Parser(ExpressionParser):
     def _type_parameters(self) -> None:
         tokens = self.tokens
         tokens.take()
-        while tokens.current != "]":
-            at, name = tokens.at, take_name(tokens)
+        for _ in tokens.items("]"):
+            at, name = tokens.at, tokens.take_name()
             if tokens.accept(":"):
                 if tokens.current != "*":
                     self.refuse(f"the generic parameter '{name}' is a value; only types are supported there", at)
                 skip_type(tokens)
             self.type_names.add(name)
-            if not tokens.accept(","):
-                break
-        tokens.expect("]")
 
     def _parameters(self) -> list[str]:
         tokens = self.tokens
         tokens.expect("(")
         names: list[str] = []
-        while tokens.current != ")":
+        for _ in tokens.items(")"):
             if tokens.current in names and tokens.current != "_":
                 tokens.error(f"two parameters are named '{tokens.current}'")
-            names.append(take_name(tokens))
+            names.append(tokens.take_name())
             if tokens.accept(":"):
                 skip_type(tokens)
-            if not tokens.accept(","):
-                break
-        tokens.expect(")")
         return names
 
     def _declare(self, name: str, at: int, captures: Captures | None = None) -> None:
@@ -162,16 +153,7 @@ class _Parser(ExpressionParser):
 
     def _statements(self) -> list[Expr]:
         """From `{` to `}`."""
-        tokens = self.tokens
-        at = tokens.at
-        tokens.expect("{")
-        statements = []
-        while not tokens.accept("}"):
-            if tokens.current == END:
-                tokens.error("this '{' is never closed", at)
-            if (statement := self._statement()) is not NOTHING:
-                statements.append(statement)
-        return statements
+        return [statement for _ in self.tokens.statements() if (statement := self._statement()) is not NOTHING]
 
     def _block(self) -> Expr:
         return self._scoped_block()[0]
@@ -186,7 +168,7 @@ class _Parser(ExpressionParser):
         if not statements or type(statements[-1]) is Call:
             statements.append(NOTHING)
         defined = blocks.pop()
-        return Block(tuple(statements), "local") if defined else _sequence(statements), defined
+        return Block(tuple(statements), "local") if defined else sequence(statements), defined
 
     def arm(self) -> Expr:
         tokens = self.tokens
@@ -214,7 +196,7 @@ class _Parser(ExpressionParser):
             statements.append(self._simple())
         if tokens.current != "}" and not tokens.accept(";"):
             tokens.unexpected("';'")
-        return _sequence(statements)
+        return sequence(statements)
 
     def _if(self) -> Expr:
         """A variable that every arm defines lives on after the statement."""
@@ -236,7 +218,7 @@ class _Parser(ExpressionParser):
             statement = If(condition, body, statement, at)
         for name in kept:
             self.scopes.declare(name)
-        return _sequence([*[Assign(name, NOTHING) for name in kept], statement])
+        return sequence([*[Assign(name, NOTHING) for name in kept], statement])
 
     def _statement_arm(self, is_worded: bool) -> tuple[Expr, Captures]:
         return (Block((self.expression(), NOTHING)), {}) if is_worded else self._scoped_block()
@@ -258,9 +240,9 @@ class _Parser(ExpressionParser):
     def _for(self, at: int) -> Expr:
         """`for i in [a..b)`, with either kind of bracket at each end, or `a..b`; `a..step..b` takes larger steps."""
         tokens = self.tokens
-        counter = Var(take_name(tokens))
+        counter = Var(tokens.take_name())
         tokens.expect("in")
-        is_bracketed = tokens.current in ("(", "[") and tokens.texts[after_brackets(tokens, tokens.index)] == "{"
+        is_bracketed = tokens.current in ("(", "[") and tokens.texts[tokens.after_brackets(tokens.index)] == "{"
         opener = tokens.take() if is_bracketed else "["
         first = self.expression(lambdas=False)
         tokens.expect("..")
@@ -327,14 +309,14 @@ class _Parser(ExpressionParser):
             del self.scopes.unresolved[unresolved:]
         pattern = self._pattern()
         tokens.expect(":=")
-        return _sequence(list(self._define(pattern, self.expression(), at)))
+        return sequence(list(self._define(pattern, self.expression(), at)))
 
     def _forget(self) -> Expr:
         """`forget(x)` frees the name."""
         tokens = self.tokens
-        end = after_brackets(tokens, tokens.index)
+        end = tokens.after_brackets(tokens.index)
         while tokens.index < end and tokens.current not in ("=", END):
-            if is_name(name := tokens.current):
+            if (name := tokens.current) in tokens.names:
                 if not self.scopes.functions or not self.scopes.is_own(name):
                     tokens.error(f"'{name}' is not a variable of this function")
                 self.scopes.functions[-1].blocks[-1].pop(name, None)
@@ -346,20 +328,12 @@ class _Parser(ExpressionParser):
         tokens = self.tokens
         pattern: Pattern
         if tokens.current in ("(", "["):
-            tokens.descend()
             closer = ")" if tokens.take() == "(" else "]"
-            parts, has_comma = [], closer == "]"
-            while tokens.current != closer:
-                parts.append(self._pattern())
-                if not tokens.accept(","):
-                    break
-                has_comma = True
-            tokens.expect(closer)
-            tokens.ascend()
-            pattern = parts[0] if parts and not has_comma else tuple(parts)
+            parts = [self._pattern() for _ in tokens.items(closer)]
+            pattern = parts[0] if len(parts) == 1 and closer == ")" and tokens.peek(-2) != "," else tuple(parts)
         else:
             at = tokens.at
-            pattern = Var(take_name(tokens), at)
+            pattern = Var(tokens.take_name(), at)
         if tokens.accept(":"):
             skip_type(tokens)
         return pattern
@@ -383,13 +357,12 @@ class _Parser(ExpressionParser):
         if sign == "=":
             return self._assign(target, value, at)
         variable, indices = self._place(target, at)
-        # An index may draw, and must then be evaluated once for both the reading and the writing.
-        places = tuple([Var(f"index {number}") for number in range(len(indices))])
-        current: Expr = variable
-        for place in places:
-            current = Call(ELEMENT, (current, place), at)
-        update = Assign(variable.name, combined(sign[:-1], [current, value], at), at, False, places)
-        return Call(Lambda(tuple([place.name for place in places]), update, at), indices, at) if places else update
+
+        def update(*places: Expr) -> Expr:
+            current = indexed(variable, places, ELEMENT, at)
+            return Assign(variable.name, combined(sign[:-1], [current, value], at), at, False, places)
+
+        return evaluated_once(indices, update, at)
 
     def _assign(self, target: Expr, value: Expr, at: int) -> Expr:
         if type(target) is Call and target.function in (TUPLE, ARRAY):
@@ -400,10 +373,7 @@ class _Parser(ExpressionParser):
         return Assign(variable.name, value, at, False, indices)
 
     def _place(self, target: Expr, at: int) -> tuple[Var, tuple[Expr, ...]]:
-        indices: tuple[Expr, ...] = ()
-        while type(target) is Call and target.function is ELEMENT:
-            indices = (target.arguments[1], *indices)
-            target = target.arguments[0]
+        target, indices = split_indices(target, ELEMENT)
         if type(target) is not Var:
             self.tokens.error("only a variable, an element or a tuple of them can be assigned to", at)
         if not self.scopes.is_own(target.name):

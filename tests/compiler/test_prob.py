@@ -65,8 +65,8 @@ def test_declared_states_keep_their_order_at_probability_zero():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("return -7 % 3;", {"2": 1}),
-        ("return 7 / 2;", {"3.5": 1}),
+        ("return -7 % 3;", {"-1": 1}),
+        ("return 7 / 2.0;", {"3.5": 1}),
         ("x = UniformInt(0, 1); return x == 0 || 1 / x > 0;", {"1": 1}),
         ("x ~ bernoulli(.25)\nIF x = 1 THEN y := “a” ELSE y := 'b'\nRETURN y", {"a": 0.25, "b": 0.75}),
         ("x = UniformInt(1, 4); observe(not x == 1 ∧ x ≠ 2); return x − 3;", {"0": 0.5, "1": 0.5}),
