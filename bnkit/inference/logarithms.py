@@ -38,7 +38,7 @@ def contract_small(subscripts: str, tables: list[np.ndarray], maximise: bool = F
     return np.logaddexp.reduce(total, axis=0) if total.size < 400 else log_sum(total, 0)
 
 
-def log_sum(table: np.ndarray, axis: int | None = None) -> np.ndarray:
+def log_sum(table: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
     peak = np.maximum(table.max(axis=axis, keepdims=True), _LOWEST)
     with np.errstate(divide="ignore", under="ignore"):
         return np.log(np.exp(table - peak).sum(axis=axis)) + peak.squeeze(axis)

@@ -14,6 +14,7 @@ from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.library import operators as core
 from ..core.symbolic.events import is_zero
+from ..core.symbolic.intervals import logistic
 from ..core.symbolic.merging import select
 from ..core.symbolic.structures import Record, check_length
 from ..core.symbolic.values import (
@@ -250,10 +251,6 @@ def _smooth(name: str, ufunc: Any = None) -> Primitive:
     return Primitive(name, _ieee(getattr(math, name, None) or (lambda x: float(ufunc(x))), ufunc), real=ufunc)
 
 
-def _sigmoid(x: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -x))
-
-
 def _log_gamma(x: Any) -> Any:
     from ..core.library.densities import log_gamma
 
@@ -312,7 +309,7 @@ MATH: dict[str, Value] = {
     **{name: _smooth(name, getattr(np, f"arc{name[1:]}")) for name in ("asin", "acos", "atan", "asinh", "acosh")},
     "atanh": _smooth("atanh", np.arctanh),
     "atan2": Primitive("atan2", _ieee(math.atan2, np.arctan2, arity=2), real=np.arctan2),
-    "sigmoid": _smooth("sigmoid", _sigmoid),
+    "sigmoid": _smooth("sigmoid", logistic),
     "logGamma": Primitive("logGamma", _checked_log_gamma, real=_log_gamma),
     "round": Primitive("round", _ieee(_round, _round_all), real=_round_all),
     "pow": POWER,

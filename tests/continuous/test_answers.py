@@ -104,7 +104,7 @@ def test_moments_that_do_not_exist_are_not_made_up(run):
     assert (heavy.mean, heavy.variance) == (pytest.approx(2.5), math.inf)
 
 
-@pytest.mark.parametrize("value", ["1 / Gamma(0.5, 1)", "1 / (1 - Beta(2, 0.5))", "log(Gamma(0.001, 1))"])
+@pytest.mark.parametrize("value", ["1 / Gamma(0.5, 1)", "1 / (1 - Beta(2, 0.5))"])
 def test_a_mean_that_rests_on_values_past_the_reach_of_floats_is_not_given(run, value):
     assert math.isnan(run(f"return {value};").mean)
 

@@ -117,7 +117,57 @@ def kinks(random):
     return f"x ~ Gaussian(0, 1); return sqrt(abs(x - {a})) * min(x, {b});", value
 
 
+def peak_on_a_floor(random):
+    (a, b), k, turn = random.uniform(0.2, 0.8, 2), scale(random, 4, 9), random.uniform(0, math.pi)
+    peak, area = [
+        ("1 / (1 + pow(d, 4))", math.pi**2 / 8**0.5),
+        ("exp(-d * d - 3)", math.pi**1.5 / 2 / math.exp(3)),
+        ("pow(1 + d, -6)", math.pi / 5),
+        ("(pow(u, 4) + pow(v, 4) < 1)", 4 * math.gamma(1.25) ** 2 / math.gamma(1.5)),
+    ][random.integers(4)]
+    cos, sin = k**0.5 * math.cos(turn), k**0.5 * math.sin(turn)
+    text = f"""x = Uniform(0, 1) - {a}; y = Uniform(0, 1) - {b};
+        u = {cos} * x + {sin} * y; v = {sin} * x - {cos} * y; d = u * u + v * v;
+        factor(log(1 + {k} * {peak})); return x;"""
+    return text, (0.5 - a) / (1 + area)
+
+
+def thin_ring(random):
+    (a, b), k = random.uniform(0.3, 0.7, 2), scale(random, 3, 6)
+    text = f"""x = Uniform(0, 1) - {a}; y = Uniform(0, 1) - {b};
+        factor(log(1 + {k} / (1 + pow({k} * (x * x + y * y - 0.04), 8)))); return x;"""
+    return text, (0.5 - a) / (1 + math.pi**2 / 4 / math.sin(math.pi / 8))
+
+
+def thin_bands_that_cross(random):
+    (a, b), width = random.uniform(0.2, 0.8, 2), scale(random, -6, -3)
+    text = f"""x = Uniform(0, 1); u = x - {a}; v = Uniform(0, 1) - {b};
+        observe(abs(u + v + pow(v, 3)) < {width:.20f} && abs(u - v - pow(v, 5)) < {width:.20f}); return x;"""
+    return text, a
+
+
+def under_a_curve(random):
+    end = random.uniform(1, math.pi)
+    return f"x = Uniform(0, 1); y = Uniform(0, {end}); return x < sin(y);", (1 - math.cos(end)) / end
+
+
+def logarithm_of_a_tiny_draw(random):
+    shape, size = scale(random, -6, 0), scale(random, -50, 50)
+    return f"return {shape} * log(Gamma({shape}, {size}));", shape * (special.digamma(shape) + math.log(size))
+
+
+def piled_up_at_one(random):
+    shape, gap = scale(random, -3, -1), scale(random, -200, -5)
+    return f"return 1 - Beta(1, {shape}) < {gap};", gap**shape
+
+
 MODELS = [
+    peak_on_a_floor,
+    thin_ring,
+    thin_bands_that_cross,
+    under_a_curve,
+    logarithm_of_a_tiny_draw,
+    piled_up_at_one,
     spike_beside_a_plain,
     spike_in_a_formula,
     spike_across_two_axes,

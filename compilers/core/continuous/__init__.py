@@ -20,6 +20,7 @@ from bnkit.model import Model
 from ..discrete import method as discrete
 from ..discrete.deepening import EVIDENCE, deepen
 from ..trace import Job, Trace
+from .refusals import without_sampling_blindly
 from .solution import Solution
 
 if TYPE_CHECKING:
@@ -35,16 +36,19 @@ def network(job: Job, trace: Trace) -> Model:
     return coarse_network(trace) or discrete.network(job, trace)
 
 
+@without_sampling_blindly()
 def result(job: Job, trace: Trace) -> Answer:
     """The distribution of the program's result; every marginal if it has none."""
     return discrete.result(job, trace, Solution)
 
 
+@without_sampling_blindly()
 def answer(job: Job, trace: Trace, query: Query | None) -> Answer:
     """The answer to a query, or every marginal, over the runs that end without a fault."""
     return discrete.answer(job, trace, query, Solution)
 
 
+@without_sampling_blindly()
 def samples(job: Job, trace: Trace) -> Callable[[int, np.random.Generator], list[Any]]:
     """A function that draws results from the posterior."""
     from .sampling import Drawer

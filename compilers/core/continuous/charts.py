@@ -31,12 +31,17 @@ def kind_of(prior: Prior) -> int:
     if family is UNIFORM:
         return PLAIN
     if family is BETA:
-        return PLAIN if all(map(_is_smooth_shape, parameters)) else LOGIT
+        return PLAIN if all(map(_is_smooth_shape, parameters)) and not is_crowded(prior) else LOGIT
     if family is GAMMA:
         return LINE if parameters[0].number == 1 else LOG
     if family is WEIBULL or family is LOG_NORMAL:
         return LOG
     return CENTRED if isinstance(family, Shifted) and not parameters[-2].scope else LINE
+
+
+def is_crowded(prior: Prior) -> bool:
+    """Whether a Beta lies so close to 1 that its distance from there would keep fewer than 11 digits."""
+    return prior.family is BETA and prior.parameters[0].bounds[0] > 1e5 * prior.parameters[1].bounds[1]
 
 
 def _is_smooth_shape(shape: Term) -> bool:

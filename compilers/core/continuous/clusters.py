@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bnkit.inference import log_joint
+from bnkit.inference.logarithms import log_sum
 from bnkit.model import Model, Node, Weight
 
 from ..symbolic.tables import cells, check_cells, shape_over, spread
 from ..symbolic.values import Scope, Variable
-from .operations import log_sum
 from .panels import Sums, weighted
 from .terms import Axis, Points, Program, Term
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bnkit.inference.logarithms import log_sum
 from bnkit.model import Model
 
 from ..discrete.assembly import Presentation, assemble
@@ -21,7 +22,7 @@ from ..symbolic.reals import Continuous, Formula, Switch
 from ..symbolic.tables import align, cells, distinct, joined, shape_over
 from ..symbolic.values import Random, Real, Scope, Value, Variable, settle
 from ..trace import Trace
-from .operations import Mass, log_sum, safe
+from .operations import Mass, safe
 from .rules import FAMILIES, gauss_rule
 from .terms import choose
 

@@ -12,11 +12,12 @@ from ..library.distributions import BERNOULLI, BINOMIAL, POISSON
 from .gaussians import collapsed
 from .lowering import Integrand, Prior
 from .operations import Mass
+from .precision import without_offsets
 from .terms import Axis, Term, Terms
 
 
 def simplified(integrand: Integrand) -> Integrand:
-    return _pooled(_without_middlemen(collapsed(_updated(integrand))))
+    return without_offsets(_pooled(_without_middlemen(collapsed(_updated(integrand)))))
 
 
 def _updated(integrand: Integrand) -> Integrand:

@@ -16,6 +16,7 @@ import numpy as np
 from ..library.densities import GAUSSIAN
 from ..symbolic.intervals import ANYTHING
 from .clusters import connected
+from .kalman import Posterior, filtered
 from .lowering import Integrand, Prior, new_axis
 from .operations import Mass
 from .terms import Axis, Term, in_order
@@ -23,6 +24,8 @@ from .terms import Axis, Term, in_order
 _MOST_DRAWS = 1_000
 _MOST_SUMS = 2
 _INDEPENDENT = 1e-11
+_ROUNDING = 1e-9
+"""A bound, which the true error is usually a hundred times below."""
 
 
 class Linear(NamedTuple):
@@ -60,6 +63,19 @@ def marginal_forms(integrand: Integrand) -> list[Integrand] | None:
     return [whole._replace(targets=(target,)).pruned() for target in whole.targets]
 
 
+def plain_moments(integrand: Integrand) -> tuple[float, float] | None:
+    """The mean and variance of a target that is a sum of independent Gaussians on which no factor bears."""
+    [target], priors = integrand.targets, integrand.priors
+    if not priors or any(factor.axes for factor in integrand.factors):
+        return None
+    if any(family is not GAUSSIAN or own[0].axes for family, own in priors.values()):
+        return None
+    if (form := _linear_terms(integrand).get(target)) is None:
+        return None
+    means, widths = ([slope * float(priors[a].parameters[i].data) for a, slope in form.slopes.items()] for i in (0, 1))
+    return sum(means, form.constant), sum([width * width for width in widths], 0.0)
+
+
 def _linear_terms(integrand: Integrand) -> dict[Term, Linear]:
     parameters = [parameter for prior in integrand.priors.values() for parameter in prior.parameters]
     linear: dict[Term, Linear] = {}
@@ -90,7 +106,7 @@ def collapsed(integrand: Integrand, *, separately: bool = False) -> Integrand:
     factors, priors = Counter(integrand.factors), dict(integrand.priors)
     changes: dict[Term, Term] = {}
     for group in connected(rows, lambda row: row.miss.slopes):
-        if (found := _posterior(group, separately)) is None:
+        if (found := _posterior(group, separately, integrand.priors)) is None:
             continue
         log_evidence, means, loadings = found
         terms = integrand.terms
@@ -146,7 +162,7 @@ def _sums_read(roots: Sequence[Term], linear: dict[Term, Linear]) -> list[Term]:
     return [term for term in reached if term in linear and term.axes]
 
 
-def _posterior(group: Sequence[Row], separately: bool) -> tuple[float, np.ndarray, np.ndarray] | None:
+def _posterior(group: Sequence[Row], separately: bool, priors: dict[Axis, Prior]) -> Posterior | None:
     """The log-evidence of the readings, and each sum as a mean and multiples of independent standard Gaussians.
 
     None if that gains nothing, or if the sums are so many that it might join what could be integrated apart.
@@ -154,8 +170,24 @@ def _posterior(group: Sequence[Row], separately: bool) -> tuple[float, np.ndarra
     column = {axis: None for row in group for axis in row.miss.slopes}
     number = {axis: index for index, axis in enumerate(column)}
     size, laws = len(number), [row for row in group if row.deviation]
-    if size > _MOST_DRAWS or len(laws) == 1 or len(group) * size * size > 3e9:
+    if len(laws) == 1:
         return None
+    most = None if separately else _MOST_SUMS + (size > len(group) - len(laws) + 1)
+    found = _least_squares(group, number) if size <= _MOST_DRAWS and len(group) * size * size <= 3e9 else None
+    if found is None:
+        readings = {row.term: row.times for row in laws if row.term.operation is not None}
+        found = filtered(priors, readings, [row.term for row in group if not row.deviation], most)
+    elif most is None:
+        found = found._replace(loadings=np.hypot.reduce(found.loadings, axis=1, keepdims=True, initial=0.0))
+    else:
+        loadings = _loadings(found.loadings, most)
+        found = None if loadings is None else found._replace(loadings=loadings)
+    return None if found is None or found.loadings.shape[1] == size == len(laws) else found
+
+
+def _least_squares(group: Sequence[Row], number: dict[Axis, int]) -> Posterior | None:
+    """With a loading for each draw. None if rounding could move a result by over `_ROUNDING` of its deviation."""
+    size, laws = len(number), [row for row in group if row.deviation]
     table = np.zeros((len(group), size + 1))
     for line, row in zip(table, group, strict=True):
         line[[number[axis] for axis in row.miss.slopes]] = list(row.miss.slopes.values())
@@ -166,12 +198,21 @@ def _posterior(group: Sequence[Row], separately: bool) -> tuple[float, np.ndarra
     order = np.argsort(-scales, kind="stable")
     triangle: Any = np.linalg.qr((table[is_law] * scales[:, None])[order], mode="r")
     root, sums = triangle[:size, :size], table[~is_law]
-    spread = np.linalg.solve(root.T, sums[:, :size].T).T
-    if separately:
-        loadings: Any = np.linalg.norm(spread, axis=1, keepdims=True)
-    else:
-        loadings = _loadings(spread, _MOST_SUMS + (size > len(sums) + 1))
-    if loadings is None or loadings.shape[1] == size == len(laws):
+    if not (np.isfinite(triangle).all() and root.diagonal().all()):
+        return None
+    inverse = np.linalg.inv(root)
+    spread, means = sums[:, :size] @ inverse, -inverse @ triangle[:size, size]
+    # QR is exact for a table each of whose columns has moved by the rounding of its length.
+    lengths, deviations = np.linalg.norm(triangle, axis=0), np.linalg.norm(inverse, axis=1)
+    reach = deviations * (1 + np.linalg.norm(triangle[size:, size])) + abs(means)
+    moved = np.linalg.norm(lengths * np.append(reach, 1.0))
+    widths, centres = np.linalg.norm(spread, axis=1), sums[:, size] + sums[:, :size] @ means
+    errors = 2.0**-52 * (moved * widths + abs(sums[:, :size]) @ reach)
+    # A mean far below its deviation needs its own digits too, unless nothing moves it from 0.
+    sizes = np.minimum(widths, np.maximum(abs(centres), 1.0)) if table[:, size].any() else widths
+    if not (
+        2.0**-52 * moved < _ROUNDING and ((errors < _ROUNDING * sizes) & (widths < 1e150) & (widths > 1e-150)).all()
+    ):
         return None
     log_evidence = (
         -float((triangle[size:, size] ** 2).sum()) / 2
@@ -179,7 +220,7 @@ def _posterior(group: Sequence[Row], separately: bool) -> tuple[float, np.ndarra
         - (sum(row.times for row in laws) - size) * math.log(math.tau) / 2
         - float(np.log(abs(root.diagonal())).sum())
     )
-    return log_evidence, sums[:, size] - spread @ triangle[:size, size], loadings
+    return Posterior(log_evidence, centres, spread)
 
 
 def _loadings(spread: np.ndarray, most: int) -> np.ndarray | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnkit.errors import LimitError, UnsupportedError
+from bnkit.errors import UnsupportedError
 
 from .. import effort
 from . import panels
@@ -16,11 +16,16 @@ from .charts import MOST_BLUR, Chart
 from .lowering import Integrand
 from .panels import Goal, Panels, Stakes, Sums
 from .plans import MOST_WORK, Level, make_plan
+from .refusals import UnsampleableError, too_costly
 from .terms import Points, take
 
 _GOALS = (Goal(1e-11, 1e-200), Goal(1e-11, 1e-200), Goal(1e-9, 1e-4), Goal(1e-6, 1e-2), Goal(1e-4, 1e-1))
 """By the number of adaptive integrals inside each other."""
 
+_MOST_ROUNDING = 1e-4
+"""If rounding alone moves the weight by more than this share, the answer rests on digits that are gone."""
+WORST_ERROR = 2e-3
+"""An integral whose relative error is larger has not settled."""
 _COSTLY = 5e6
 _BLOCK = 1 << 21
 _CALL = 1_000
@@ -40,16 +45,19 @@ class Integrator:
     def __init__(self, allowance: float = 2.5 * MOST_WORK) -> None:
         self.allowance = allowance
         self.goal = _GOALS[0]
+        self.has_islands = False
         self._highest: dict[Level, np.ndarray] = {}
 
     def aim(self, plan: Level) -> None:
-        self.goal = goal_for(plan)
+        self.goal, self.has_islands = goal_for(plan), plan.has_islands
 
     def _spend(self, work: float) -> None:
         effort.tabulate(work / 500)
         self.allowance -= work
         if self.allowance < 0:
-            raise LimitError("integrating over the continuous values takes too many steps")
+            raise too_costly(
+                "integrating over the continuous values takes too many steps", has_islands=self.has_islands
+            )
 
     def inside(self, level: Level, points: Points, rows: int, stakes: Any = None, skip: Level | None = None) -> Sums:
         """The product of a level's clusters and inner integrals, at points that include its own axis.
@@ -114,7 +122,8 @@ class Integrator:
             assert level.axis is not None
             self._spend(30 * len(owners) + 100 * _CALL)
             if len(owners) * (level.columns + 4) > 8 * _BLOCK:
-                raise LimitError("integrating over the continuous values takes too many points at once")
+                message = "integrating over the continuous values takes too many points at once"
+                raise too_costly(message, has_islands=self.has_islands)
             values, raw, stretch = chart.place(coordinates, owners)
             here = {**take(points, owners), level.axis: values, level.axis.raw: raw}
             found = self.inside(level, here, len(owners), _at(stakes, owners, weights + stretch))
@@ -160,16 +169,31 @@ def estimate_cases(
     parts: Sequence[Integrand], has_target: bool, count: int, integrator: Integrator | None = None
 ) -> Estimate:
     plans = [make_plan(part, count) for part in parts]
+    earlier = max([part.error for part in parts], default=0.0)
+    found = _carried_out(plans, (count or 2) * has_target, earlier, integrator or Integrator())
+    if found.log_weight == -math.inf or not any(plan.may_cancel for plan in plans):
+        return found
+    plans = [make_plan(part, count, nudged=True) for part in parts]
+    other = _carried_out(plans, (count or 2) * has_target, earlier, Integrator())
+    if not (moved := abs(other.log_weight - found.log_weight)) < _MOST_ROUNDING + found.weight_error:
+        raise UnsampleableError("a probability is so close to 1 that its complement is lost; compute that directly")
+    errors = found.errors + 2 * np.nan_to_num(abs(other.means - found.means))
+    return found._replace(errors=errors, weight_error=found.weight_error + 2 * moved)
+
+
+def _carried_out(plans: Sequence[Level], columns: int, earlier: float, integrator: Integrator) -> Estimate:
+    """`earlier` is the relative error of the factors."""
     if sum(plan.cost for plan in plans) > MOST_WORK:
-        raise LimitError("integrating over the continuous values would take too many steps")
-    integrator, columns = integrator or Integrator(), (count or 2) * has_target
+        message = "integrating over the continuous values would take too many steps"
+        raise too_costly(message, has_islands=any(plan.has_islands for plan in plans))
     found = [Sums(np.full(1, -math.inf), np.zeros((columns, 1)), np.zeros((columns + 1, 1)))]
     for plan in plans:
         integrator.aim(plan)
         found.append(integrator.inside(plan, {}, 1))
     every = Sums(*[np.concatenate(field, axis=-1) for field in zip(*found, strict=True)])
     log, means, errors = (field[..., 0] for field in panels.merge(every, np.zeros(len(found), dtype=int), 1))
-    earlier = max([part.error for part in parts], default=0.0)
+    if errors[0] > WORST_ERROR and any(plan.has_islands for plan in plans):
+        raise too_costly("the integral over the continuous values does not settle", has_islands=True)
     is_exact = not (earlier or any(plan.adaptive_depth for plan in plans))
     errors += earlier * np.append(1.0, abs(means))
     return Estimate(float(log), means, errors[1:] + abs(means) * errors[0], float(errors[0]), is_exact)

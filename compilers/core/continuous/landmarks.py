@@ -13,21 +13,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnkit.errors import LimitError
-
 from ..library.densities import GAUSSIAN, LAPLACE, UNIFORM, Shifted
 from ..library.distributions import BINOMIAL, POISSON
-from ..symbolic.intervals import is_step
+from ..symbolic.intervals import is_step, logistic
 from ..symbolic.values import Variable
 from .algebra import has_few_steps, solve, vertices
+from .islands import is_bent, search
 from .lowering import Integrand, Prior
 from .operations import Mass, Summary
+from .refusals import too_costly
 from .terms import COMPARISONS, Axis, Term, Terms, examples, in_order
 
+_TOO_MANY = "the model has too many thresholds and peaks between its continuous values"
 _MOST_LANDMARKS = 3_000
 _MOST_PAIRS = 1_500
 _GENTLE_KEPT = 2
 _POWERS_KEPT = 8
+_MOST_CROSSINGS = 28
+_STEEP_POWER = 32
+"""A lower power of a smooth base makes no peak that the first panels could miss."""
+_EXPONENTIALS = frozenset({np.exp, np.expm1, np.tanh, np.arctan, np.cosh, logistic})
+_MONOTONE_IN_SIZE = frozenset({np.add, np.subtract, np.multiply, np.divide, np.negative, np.power, np.abs, np.sqrt})
 _POLES = frozenset({np.abs, np.sqrt, np.log, np.log2, np.log10, np.cbrt, np.sign})
 
 
@@ -44,8 +50,8 @@ class Landmarks(NamedTuple):
     """Terms whose zeros must be searched for."""
 
 
-def marks_of(integrand: Integrand) -> list[Mark]:
-    """The marks of the factors, the targets and the priors' parameters."""
+def marks_of(integrand: Integrand) -> tuple[list[Mark], list[Mark]]:
+    """The marks of the factors, the targets and the priors' parameters; and those that count only if narrow."""
     terms, factors = integrand.terms, integrand.factors
     parameters = [parameter for prior in integrand.priors.values() for parameter in prior.parameters]
     marks: list[Mark] = []
@@ -61,11 +67,45 @@ def marks_of(integrand: Integrand) -> list[Mark]:
             else:
                 marks.append(peak)
     # An exponential may hide a peak or a steep slope. Where there are many, each is a small part of the whole.
-    powers = [Mark(term.operands[0], terms.one) for term in order if term.operation in (np.exp, np.tanh)]
-    marks += powers if len(powers) <= _POWERS_KEPT else ()
+    powers = [Mark(exponent, terms.one) for term in order if (exponent := _exponent(terms, term))]
+    doubtful = powers if len(powers) > _POWERS_KEPT else []
+    marks += () if doubtful else powers
     for peaks in gentle.values():
         marks += peaks if len(peaks) <= _GENTLE_KEPT else (peaks[0], peaks[-1])
-    return marks
+    # A pole that is only just avoided, as in `1 / (0.001 + x * x)`, is a peak. Those of exponentials are marked above.
+    avoided = [mark for mark in marks if mark.width is None and not mark.term.bounds[0] <= 0 <= mark.term.bounds[1]]
+    avoided = [mark for mark in avoided if not any(t.operation in _EXPONENTIALS for t in in_order([mark.term]))]
+    # Many such peaks that multiply the whole weight have no floor to hide under, and their tails lead to them.
+    bare = {_base_of(factor) for factor in factors} if len(avoided) > _POWERS_KEPT else set()
+    return marks, doubtful + [mark for mark in avoided if mark.term not in bare]
+
+
+def _base_of(factor: Term) -> Term:
+    """The term of which the factor's weight is a multiple of a power."""
+    passed: tuple[np.ufunc, ...] = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.log)
+    while factor.operation in passed and len(moving := [part for part in factor.operands if part.axes]) == 1:
+        passed = (np.multiply, np.divide, np.power, np.sqrt) if factor.operation is np.log else passed
+        [factor] = moving
+    return factor
+
+
+def _exponent(terms: Terms, term: Term) -> Term | None:
+    if term.operation in _EXPONENTIALS:
+        return term.operands[0]
+    if term.operation is np.power and max(map(abs, term.operands[1].bounds)) > _STEEP_POWER:
+        base, power = term.operands
+        return terms.multiply(power, terms.apply(np.log, base if base.bounds[0] >= 0 else terms.apply(np.abs, base)))
+    return None
+
+
+def _floor_of_valley(term: Term) -> Term:
+    """The part that is 0 where a term that keeps its sign, such as `1 + 5 * part ** 2`, comes closest to 0."""
+    while not term.bounds[0] < 0 < term.bounds[1] and term.operation in _MONOTONE_IN_SIZE:
+        moving = {operand for operand in term.operands if operand.axes}
+        if len(moving) > 1 or (term.operation is np.power and term.operands[1].axes):
+            break
+        [term] = moving
+    return term
 
 
 def _edges(terms: Terms, term: Term) -> Iterator[Term]:
@@ -143,16 +183,37 @@ class Surveyor:
         self.depth = depth
         self._marks: dict[Axis, dict[Mark, None]] = {axis: {} for axis in depth}
         self._count = 0
-        for mark in marks_of(integrand):
+        self._islands: dict[Axis, list[Mark]] = {axis: [] for axis in depth}
+        self.has_islands = False
+        """Whether some formula has a small peak or region, which a sampler would be likely to miss."""
+        marks, doubtful = marks_of(integrand)
+        for mark in marks:
             self._file(mark)
+        for mark in dict.fromkeys([*[mark for mark in marks if len(mark.term.axes) > 1], *doubtful]):
+            if is_bent(mark.term) and (mark in doubtful or mark in self._marks[self._innermost(mark.term)]):
+                has_ridge = self._search([mark])
+                if has_ridge and mark in doubtful:
+                    self._file(Mark(_floor_of_valley(mark.term), self.terms.zero))
+                    self.has_islands |= len(mark.term.axes) <= 2
+
+    def _innermost(self, term: Term) -> Axis:
+        return max(term.axes, key=self.depth.__getitem__)
+
+    def _search(self, marks: Sequence[Mark]) -> bool:
+        """Put edges round each small region in which all the marks are sharp. Tells whether there is a long one."""
+        found = search(marks)
+        for axis, places in found.places.items():
+            self._islands[axis] += [Mark(self.terms.constant(place)) for place in places]
+        self.has_islands |= found.is_narrow
+        return found.has_ridge
 
     def _file(self, mark: Mark) -> None:
         low, high = mark.term.bounds
         if mark.term.axes and (mark.width is not None or low < 0 < high or not self._is_monotone(mark.term)):
-            self._marks[max(mark.term.axes, key=self.depth.__getitem__)][mark] = None
+            self._marks[self._innermost(mark.term)][mark] = None
             self._count += 1
             if self._count > _MOST_LANDMARKS * 4:
-                raise LimitError("the model has too many thresholds and peaks between its continuous values")
+                raise too_costly(_TOO_MANY, has_islands=self.has_islands)
 
     def _is_monotone(self, term: Term) -> bool:
         """False for a term such as a square, which may touch 0 inside the range without passing it."""
@@ -165,7 +226,8 @@ class Surveyor:
     def survey(self, axis: Axis) -> Landmarks:
         terms, prior = self.terms, self.priors[axis]
         if len(self._marks[axis]) > _MOST_LANDMARKS:
-            raise LimitError(f"a continuous value has more than {_MOST_LANDMARKS:,} thresholds and peaks")
+            message = f"a continuous value has more than {_MOST_LANDMARKS:,} thresholds and peaks"
+            raise too_costly(message, has_islands=self.has_islands)
         own = [*map(Mark, ends_of(terms, prior)), *filter(None, [spot_of(terms, prior)])]
         places, unsolved = [], []
         for term, width in self._marks[axis]:
@@ -182,17 +244,22 @@ class Surveyor:
         places = _distinct(places)
         if self.depth[axis]:
             self._project(axis, own, places, unsolved)
-        return Landmarks(own + places, unsolved)
+        return Landmarks(own + places + self._islands[axis], unsolved)
 
     def _project(self, axis: Axis, own: list[Mark], places: list[Mark], unsolved: Sequence[Mark]) -> None:
         terms = self.terms
         moving = [mark for mark in own + places if mark.term.axes]
         still = [mark for mark in own + places if not mark.term.axes]
         if (len(moving) + len(unsolved)) * (len(moving) / 2 + len(still)) > _MOST_PAIRS:
-            raise LimitError("the model has too many thresholds and peaks between its continuous values")
+            raise too_costly(_TOO_MANY, has_islands=self.has_islands)
         for first, second in (*combinations(moving, 2), *((one, other) for one in moving for other in still)):
             if first not in own or second not in own or first in places or second in places:
                 self._file(Mark(terms.subtract(first.term, second.term), self._wider(first.width, second.width)))
+        crossings = [pair for pair in combinations(unsolved, 2) if all(len(mark.term.axes) > 1 for mark in pair)]
+        if len(crossings) > _MOST_CROSSINGS:
+            raise too_costly(_TOO_MANY, has_islands=self.has_islands)
+        for pair in crossings:
+            self._search(pair)
         for term, width in unsolved:
             for place, spread in own + places:
                 unknown = None if width is None and spread is None else terms.zero

@@ -76,8 +76,3 @@ def same(first: Any, second: Any) -> Any:
 def only_if(truth: Any) -> Any:
     """The log-weight that keeps the runs on which a truth holds."""
     return np.where(truth == 1, 0.0, -math.inf)
-
-
-def log_sum(logs: np.ndarray, axis: Any) -> np.ndarray:
-    peak = np.maximum(logs.max(axis, keepdims=True), -1e300)
-    return np.asarray(np.log(np.exp(logs - peak).sum(axis)) + peak.squeeze(axis))

@@ -18,15 +18,17 @@ from bnkit.errors import LimitError
 from ..library.densities import BETA, EXPONENTIAL, GAMMA, GAUSSIAN, UNIFORM
 from ..symbolic.tables import cells
 from .algebra import Degree, Degrees, coefficients, total
-from .charts import PLAIN, kind_of, log_prior
+from .charts import PLAIN, is_crowded, kind_of, log_prior
 from .clusters import Cluster, connected, make_clusters
 from .edges import Layout
 from .landmarks import Landmarks, Surveyor
 from .lowering import Integrand, Prior, new_axis
 from .operations import Mass, safe
 from .panels import ORDER
+from .precision import TermRewriter
+from .refusals import too_costly
 from .rules import FAMILIES, MOST_POINTS, Rule, gauss_rule, legendre_rule
-from .terms import Axis
+from .terms import Axis, Term
 
 MOST_WORK = 4e8
 """In operations on one number, as estimated before any is done: a second or so."""
@@ -47,6 +49,7 @@ class Level:
         self.inner = inner
         self.rule: Rule | None = None
         self.layout: Layout | None = None
+        self.has_islands = self.may_cancel = False
         self.points = 1
         """How many it is expected to need."""
         self.work = sum(cluster.work for cluster in clusters) + 12
@@ -71,8 +74,13 @@ class Level:
         return is_adaptive + max([level.adaptive_depth for level in self.inner], default=0)
 
 
-def make_plan(integrand: Integrand, count: int = 0, *, first: Axis | None = None, for_sampling: bool = False) -> Level:
-    """The plan for the means of the one target, if there is one. `first` is put outermost, on adaptive panels."""
+def make_plan(
+    integrand: Integrand, count: int = 0, *, first: Axis | None = None, for_sampling: bool = False, nudged: bool = False
+) -> Level:
+    """The plan for the means of the one target, if there is one. `first` is put outermost, on adaptive panels.
+
+    If `nudged`, each difference that may have lost its digits is moved by its rounding error.
+    """
     if len(integrand.priors) > _MOST_AXES:
         raise LimitError(f"the model has more than {_MOST_AXES} continuous draws to integrate over")
     has_target = bool(integrand.targets) and first is None and not for_sampling
@@ -90,12 +98,21 @@ def make_plan(integrand: Integrand, count: int = 0, *, first: Axis | None = None
         for axis, prior in integrand.priors.items()
         if not (for_sampling or axis is first or axis in broken) and (rule := _exact_rule(prior, degrees.get(axis, 0)))
     }
-    factors = Counter(integrand.factors)
-    factors.update([log_prior(integrand.terms, a, prior) for a, prior in integrand.priors.items() if a not in rules])
-    clusters = make_clusters(factors, integrand.targets[0] if has_target else None, count, merge=not for_sampling)
+    on_panels = {axis: prior for axis, prior in integrand.priors.items() if axis not in rules}
+    rewriter = TermRewriter(integrand.terms, {axis: kind_of(prior) for axis, prior in on_panels.items()}, nudged=nudged)
+    precise = rewriter.precise
+    factors = Counter[Term]()
+    for axis, prior in on_panels.items():
+        density = log_prior(integrand.terms, axis, prior)
+        factors[precise(density) if any(parameter.axes for parameter in prior.parameters) else density] += 1
+    for factor, times in integrand.factors.items():
+        factors[precise(factor)] += times
+    target = precise(integrand.targets[0]) if has_target else None
+    clusters = make_clusters(factors, target, count, merge=not for_sampling)
     parents = {axis: frozenset().union(*[p.axes for p in own]) for axis, (_, own) in integrand.priors.items()}
     free = frozenset(parents).difference(integrand.inputs.values())
     plan = _Nesting(parents, first, _scales(integrand)).level(None, clusters, free)
+    plan.may_cancel = rewriter.may_cancel
     for level, _ in plan.walk():
         if level.axis is not None:
             level.rule = rules.get(level.axis)
@@ -109,7 +126,8 @@ def make_plan(integrand: Integrand, count: int = 0, *, first: Axis | None = None
 
 def _check_cost(plan: Level) -> None:
     if plan.cost > MOST_WORK:
-        raise LimitError(f"integrating over its continuous values would take about {plan.cost:.0e} steps")
+        message = f"integrating over its continuous values would take about {plan.cost:.0e} steps"
+        raise too_costly(message, has_islands=plan.has_islands)
 
 
 def _degrees(integrand: Integrand, power: int) -> tuple[Degree, set[Axis]]:
@@ -151,6 +169,8 @@ def _standardised(integrand: Integrand, axis: Axis) -> Integrand | None:
 def _exact_rule(prior: Prior, degree: float) -> Rule | None:
     family, parameters = prior
     if family not in FAMILIES or degree >= 2 * MOST_POINTS or any(p.number is None for p in parameters):
+        return None
+    if is_crowded(prior):
         return None
     numbers = [float(number) for number in safe(family, [parameter.data for parameter in parameters])]
     return gauss_rule(family, numbers, int(degree) // 2 + 1)
@@ -210,6 +230,7 @@ def _lay_out(plan: Level, integrand: Integrand, degrees: Mapping[Any, float] | N
             reached[level] = inside
             continue
         landmarks = surveyor.survey(axis)
+        level.has_islands = plan.has_islands = surveyor.has_islands
         level.layout = Layout(axis, prior, landmarks)
         degree = math.inf if degrees is None else degrees.get(axis, 0) + _prior_degree(prior) + inside
         edges = sum(cells(mark.term.scope) for mark in landmarks.places if mark.width is None)
@@ -238,6 +259,8 @@ def _prior_degree(prior: Prior) -> float:
 
 def _are_straight(integrand: Integrand, landmarks: Landmarks) -> bool:
     """Whether every edge is a linear function of the outer axes."""
+    if any(len(mark.term.axes) > 1 for mark in landmarks.unsolved):
+        return False
     for mark in landmarks.places:
         for axis in mark.term.axes:
             found = coefficients(integrand.terms, mark.term, axis)

@@ -1,4 +1,7 @@
-"""Gauss rules: n points whose weighted sum is the exact expectation of any polynomial of degree below 2n."""
+"""Gauss rules: n points whose weighted sum is the exact expectation of any polynomial of degree below 2n.
+
+`scipy.special` has such rules, but importing it takes 0.13 s, as long as all the rest of a small run.
+"""
 
 from __future__ import annotations
 

@@ -17,8 +17,8 @@ from ..symbolic.events import Event
 from ..symbolic.intervals import is_step
 from ..symbolic.reals import Formula, Switch
 from ..symbolic.values import Random, Real, Value, Variable
-from .gaussians import marginal_forms
-from .integration import Estimate, estimate_cases
+from .gaussians import marginal_forms, plain_moments
+from .integration import WORST_ERROR, Estimate, estimate_cases
 from .lowering import Integrand, lower
 from .plans import MOST_WORK
 from .splitting import cases, estimate
@@ -28,7 +28,6 @@ Held: TypeAlias = "dict[Variable, int] | None"
 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 _SPAN_LEVELS = (0.0005, *LEVELS, 0.9995)
-WORST_ERROR = 2e-3
 _FEW = 4
 _MOST_REPEATS = 200_000
 _DRAWS = 40_000
@@ -106,6 +105,9 @@ def moments(events: Sequence[Event], value: Value, *, mean_only: bool = False) -
 
 def _moments(parts: list[Integrand], mean_only: bool) -> Moments:
     with np.errstate(all="ignore"):
+        if len(parts) == 1 and (plain := plain_moments(parts[0])):
+            found = checked(estimate_cases([parts[0]._replace(targets=()).pruned()], False, 0))
+            return Moments(*plain, details_of(found, found.weight_error), parts)
         found, shift = checked(estimate_cases(parts, True, 0)), 0.0
         lost = 1e-3 * found.means[1] + 1e4 * found.errors[1]
         if not mean_only and found.means[1] - found.means[0] ** 2 < lost < found.means[1] / 2:

@@ -22,6 +22,7 @@ _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
 def log_gamma(numbers: Any) -> Any:
+    """SciPy has this, but importing `scipy.special` takes 0.13 s, as long as all the rest of a small run."""
     if np.ndim(numbers) == 0:
         return math.lgamma(numbers)
     if numbers.size < 64:

@@ -105,7 +105,19 @@ def _not_a_probability(p: float) -> str:
     return f"a probability must lie between 0 and 1, but this one is {show(p)}"
 
 
-class Bernoulli(Family):
+class Trials(Family):
+    """A family whose last parameter is the chance that a trial succeeds."""
+
+    def from_logs(self, value: Any, *parameters: Any) -> Any:
+        """`log_mass`, with the logarithms of the chance and of its complement as the last two parameters."""
+        raise NotImplementedError
+
+    def log_mass(self, value: Any, *parameters: Any) -> Any:
+        *counts, p = parameters
+        return self.from_logs(value, *counts, log(p), log_complement(p))
+
+
+class Bernoulli(Trials):
     name = "Bernoulli"
 
     def valid(self, p: Any) -> Any:
@@ -118,6 +130,9 @@ class Bernoulli(Family):
         if type(value) is float and value in (0, 1):
             return log(p if value else 1 - p)
         return log(np.where(value == 1, p, np.where(value == 0, 1 - p, 0.0)))
+
+    def from_logs(self, value: Any, log_p: Any, log_q: Any) -> Any:
+        return np.where(value == 1, log_p, np.where(value == 0, log_q, -math.inf))
 
     def sample(self, random: np.random.Generator, size: Any, p: Any) -> Any:
         return (random.random(size) < p) * 1
@@ -203,7 +218,7 @@ class UniformInteger(Family):
         return ((low <= support) & (support <= high)) / (high - low + 1)
 
 
-class Binomial(Family):
+class Binomial(Trials):
     name = "Binomial"
     bounding = (0,)
 
@@ -213,11 +228,11 @@ class Binomial(Family):
     def complaint(self, n: float, p: float) -> str:
         return _not_a_probability(p) if is_count(n) else f"the number of trials must be 0, 1, 2, ..., not {show(n)}"
 
-    def log_mass(self, value: Any, n: Any, p: Any) -> Any:
+    def from_logs(self, value: Any, n: Any, log_p: Any, log_q: Any) -> Any:
         possible = is_count(value) & (value <= n)
         k = np.where(possible, value, 0)
         ways = log_factorial(n) - log_factorial(k) - log_factorial(n - k)
-        return np.where(possible, ways + times_log(k, log(p)) + times_log(n - k, log_complement(p)), -math.inf)
+        return np.where(possible, ways + times_log(k, log_p) + times_log(n - k, log_q), -math.inf)
 
     def sample(self, random: np.random.Generator, size: Any, n: Any, p: Any) -> Any:
         return random.binomial(np.int64(n), p, size)
@@ -258,7 +273,7 @@ class Poisson(Family):
         return self.log_mass(first, rate) - np.log1p(-rate / (first + 1))
 
 
-class Geometric(Family):
+class Geometric(Trials):
     """The number of failures before the first success."""
 
     name = "Geometric"
@@ -270,9 +285,9 @@ class Geometric(Family):
     def complaint(self, p: float) -> str:
         return "a success of probability 0 never comes" if p == 0 else _not_a_probability(p)
 
-    def log_mass(self, value: Any, p: Any) -> Any:
+    def from_logs(self, value: Any, log_p: Any, log_q: Any) -> Any:
         k = np.where(is_count(value), value, 0)
-        return np.where(is_count(value), np.log(p) + times_log(k, log_complement(p)), -math.inf)
+        return np.where(is_count(value), log_p + times_log(k, log_q), -math.inf)
 
     def sample(self, random: np.random.Generator, size: Any, p: Any) -> Any:
         return random.geometric(p, size) - 1

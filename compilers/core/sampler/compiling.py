@@ -26,6 +26,7 @@ from .batches import (
     Operand,
     Tables,
 )
+from .precision import RealRewriter
 
 
 class Compiler:
@@ -36,6 +37,7 @@ class Compiler:
 
     def __init__(self, fixed: Mapping[Variable, int]) -> None:
         self._fixed = fixed
+        self._rewriter = RealRewriter()
         self._open: dict[Any, Batch] = {}
         self._nodes: dict[Variable | Real, Node] = {}
         self._shared: dict[Any, Node] = {}
@@ -92,6 +94,8 @@ class Compiler:
         if variable.law is None:
             return self.lookup(variable.parents, log(variable.table[..., state]))
         point = float(_first_value(variable) + state)
+        if (precise := self._rewriter.log_mass(variable.law.family, point, variable.law.parameters)) is not None:
+            return self.node(precise)
         return self.shared(LogMasses, variable.law.family, [point, *map(self.number, variable.law.parameters)])
 
     def _sources(self, thing: Value) -> list[Variable | Real]:
@@ -100,7 +104,9 @@ class Compiler:
                 return []
             if thing.law is None:
                 return list(thing.parents)
-            thing = thing.law
+            thing = self._rewriter.twin(thing.law) if type(thing.law) is Formula else thing.law
+        elif (twin := self._rewriter.twin(thing)) is not thing:
+            return [twin]
         if isinstance(thing, Continuous):
             thing = thing.distribution
         if isinstance(thing, Switch):
@@ -117,6 +123,7 @@ class Compiler:
             return self.add(Fixed, None, (), self._fixed[variable])
         law = variable.law
         if isinstance(law, Formula):
+            law = self._rewriter.twin(law)
             ends = float(variable.values[0]), float(variable.values[-1])
             return self.add(Decided, law.operation.real, list(map(self.number, law.operands)), ends)
         if law is not None:
@@ -130,6 +137,8 @@ class Compiler:
         return self.add(Tables, table.shape, [self._nodes[parent] for parent in variable.parents], table)
 
     def _real(self, real: Real) -> Node:
+        if (twin := self._rewriter.twin(real)) is not real:
+            return self._nodes[twin]
         if isinstance(real, Continuous):
             return self.add(Densities, real.distribution.family, list(map(self.number, real.distribution.parameters)))
         if isinstance(real, Switch):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..library.densities import BETA, GAMMA, UNIFORM, Density, Shifted, log_gamma
+from ..library.densities import BETA, GAMMA, UNIFORM, Beta, Density, Gamma, Shifted, log_gamma
 
 TINY, ALMOST_ONE = 1e-300, 1 - 2.0**-53
 
@@ -118,6 +118,19 @@ class _BetaOdds(Coordinate):
         return first[0] - second[0], np.sqrt(first[1] + second[1])
 
 
+class _BareGammaLogarithm(_GammaLogarithm):
+    def value(self, z: Any, *parameters: Any) -> Any:
+        return z
+
+    def log_density(self, z: Any, value: Any, *parameters: Any) -> Any:
+        return super().log_density(z, np.exp(z), *parameters)
+
+
+class _BareBetaOdds(_BetaOdds):
+    def value(self, z: Any, *parameters: Any) -> Any:
+        return z
+
+
 class _UniformOdds(Coordinate):
     follows_parameters = True
 
@@ -149,7 +162,16 @@ def _soft_plus(z: Any) -> Any:
     return np.maximum(z, 0) + np.log1p(np.exp(-abs(z)))
 
 
-_SPECIAL = {BETA: _BetaOdds, GAMMA: _GammaLogarithm, UNIFORM: _UniformOdds}
+GAMMA_AS_LOG, BETA_AS_ODDS = Gamma(), Beta()
+"""Draws of these have their coordinate as their value."""
+
+_SPECIAL = {
+    GAMMA_AS_LOG: _BareGammaLogarithm,
+    BETA_AS_ODDS: _BareBetaOdds,
+    BETA: _BetaOdds,
+    GAMMA: _GammaLogarithm,
+    UNIFORM: _UniformOdds,
+}
 
 
 def coordinate_of(family: Density) -> Coordinate:

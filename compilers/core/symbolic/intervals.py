@@ -13,7 +13,12 @@ Interval: TypeAlias = tuple[float, float]
 
 ANYTHING: Interval = (-math.inf, math.inf)
 
-_RISING = frozenset({np.exp, np.expm1, np.tanh, np.arctan, np.sinh, np.cbrt, np.positive})
+
+def logistic(odds: Any) -> Any:
+    return np.exp(np.minimum(odds, 0.0)) / (1 + np.exp(-abs(odds)))
+
+
+_RISING = frozenset({logistic, np.exp, np.expm1, np.tanh, np.arctan, np.sinh, np.cbrt, np.positive})
 _RISING_FROM_0 = frozenset({np.log, np.log2, np.log10, np.sqrt})
 _STEP_PROBES = np.array([-1234.56, -2.7, -0.2, 0.3, 0.7, 1.4, 987.65])
 
