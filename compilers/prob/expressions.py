@@ -12,7 +12,7 @@ from ..core.symbolic.values import NUMBERS, Primitive, Value
 from ..core.syntax import Call, Const, Expr, If, Logic, Var
 from ..core.tokens import CTokens
 from . import types
-from .builtins import typed_call
+from .builtins import DIALECT, typed_call
 from .functions import INDEX, Signature, call_by_reference
 from .layout import refuse_floor_division, trailing_comments
 from .lexer import QUOTES, take_number
@@ -142,8 +142,8 @@ class ExpressionParser:
         first = token[:1]
         if "0" <= first <= "9" or (first == "." and len(token) > 1):
             number = take_number(tokens)
-            # A table of numbers may well have a number as the comment on its last line.
-            if tokens.index in self._comments and not self._open_lists:
+            # Nobody floor-divides a bare probability, and the last line of a table may have a number as its comment.
+            if tokens.index in self._comments and not self._open_lists and (number >= 1 or tokens.peek(-2) in "*/%"):
                 self.check_comment()
             return Typed(Const(number, at), INT if type(number) is int else DOUBLE)
         if token in tokens.names:
@@ -167,7 +167,10 @@ class ExpressionParser:
     def check_comment(self) -> None:
         """Call after a value that Python's `//` could divide."""
         if comment := self._comments.get(self.tokens.index):
-            refuse_floor_division(self.tokens, comment, self.scopes.__contains__)
+            refuse_floor_division(self.tokens, comment, self._is_known)
+
+    def _is_known(self, name: str) -> bool:
+        return name in self.scopes or name in self.signatures or name in DIALECT.builtins
 
     def _suffixed(self, value: Typed) -> Typed:
         tokens = self.tokens

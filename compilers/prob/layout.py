@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ..core.tokens import END, CTokens
 from .lexer import LEXICON, LINE_NUMBER
 
-_OPERATORS = frozenset({*"+-*/%<>,?:!", "==", "!=", "<=", ">=", "&&", "||", "if", "else"})
+_OPERATORS = frozenset({*"+-*/%<>,?!", "==", "!=", "<=", ">=", "&&", "||", "if", "else"})
 
 
 def trailing_comments(tokens: CTokens) -> dict[int, re.Match[str]]:
@@ -23,12 +23,17 @@ def trailing_comments(tokens: CTokens) -> dict[int, re.Match[str]]:
     return found
 
 
-def refuse_floor_division(tokens: CTokens, comment: re.Match[str], is_variable: Callable[[str], bool]) -> None:
-    """For a comment after a value: an error if its text would also do as a divisor and the rest of the statement."""
+def refuse_floor_division(tokens: CTokens, comment: re.Match[str], is_known: Callable[[str], bool]) -> None:
+    """For a comment after a value: an error if its text would also do as a divisor and the rest of the statement.
+
+    `is_known` tells whether a name is a variable, or with `()` after it a function.
+    """
     words = [LEXICON.spellings.get(word, word) for _, word in LEXICON.pattern.findall(comment[1].removeprefix("="))]
     depth, wants_value = 0, True
     for before, word, after in zip([END, *words], words, [*words[1:], END], strict=False):
-        if word in (END, ";", "#") or (word in ")]}" and not depth):
+        if word == ":" and after and "?" not in words:
+            return
+        if word in (END, ";", "#", ":") or (word in ")]}" and not depth):
             break
         if word in "([" and (wants_value or LEXICON.is_name(before) or before == "]"):
             depth, wants_value = depth + 1, True
@@ -38,7 +43,9 @@ def refuse_floor_division(tokens: CTokens, comment: re.Match[str], is_variable: 
             if wants_value and word not in "-*!":
                 return
             wants_value = True
-        elif wants_value and (word.lstrip(".")[:1].isdigit() or is_variable(word) or after == "(" or before == "."):
+        elif wants_value and (
+            word.lstrip(".")[:1].isdigit() or is_known(word + "()" * (after == "(")) or before == "."
+        ):
             wants_value = False
         else:
             return

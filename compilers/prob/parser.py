@@ -309,6 +309,10 @@ class _Parser(ExpressionParser):
         declarations = []
         while True:
             at, name = tokens.at, tokens.take_name()
+            if name in self.scopes.own_of_main:
+                tokens.error(
+                    f"'{name}' is another variable than main's in C, and the same here; declare it above main", at
+                )
             lengths = shared + self._dimensions()
             kind = declared_type(word, len(lengths))
             value: Expr = _ZERO

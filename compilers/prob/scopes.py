@@ -33,6 +33,7 @@ class Scopes:
         self._read_unassigned: set[str] = set()
         self._declared: set[str] = set()
         self._outside_main: set[str] = set()
+        self.own_of_main: set[str] = set()
         self.never_read: dict[str, int] = {}
         """Where a function assigns an undeclared name that the top level has too, and has not read it since."""
 
@@ -63,6 +64,7 @@ class Scopes:
         self.close()
         self._visible.update(own)
         self._declared.update(own)
+        self.own_of_main = set(own)
 
     def declare(self, name: str, kind: Type) -> Variable:
         before = self._visible.get(name)
