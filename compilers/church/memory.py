@@ -19,11 +19,13 @@ from ..core.evaluation.memo import Memoised
 from ..core.evaluation.state import MakesState, Wrapper
 from ..core.evaluation.tasks import Task, finish
 from ..core.library.distributions import BERNOULLI, UNIFORM_INTEGER, Distribution
+from ..core.scripts.failures import if_reached
 from ..core.scripts.script import script_of
 from ..core.symbolic.cases import enumerate_cases
 from ..core.symbolic.paths import Path
 from ..core.symbolic.structures import Record
 from ..core.symbolic.values import Choice, Primitive, Value, is_known, key_of
+from ..core.trace import located
 from .arithmetic import ADD, DIVIDE
 
 _MOST_EXACT_DRAWS = 8
@@ -67,7 +69,12 @@ class _InRun(Wrapper):
         if not is_known(arguments):
             return _for_each_case(machine, arguments, self)
         draws = script.simulation.count
-        value = finish(self.function(home, *arguments))
+
+        def call_at_home() -> Value:
+            with located(home, script.source):
+                return finish(self.function(home, *arguments))
+
+        value = if_reached(machine, call_at_home)
         if script.simulation.count > draws:
             script.notes[_OUTSIDE] = None
         return value

@@ -54,8 +54,8 @@ class Builder:
         """The prior weights of each Beta draw that `conjugacy.py` has updated, and the tosses that it has counted."""
         self.shared_call: Entry | None = None
         """The memoised call that is being evaluated once for all runs, if only some of them make it here."""
-        self.queries = 0
-        """Grows with each inner query that is asked."""
+        self.queried: list[Value] = []
+        """The functions that inner queries have been given."""
         self.recalls: Counter[Memoised] = Counter()
         """For each memoised function, how often more runs may have come to remember one of its draws."""
         self.draws = 0
@@ -131,7 +131,7 @@ class Builder:
     def absorb(self, inner: Builder) -> None:
         """Take note of a model inside this one, whose outcomes become a draw here."""
         self.doubts += inner.doubts
-        self.queries += inner.queries
+        self.queried += inner.queried
 
     def count_unnamed(self, variables: Iterable[Variable]) -> None:
         """Count the tables of function nodes that no assignment has counted, such as those of a call's arguments."""

@@ -16,6 +16,7 @@ from typing import Any
 
 from bnkit.errors import UnsupportedError
 
+from ..effort import tabulate
 from ..symbolic.cases import enumerate_cases
 from ..symbolic.events import Stop
 from ..symbolic.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
@@ -26,6 +27,11 @@ from .machine import Machine
 from .shared_calls import PARTLY_DRAWN, Entry, evaluate_once, has_been_called, is_certain, note_call
 from .state import State, Wrapper
 from .tasks import Task
+
+_MOST_LOOP_SLOTS = 8
+"""Each slot multiplies the states of a loop's chain, so a loop that fills more is better unrolled."""
+_WORK_PER_SLOT = 3_000
+"""Unrolled, each iteration merges every slot. Charging for that leaves a table that keeps growing to the sampler."""
 
 
 class Memoised(Wrapper):
@@ -88,6 +94,8 @@ class Memoised(Wrapper):
             found = {key: entry for key, entry in layer.items() if type(key) is tuple and key[0] is self} | found
             if self in layer:
                 break
+        # No run that has made a call which always fails is still going.
+        found = {key: entry for key, entry in found.items() if entry.value is not ABSENT}
         for key, slot in () if self._is_deterministic else self._table(machine).variables.items():
             if not is_known(slot):
                 return None
@@ -99,13 +107,18 @@ class Memoised(Wrapper):
         """A slot holds None before its call, and `(value,)` after. A query that is solved apart has a new table."""
         return next((layer[self] for layer in reversed(machine.memos) if self in layer), self._slots)
 
-    def _in_place(self, machine: Machine, table: Frame, key: Any, arguments: Sequence[Value]) -> Task:
+    def _in_place(self, machine: Evaluator, table: Frame, key: Any, arguments: Sequence[Value]) -> Task:
         def recall_or_call(slot: Value) -> Task | Value:
             return slot[0] if type(slot) is tuple else machine.apply(self.function, arguments)
 
         slot = table.variables.get(key)
         if type(slot) is tuple:
             return slot[0]
+        builder, slots = machine.handler, len(table.variables)
+        if isinstance(builder, Builder) and machine.random_loops and slots > _MOST_LOOP_SLOTS:
+            if not builder.is_query:
+                raise UnsupportedError("a memoised function remembers too much inside a random loop or recursion")
+            tabulate(_WORK_PER_SLOT * slots)
         value = yield (machine.by_cases(slot, recall_or_call) if type(slot) is Choice else recall_or_call(slot))
         machine.write(table, key, (value := settle(value),))
         return value
@@ -125,13 +138,15 @@ class Memoised(Wrapper):
             body = partial(machine.branch, has_been_called(earlier, {}), (body, earlier.result))
             if earlier.builder is builder:
                 entry.callers = earlier.callers and earlier.callers[:]
-        queries = builder.queries
+        queries = len(builder.queried)
         has_events = yield evaluate_once(machine, builder, entry, body)
-        entry.is_fixed = not has_events and earlier is None and self._is_known(machine, entry.value)
+        entry.is_fixed = not (has_events or earlier or entry.draws_of) and self._is_known(machine, entry.value)
+        if not entry.is_fixed and not self._outlives_queries:
+            entry.draws_of.add(self)
         if layer is not self._home and not builder.is_query and not entry.is_fixed:
             raise UnsupportedError("a memoised function draws inside a random loop or recursion")
-        if builder.queries > queries and not self._is_deterministic and not is_certain(machine, builder):
-            memos = [part for part in self._state.reach((self.function, *arguments)) if type(part) is Memoised]
+        if len(builder.queried) > queries and not self._is_deterministic and not is_certain(machine, builder):
+            memos = [part for part in self._state.reach(tuple(builder.queried[queries:])) if type(part) is Memoised]
             entry.recalls = {memo: _recalls(machine, memo) for memo in memos if not memo._is_deterministic}
         if builder.outer is None and not entry.is_fixed and entry.value is not ABSENT:
             self._name(machine, builder, entry, arguments)
@@ -164,13 +179,9 @@ class Memoised(Wrapper):
                 raise UnsupportedError(PARTLY_DRAWN)
             return self._first_call(machine, key, arguments, entry)
         if entry.recalls and isinstance(current, Builder):
-            current.queries += 1
+            current.queried += entry.recalls
         if builder is current:
             note_call(machine, builder, entry)
-            if not entry.is_fixed and not self._outlives_queries:
-                builder.recalls[self] += 1
-                if self in entry.recalls:
-                    entry.recalls[self] += 1
         elif not crosses_query:
             if entry.held:
                 raise UnsupportedError(PARTLY_DRAWN)

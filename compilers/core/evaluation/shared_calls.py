@@ -41,6 +41,9 @@ class Entry:
         """What a run meets at its first call, under a guard: events, and calls that hold more."""
         self.released: Value = False
         """The runs that have met what is held."""
+        self.is_running = False
+        self.draws_of: set[Memoised] = set()
+        """The functions whose draws a run remembers after this call, for inner queries to see."""
         self.ignores_evidence = ignores_evidence
         self.recalls: dict[Memoised, int] = {}
         """`Builder.recalls` as it was, for what the call's inner queries can read. They see what has been drawn."""
@@ -71,11 +74,13 @@ def evaluate_once(machine: Machine, builder: Builder, entry: Entry, body: Callab
     # The frames that the body makes serve all runs, so they must not count as born in the current arm.
     journal: Journal = {}
     machine.journal, builder.events, builder.shared_call = journal, [], entry
+    entry.is_running = True
     try:
         entry.value = yield body()
     except RunEnded:
         pass
     finally:
+        entry.is_running = False
         _hold_events(builder, entry)
         machine.path, machine.journal, builder.events, builder.shared_call = saved
         written = undo(journal)
@@ -90,6 +95,13 @@ def note_call(machine: Machine, builder: Builder, entry: Entry) -> None:
     if entry.callers is not None:
         entry.callers.append((machine.path, builder.shared_call))
     entry.is_certain = is_certain(machine, builder)
+    for memo in entry.draws_of:
+        builder.recalls[memo] += 1
+        if memo in entry.recalls:
+            # This is news only about runs that have made the call, and so have their value.
+            entry.recalls[memo] += 1
+    if builder.shared_call is not None:
+        builder.shared_call.draws_of |= entry.draws_of
     if entry.held and builder.shared_call is not None:
         _hold_events(builder, builder.shared_call)
         builder.shared_call.held.append((entry, machine.path.truth()))
@@ -117,10 +129,10 @@ def _release(builder: Builder, entry: Entry, guard: Value) -> None:
 
 
 def has_been_called(entry: Entry, found: dict[Entry, Value]) -> Value:
-    """On which runs, as a truth. That is not yet known while a shared call is being evaluated."""
-    if entry.is_certain or entry.builder is None:
+    """On which runs, as a truth. Inside a shared call, that is supposing that they make this one."""
+    if entry.is_certain or entry.is_running:
         return True
-    if entry.callers is None or entry.builder.shared_call is not None:
+    if entry.callers is None:
         raise UnsupportedError(PARTLY_DRAWN)
     if entry not in found:
         called: Value = False

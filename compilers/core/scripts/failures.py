@@ -25,7 +25,7 @@ class EndlessQueryError(BnkitError):
 
 
 def if_reached(machine: Machine, ask: Callable[[], T]) -> T:
-    """Ask something of a posterior. A builder also evaluates paths that no run takes, so there an error is a fault."""
+    """Work something out apart from the model. A builder also follows paths that no run takes, so it notes a fault."""
     try:
         return ask()
     except BnkitError as error:

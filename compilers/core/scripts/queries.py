@@ -78,7 +78,7 @@ def _inner_query(machine: Machine, model: Value, request: Request) -> Task:
 
 def posterior_of(machine: Machine, model: Value, request: Request) -> Posterior | None:
     script = script_of(machine)
-    _count_query(machine)
+    _note_query(machine, model)
     if (snapshot := script.snapshots.take(machine, model)) is None:
         return None
     key = (snapshot.key, request)
@@ -89,9 +89,9 @@ def posterior_of(machine: Machine, model: Value, request: Request) -> Posterior 
     return posterior
 
 
-def _count_query(machine: Machine) -> None:
+def _note_query(machine: Machine, function: Value) -> None:
     if isinstance(machine.handler, Builder):
-        machine.handler.queries += 1
+        machine.handler.queried.append(function)
 
 
 def for_each_input(machine: Machine, inner: InnerQuery, ask: Callable[[Machine, Posterior], Value]) -> Task | Value:
@@ -312,7 +312,7 @@ def _chances(machine: Machine, distribution: Distribution) -> Task:
 @_for_each_unsolved
 def marginal(machine: Machine, distribution: Distribution | Posterior, function: Value) -> Task | Value:
     """The distribution of a function of a draw."""
-    _count_query(machine)
+    _note_query(machine, function)
     posterior = as_posterior(machine, distribution)
     if posterior is not None and (derived := posterior.derived(machine, function)) is not None:
         return derived
