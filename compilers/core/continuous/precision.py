@@ -13,8 +13,8 @@ from ..symbolic.intervals import Interval
 from ..symbolic.rewriting import Function, Rewriter
 from .charts import LOG, LOGIT
 from .lowering import Integrand, Prior, new_axis
-from .operations import Mass
-from .terms import Axis, Term, Terms, choose, in_order
+from .operations import Mass, stays_equal
+from .terms import COMPARISONS, Axis, Term, Terms, choose, in_order
 
 _EXACT_AT_ENDS = frozenset(
     {None, choose, np.add, np.subtract, np.multiply, np.negative, np.minimum, np.maximum, np.abs}
@@ -110,6 +110,8 @@ class TermRewriter(Rewriter[Term]):
         is_near = low <= level == 1 <= high or math.isclose(level, high) or math.isclose(level, low)
         if not is_near or not operand.axes or operand.operation is _rounded_down:
             return None
+        if operand.operation is stays_equal or operand.operation in COMPARISONS:
+            return None  # The complement of a truth is exact.
         return position if any(part.operation not in _EXACT_AT_ENDS for part in in_order([operand])) else None
 
 
