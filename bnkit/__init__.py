@@ -4,6 +4,7 @@ from importlib import import_module
 from os.path import dirname, isdir, join
 from typing import TYPE_CHECKING, Any
 
+from . import display as _display
 from .errors import BnkitError, BnkitWarning, ImpossibleEvidenceError, LimitError, UnsupportedError
 
 # In a checkout, `bnkit.compilers` and `bnkit.networks` lie elsewhere: in the installed copy, if there is one.
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from .building import Function, NoisyMax, NoisyOr, Table
     from .loading import build, compile, from_pgmpy, learn, load, run, sensitivity
     from .network import Network
+
+# Rendering and Matplotlib are imported when an answer is first shown.
+_display.as_text = lambda answer: import_module("bnkit.rendering.text").as_text(answer)
+_display.as_html = lambda answer: import_module("bnkit.rendering.html").as_html(answer)
+_display.as_figure = lambda answer, path: import_module("bnkit.drawing.plots").as_figure(answer, path)
 
 _HOME_OF = {
     **dict.fromkeys(["Answer", "Distribution"], "answers"),

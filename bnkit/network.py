@@ -284,7 +284,7 @@ class Network(Model):
         return to_networkx(self)
 
     def __repr__(self) -> str:
-        from .description import summary
+        from .rendering.description import summary
 
         return f"<Network {summary(self)}>"
 

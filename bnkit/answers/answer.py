@@ -8,7 +8,7 @@ from copy import copy
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
-from ..errors import UnsupportedError
+from .. import display
 
 if TYPE_CHECKING:
     from typing import TypedDict, Unpack
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class Answer:
-    """A result, with how it was reached. A new kind defines `content`, and has a layout in `layouts.py`."""
+    """A result, with how it was reached. A new kind defines `content`, and has a layout in `rendering/layouts.py`."""
 
     method: str = "exact"
     label: str = ""
@@ -85,24 +85,13 @@ class Answer:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """A Matplotlib figure, which is also saved if `path` names a `.png`, `.svg` or `.pdf` file."""
-        from ..drawing.plots import figure_of, save_figure
-
-        figure = figure_of(self)
-        if figure is None:
-            raise UnsupportedError("this kind of answer has no plot")
-        if path is not None:
-            save_figure(figure, path)
-        return figure
+        return display.as_figure(self, path)
 
     def __repr__(self) -> str:
-        from .text import as_text
-
-        return as_text(self)
+        return display.as_text(self)
 
     def _repr_html_(self) -> str:
-        from .html import as_html
-
-        return as_html(self)
+        return display.as_html(self)
 
 
 def plain(value: Any) -> Any:

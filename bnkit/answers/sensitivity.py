@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model import FloatArray
 from ..source import Position
-from ..styles import display_width
 from .answer import Answer, plain
 from .kinds import Curve, _ByName
-from .layouts import MAX_ROWS, Layout, Row, layout, number
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -22,8 +19,6 @@ if TYPE_CHECKING:
     from .answer import Details
 
 METRICS = {"expectation": "expectation distance", "ks": "KS distance", "tvd": "total variation", "kl": "KL divergence"}
-_MOST_DETAILS = 8
-_MOST_ENTRIES = 20
 _CONTEXT = 36
 """Characters of source that are shown on each side of a parameter."""
 
@@ -73,7 +68,7 @@ class Sensitivity(_ByName[Effect]):
                 "value": effect.value,
                 "rank": rank,
                 "distribution": effect.distribution,
-                "source": _excerpt(effect.position)[0],
+                "source": "".join(excerpt(effect.position)),
                 "range": effect.range,
                 **dict.fromkeys(METRICS),
                 **{metric: distance.to_json() for metric, distance in effect.distances().items()},
@@ -147,81 +142,9 @@ class Gradient(Answer, Mapping[str, Entry]):
         return pd.DataFrame(list(self.values()), index=pd.Index(list(self), name="entry"))
 
 
-def _excerpt(position: Position) -> tuple[str, int]:
-    """The source around a position, and how far along it the position is."""
+def excerpt(position: Position) -> tuple[str, str]:
+    """The source just before a position, and from the position on."""
     before, after = position.line_text[: position.column - 1].lstrip(), position.line_text[position.column - 1 :]
     before = (before if len(before) <= _CONTEXT else "..." + before[3 - _CONTEXT :]).replace("\t", " ")
     after = after.rstrip().replace("\t", " ")
-    return before + (after if len(after) <= _CONTEXT else after[: _CONTEXT - 3] + "..."), display_width(before)
-
-
-def _short(value: float) -> str:
-    return f"{value:.4g}" if math.isfinite(value) else "infinite"
-
-
-@layout.register(Sensitivity)
-def _sensitivity(answer: Sensitivity) -> Layout:
-    ranked = list(answer.items())
-    metrics = [metric for metric in METRICS if any(getattr(effect, metric) for _, effect in ranked)]
-    rows = []
-    for place, effect in ranked[:MAX_ROWS]:
-        distances = effect.distances()
-        figures = [_short(distances[metric].max) if metric in distances else "" for metric in metrics]
-        rows.append(Row((place, effect.distribution, number(effect.value), *figures)))
-    remarks = [f"and {len(ranked) - MAX_ROWS:,} more"] if len(ranked) > MAX_ROWS else []
-    moving = [pair for pair in ranked if any(distance.max for distance in pair[1].distances().values())]
-    for place, effect in moving[:_MOST_DETAILS]:
-        remarks += _details(place, effect)
-    if len(moving) > _MOST_DETAILS:
-        remarks += ["", f"The first {_MOST_DETAILS} are shown in full; for another, use --at LINE:COLUMN or --json."]
-    curve = next(iter(ranked[0][1].distances().values())).curve if len(moving) == len(ranked) == 1 else None
-    return Layout(answer.label, ("parameter", "of", "value", *metrics), rows, curve, remarks)
-
-
-def _details(place: str, effect: Effect) -> list[str]:
-    text, column = _excerpt(effect.position)
-    low, high = effect.range
-    span = f"eps = {number(low)}" if low == high else f"eps from {number(low)} to {number(high)}"
-    metrics_by_text: dict[tuple[str, ...], list[str]] = {}
-    for metric, distance in effect.distances().items():
-        metrics_by_text.setdefault(_findings(distance), []).append(metric)
-    lines = ["", f"{place}  {text}", f"{'':{len(place) + 2 + column}}^ {span}"]
-    for (summary, *formula), metrics in metrics_by_text.items():
-        lines += [f"  {', '.join(metrics)}: {summary}", *(f"    = {each}" for each in formula)]
-    return lines
-
-
-def _findings(distance: Distance) -> tuple[str, ...]:
-    size = number(distance.max) if math.isfinite(distance.max) else "infinite"
-    if distance.linear is None or not distance.max:
-        return (size,)
-    text = f"{size} at eps = {number(distance.eps)}; {'linear' if distance.linear else 'not linear'}"
-    if distance.bounds and not distance.linear:
-        text += f"; {_short(distance.bounds[0])} to {_short(distance.bounds[1])} times |eps|"
-    return (text, distance.formula) if distance.formula else (text,)
-
-
-@layout.register(Gradient)
-def _gradient(answer: Gradient) -> Layout:
-    entries = [entry for entry in answer.entries[:_MOST_ENTRIES] if entry.derivative]
-    if not entries:
-        return Layout(answer.label, remarks=["No CPD entry changes this answer."])
-    has_outcomes = len({entry.outcome for entry in entries}) > 1
-    rows = [
-        Row(
-            (
-                entry.name,
-                number(entry.value),
-                *[entry.outcome] * has_outcomes,
-                _short(entry.derivative),
-                " to ".join(map(_short, entry.answers)),
-            ),
-            abs(entry.derivative / entries[0].derivative),
-        )
-        for entry in entries
-    ]
-    baselines = {entry.outcome: entry.baseline for entry in entries}
-    remarks = [f"{f'P({state})' if state else 'the answer'} is {number(value)}" for state, value in baselines.items()]
-    remarks.append(f"{len(entries)} of {len(answer):,} entries")
-    headings = ("entry", "value", *["moves most"] * has_outcomes, "derivative", "answer")
-    return Layout(answer.label, headings, rows, None, ["; ".join(remarks)])
+    return before, after if len(after) <= _CONTEXT else after[: _CONTEXT - 3] + "..."

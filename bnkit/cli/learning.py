@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .. import description, progress
+from .. import progress
 from ..answers.answer import plain
 from ..files import protect
 from ..formats import write_network
 from ..queries.tables_only import require_whole_tables
+from ..rendering import description
 from . import options, terminal
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from .. import description, progress
+from .. import progress
 from ..files import protect, suffix_of
+from ..rendering import description
 from . import options, terminal
 
 

@@ -7,7 +7,7 @@ import time
 from typing import Self
 
 from ..progress import Task
-from ..styles import printable
+from ..rendering.styles import printable
 
 _PATIENCE = 0.7
 _REFRESH = 0.1

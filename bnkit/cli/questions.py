@@ -142,9 +142,9 @@ def _newest_compiled() -> str:
 
 def _show_cost(cost: Cost, *, as_json: bool) -> None:
     from ..answers.answer import plain
-    from ..answers.layouts import Row
-    from ..answers.text import table_lines
-    from ..description import count_text, size_text
+    from ..rendering.description import count_text, size_text
+    from ..rendering.tables import Row
+    from ..rendering.text import table_lines
 
     if as_json:
         terminal.show_json({"method": "exact", "plan": plain(cost._asdict())})

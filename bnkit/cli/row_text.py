@@ -11,7 +11,8 @@ import numpy as np
 
 from ..answers.answer import plain
 from ..model import FloatArray, IntArray, Node
-from ..styles import defuse, printable
+from ..rendering.styles import printable
+from ..spreadsheets import defuse
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from .. import progress
 from ..errors import BnkitError, BnkitWarning
-from ..styles import display_width, printable, styled
+from ..rendering.styles import display_width, printable, styled
 
 if TYPE_CHECKING:
     from ..answers import Answer
@@ -48,7 +48,7 @@ def show_answer(answer: Answer, *, as_json: bool) -> None:
     if as_json:
         show_json(answer.to_json())
     else:
-        from ..answers.text import as_text
+        from ..rendering.text import as_text
 
         print(as_text(answer, width=width(), colour=in_colour(sys.stdout), notes=False))
     show_remarks(answer)

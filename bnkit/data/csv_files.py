@@ -21,7 +21,7 @@ from ..files import FilePath, read_text
 from ..model import IntArray
 from ..queries.names import listing
 from ..source import Position
-from ..styles import defuse, is_formula
+from ..spreadsheets import defuse, is_formula
 
 _SEPARATORS = ",;\t|"
 _SAMPLED_ROWS = 60

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import graphviz
 
 from ..answers import Answer, Continuous, Distribution
-from ..answers.html import BAR_COLOUR
-from ..answers.layouts import shown_states
-from ..description import choices_of, cpd_rows, utility_rows
 from ..model import Model, Node, Utility
 from ..queries.names import listing
-from ..styles import printable
+from ..rendering.description import choices_of, cpd_rows, utility_rows
+from ..rendering.html import BAR_COLOUR
+from ..rendering.layouts import shown_states
+from ..rendering.styles import printable
 
 _FONT = "Helvetica,Arial,DejaVu Sans,sans-serif"
 _INK, _FAINT, _TRACK = "#22303c", "#7b8794", "#e6eaee"

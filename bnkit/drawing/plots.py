@@ -13,17 +13,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..answers import Answer, Continuous, Curve, Distribution, Marginals, Probabilities, Ranking
-from ..answers.html import BAR_COLOUR
-from ..answers.layouts import accuracy, shown_states
 from ..answers.matching import number_of
 from ..answers.sensitivity import Gradient, Sensitivity
-from ..errors import BnkitError
+from ..errors import BnkitError, UnsupportedError
 from ..files import FilePath, atomic_write, protect_link, suffix_of
-from ..styles import printable
+from ..rendering.html import BAR_COLOUR
+from ..rendering.layouts import accuracy, shown_states
+from ..rendering.styles import printable
 
 _MOST_PANELS = 36
 _MOST_BARS = 30
 _FEW_NUMBERS = 12
+
+
+def as_figure(answer: Answer, path: FilePath | None) -> Figure:
+    """The answer's plot, which is also saved if there is a path."""
+    figure = figure_of(answer)
+    if figure is None:
+        raise UnsupportedError("this kind of answer has no plot")
+    if path is not None:
+        save_figure(figure, path)
+    return figure
 
 
 def save_plots(answers: Sequence[Answer], folder: str, stem: str, suffix: str) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..answers.html import BAR_COLOUR
 from ..answers.sensitivity import METRICS, Gradient, Sensitivity
+from ..rendering.html import BAR_COLOUR
 from .plots import plain_text
 
 _MOST_CURVES = 8

@@ -17,7 +17,7 @@ from bnkit.answers import (
     Ranking,
     Value,
 )
-from bnkit.answers.layouts import MAX_ROWS, layout, probabilities
+from bnkit.rendering.layouts import MAX_ROWS, layout, probabilities
 
 MARKUP = "<script>$x^$&"
 RAMP = Continuous(2 / 3, 1 / 18, density=lambda x: 2 * x, cdf=np.square, span=(0, 1), quantiles={0.25: 0.5})

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..styles import display_width, printable, styled
-from .answer import Answer
-from .layouts import Row, accuracy, layout
+from ..answers.answer import Answer
+from .layouts import accuracy, layout
+from .styles import display_width, printable, styled
+from .tables import Row
 
 _BAR_WIDTH = 30
 _WIDEST_COLUMN = 60

@@ -3,58 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import singledispatch
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..answers.answer import Answer, plain
+from ..answers.distribution import Distribution, Marginals
+from ..answers.kinds import Assignment, Continuous, Curve, Decisions, Probabilities, Ranking, Value
+from ..answers.matching import number_of
+from ..answers.sensitivity import Gradient, Sensitivity
 from ..model import spell
-from .answer import Answer, plain
-from .distribution import Distribution, Marginals
-from .kinds import Assignment, Continuous, Curve, Decisions, Probabilities, Ranking, Value
-from .matching import number_of
+from .sensitivity import gradient_layout, sensitivity_layout
+from .tables import MAX_ROWS, Layout, Row, number, probabilities
 
-MAX_ROWS = 40
 _BINS = 24
-_DIGITS = 6
-
-
-class Row(NamedTuple):
-    cells: Sequence[str]
-    bar: float | None = None
-    """The bar's length, from 0 to 1."""
-
-
-class Layout(NamedTuple):
-    title: str = ""
-    headings: Sequence[str] = ()
-    rows: Sequence[Row] = ()
-    curve: Curve | None = None
-    remarks: Sequence[str] = ()
-
-
-def number(value: float) -> str:
-    """Six digits, or as many as tell a value from 1."""
-    text = f"{value:.{_DIGITS}g}" if abs(value) < 1e5 or abs(value) >= 1e15 else f"{value:.2f}".rstrip("0").rstrip(".")
-    return f"{value:.12g}" if text == "1" else text
 
 
 def _moment(value: float) -> str:
     return number(value) if value == value else "undefined"
-
-
-def probabilities(values: Sequence[float], errors: Sequence[float] | None = None) -> list[str]:
-    """A column of probabilities with the same number of decimals. None is rounded to 0 or 1."""
-    if errors is not None:
-        return [f"{value:.4f} ± {error:.4f}" for value, error in zip(values, errors, strict=True)]
-    usual = [value for value in values if value >= 1e-4]
-    digits = max((len(f"{value:.{_DIGITS}f}".rstrip("0")) - 2 for value in usual), default=0)
-    return [
-        f"{value:.2e}" if 0 < value < 1e-4 else number(value) if 5e-13 < 1 - value < 1e-6 else f"{value:.{digits}f}"
-        for value in values
-    ]
 
 
 def accuracy(answer: Answer) -> list[str]:
@@ -87,6 +56,10 @@ def accuracy(answer: Answer) -> list[str]:
 def layout(answer: Answer) -> Layout:
     """Register a function here for each new kind. Without one, a kind shows its JSON keys."""
     return Layout(answer.label, rows=[Row((key, _text(value))) for key, value in answer.content().items()])
+
+
+layout.register(Sensitivity, sensitivity_layout)
+layout.register(Gradient, gradient_layout)
 
 
 @layout.register(Distribution)

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .answers.answer import plain
-from .answers.layouts import Row, number, probabilities
-from .answers.matching import fold
-from .answers.text import table_lines
-from .errors import LimitError
-from .model import Model, Node, Utility, Weight, spell
-from .queries.names import Vocabulary, listing
+from ..answers.answer import plain
+from ..answers.matching import fold
+from ..errors import LimitError
+from ..model import Model, Node, Utility, Weight, spell
+from ..queries.names import Vocabulary, listing
 from .styles import printable, styled
+from .tables import Row, number, probabilities
+from .text import table_lines
 
 _ROWS = 32
 _COLUMNS = 12

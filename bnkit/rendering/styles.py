@@ -1,6 +1,4 @@
-"""Users' text made safe for a terminal or a spreadsheet, and colours."""
-
-import re
+"""Users' text made safe for a terminal, and colours."""
 
 _STYLES = {"bold": "1", "dim": "2", "bar": "36", "warning": "1;33", "error": "1;31"}
 
@@ -22,12 +20,3 @@ def display_width(text: str) -> int:
 
 def styled(text: str, style: str, *, colour: bool) -> str:
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and text else text
-
-
-def defuse(cell: object) -> object:
-    """Text that a spreadsheet would run, behind the apostrophe that marks it as text. `read_csv` takes that off."""
-    return f"'{cell}" if isinstance(cell, str) and is_formula(cell.lstrip("'")) else cell
-
-
-def is_formula(text: str) -> bool:
-    return bool(re.match(r"\s*(?:[=@].|[-+](?![\d\s.,/eE+-]*$|inf$|$))", text, re.DOTALL))

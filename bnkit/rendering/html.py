@@ -6,9 +6,10 @@ from html import escape
 
 import numpy as np
 
-from .answer import Answer
-from .kinds import Curve
-from .layouts import Row, accuracy, layout
+from ..answers.answer import Answer
+from ..answers.kinds import Curve
+from .layouts import accuracy, layout
+from .tables import Row
 
 BAR_COLOUR = "#3b7dbd"
 _CELL = 'style="text-align:left;padding:2px 10px;white-space:pre"'

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..styles import printable, styled
-from .kinds import Curve
+from ..answers.kinds import Curve
+from .styles import printable, styled
 
 _ROWS = 10
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])

@@ -1,0 +1,1 @@
+"""Answers and models as text for a terminal and as HTML for a notebook."""
