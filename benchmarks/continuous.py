@@ -10,7 +10,7 @@ from bnkit.compilers.core import solving
 from common import duration, machine, print_table, timed
 from scipy import integrate
 
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 _REPEATS = 5
@@ -51,7 +51,7 @@ MODELS: dict[str, tuple[str, Callable[[], float]]] = {
 
 
 def _solve(text: str) -> Any:
-    return solving.exact_result(compiler_for("prob").job(Program(language="prob", text=text, name="model.prob")))
+    return solving.exact_result(compilation_of(Program(language="prob", text=text, name="model.prob")).job())
 
 
 def main() -> None:

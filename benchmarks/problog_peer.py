@@ -179,10 +179,10 @@ WORKLOADS = {
 
 def solver(tool: str) -> Callable[[str], Mapping[str, float]]:
     if tool == "bnkit":
-        from bnkit.languages import compiler_for
+        from bnkit.languages import compilation_of
         from bnkit.model import Program
 
-        return lambda text: compiler_for("problog").run(Program(text, "problog"))[0]  # type: ignore[return-value]
+        return lambda text: compilation_of(Program(text, "problog")).run()[0]  # type: ignore[return-value]
     from problog import get_evaluatable  # type: ignore[import-untyped]
     from problog.program import PrologString  # type: ignore[import-untyped]
 

@@ -6,11 +6,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
 from .errors import BnkitError, LimitError, suggest
+from .model.cycle import Cycle
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from .answers import Answer
-    from .model import Model, Program
+    from .model import Model, Node, Program
+    from .model.compiled import ProgramNetwork
     from .model.program import Parameter
+    from .queries import Settings
+    from .queries.names import Vocabulary
     from .queries.syntax import Query
 
 LANGUAGE_OF_SUFFIX = {".prob": "prob", ".psi": "psi", ".church": "church", ".wppl": "webppl", ".pl": "problog"}
@@ -20,22 +26,35 @@ MAX_PROGRAM_LENGTH = 30_000_000
 """In characters. A syntax tree takes over a hundred bytes for each."""
 
 
-class Compiler(Protocol):
-    """What each language's package offers as `COMPILER`."""
+class Compilation(Protocol):
+    """One program in the hands of its compiler, which parses it once and may keep its evaluations.
 
-    def compile(self, program: Program) -> Model:
-        """The program as a network."""
+    Each language's package offers `COMPILER`, which makes one from a `Program`. One thread uses it at a time.
+    """
 
-    def run(self, program: Program, *, sample: bool = False) -> list[Answer]:
+    @property
+    def program(self) -> Program:
+        """The program, with the text of each data file that it reads."""
+
+    def run(self, *, sample: bool = False) -> list[Answer]:
         """What the program itself asks for, in order. `sample` forces sampling where the answer could be exact."""
 
-    def answer(self, program: Program, query: Query | None) -> Answer:
-        """Answer a query, or give every marginal, from the source: for models with `coarse` nodes."""
-
-    def result(self, program: Program) -> Answer:
+    def result(self) -> Answer:
         """The one answer that the program stands for: its result, or that of a script's chosen query."""
 
-    def parameters(self, program: Program) -> list[Parameter]:
+    def network(self) -> ProgramNetwork:
+        """The program as a network. This raises its faults and its impossible evidence."""
+
+    def names(self) -> Vocabulary:
+        """The variables and states that a query may name, even if the program has no network."""
+
+    def answer(self, query: Query | None, settings: Settings) -> Answer:
+        """Answer a query that has no `do`, or give every marginal, from the source."""
+
+    def draws(self, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
+        """Posterior draws of each target, or of every variable: floats, or else indices among the node's states."""
+
+    def parameters(self) -> list[Parameter]:
         """The number literals that are constant parameters of its distributions, in the order of the text."""
 
 
@@ -45,9 +64,17 @@ def checked_program(text: str, name: str) -> str:
     return text
 
 
-def compiler_for(language: str) -> Compiler:
-    known = LANGUAGE_OF_SUFFIX.values()
+def compilation_of(program: Program) -> Compilation:
+    language, known = program.language, LANGUAGE_OF_SUFFIX.values()
     if language.lower() not in known:
         raise BnkitError(f"unknown language '{language}'{suggest(language, known) or '; use ' + ', '.join(known)}")
-    compiler: Compiler = import_module(f"bnkit.compilers.{language.lower()}").COMPILER
-    return compiler
+    compilation: Compilation = import_module(f"bnkit.compilers.{language.lower()}").COMPILER(program)
+    return compilation
+
+
+def compiled_model(program: Program) -> Model:
+    compilation = compilation_of(program)
+    model, sketches, cycles = compilation.network()
+    model = model.replace(program=compilation.program, coarse={name: why.value for name, why in sketches.items()})
+    model.cache[Cycle] = cycles
+    return model

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from . import formats, queries
 from .errors import BnkitError, UnsupportedError, suggest
 from .files import FilePath, decode, read_text, suffix_of
-from .languages import LANGUAGE_OF_SUFFIX, checked_program, compiler_for
+from .languages import LANGUAGE_OF_SUFFIX, checked_program, compilation_of, compiled_model
 from .model import Model, Program
 from .network import Network
 
@@ -48,7 +48,7 @@ def run(source: FilePath, *, seed: int | None = None, sample: bool = False) -> l
         return [queries.answer(opened, None, queries.Settings("weighting" if sample else "exact", seed=seed))]
     program = opened if isinstance(opened, Program) else opened.program
     assert program
-    return compiler_for(program.language).run(program if seed is None else program._replace(seed=seed), sample=sample)
+    return compilation_of(program if seed is None else program._replace(seed=seed)).run(sample=sample)
 
 
 def sensitivity(
@@ -109,7 +109,7 @@ def outline(source: FilePath, *, seed: int | None = None, query: int | None = No
 
     program = _open(source, seed, query)
     assert isinstance(program, Program)
-    marginals: Any = compiler_for(program.language).answer(program, None)
+    marginals: Any = compilation_of(program).answer(None, queries.Settings())
     nodes = [
         part.variables[0]._replace(name=name) if hasattr(part, "variables") else Node(name, (0.0,), (), np.ones(1))
         for name, part in marginals.items()
@@ -119,7 +119,7 @@ def outline(source: FilePath, *, seed: int | None = None, query: int | None = No
 
 
 def _compiled(program: Program) -> Network:
-    return Network.of(compiler_for(program.language).compile(program))
+    return Network.of(compiled_model(program))
 
 
 def _open(source: FilePath, seed: int | None, query: int | None) -> Model | Program:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from . import inference, queries
 from .answers import Answer, Distribution, Marginals
 from .files import FilePath, protect
-from .languages import compiler_for
+from .languages import compilation_of
 from .model import Model, State
 from .queries import Settings
 from .queries.arguments import ByName, Evidence, Target, build_query, names_of
@@ -131,7 +131,7 @@ class Network(Model):
     def run(self) -> list[Answer]:
         """What the network's program asks for. Without one, the best strategy or else every marginal."""
         if self.program:
-            return compiler_for(self.program.language).run(self.program)
+            return compilation_of(self.program).run()
         return [self.decide() if self.decisions or self.utilities else queries.answer(self)]
 
     def decide(

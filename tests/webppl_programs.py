@@ -1,11 +1,11 @@
 """Running WebPPL text in tests."""
 
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 
 def outputs(text):
-    return [answer.to_json() for answer in compiler_for("webppl").run(Program(text, "webppl"))]
+    return [answer.to_json() for answer in compilation_of(Program(text, "webppl")).run()]
 
 
 def distribution(text):

@@ -13,9 +13,10 @@ from .. import progress
 from ..answers import Answer, Continuous, Curve, Distribution
 from ..answers.sensitivity import METRICS, Distance, Effect, Sensitivity
 from ..errors import BnkitError, LimitError, UnsupportedError
-from ..languages import compiler_for
+from ..languages import compilation_of
 from ..model import Program
 from ..model.program import Parameter
+from ..queries import Settings
 from ..queries.syntax import Query
 from ..source import Position, Source
 from . import SHARE, curves
@@ -34,11 +35,11 @@ _CURVE_POINTS = 11
 
 
 def sensitivity(program: Program, query: Query | None, eps: float | None, places: Sequence[str]) -> Sensitivity:
-    compiler, source = compiler_for(program.language), Source(program.text, program.name)
+    source = Source(program.text, program.name)
 
     def solve(overrides: dict[int, float]) -> Answer:
-        changed = program._replace(overrides=tuple((dict(program.overrides) | overrides).items()))
-        found = compiler.result(changed) if query is None else compiler.answer(changed, query)
+        changed = compilation_of(program._replace(overrides=tuple((dict(program.overrides) | overrides).items())))
+        found = changed.result() if query is None else changed.answer(query, Settings())
         if "samples" in found.diagnostics:
             raise UnsupportedError("this model has to be sampled, and the noise would hide the effect of a parameter")
         return found
@@ -47,7 +48,7 @@ def sensitivity(program: Program, query: Query | None, eps: float | None, places
     if isinstance(base, Distribution) and base.outcomes is not None and list(base.outcomes) in ([None], [()]):
         raise BnkitError("the program gives no result to measure; end it with a value or a query")
     measure = partial(distances, base, is_probability=query is not None and query.kind == "P")
-    parameters = _chosen(compiler.parameters(program), source, places)
+    parameters = _chosen(compilation_of(program).parameters(), source, places)
     effects: dict[str, Effect] = {}
     left_out: dict[str, list[str]] = {}
     errors = [_error_of(base)]

@@ -11,7 +11,7 @@ import numpy as np
 from .. import inference
 from ..answers import Answer, Assignment, Distribution, Marginals, Number
 from ..errors import BnkitError, LimitError, UnsupportedError
-from ..languages import compiler_for
+from ..languages import compilation_of
 from ..model import Model, Node, spell
 from ..model.cycle import DENSE
 from .atoms import with_atoms
@@ -99,7 +99,7 @@ def _answer_from_source(model: Model, query: Query) -> Answer:
         require_whole_tables(model, "without its program, a query")
     program = intervened_program(model, query.interventions)
     rest = None if query == EVERY_MARGINAL else query._replace(interventions=())
-    result = compiler_for(program.language).answer(program, rest)
+    result = compilation_of(program).answer(rest, _EXACT)
     return result.with_details(label=query.text or result.label)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ..languages import LOGIC_LANGUAGES, compiler_for
+from ..languages import LOGIC_LANGUAGES, compiled_model
 from ..model import Model
 from .names import Vocabulary
 from .syntax import Name, Query, names_in
@@ -37,4 +37,4 @@ def with_atoms(model: Model, query: Query | None, more: Iterable[str] = ()) -> M
     # `do` compiles again, and must keep what the query names even where that becomes certain.
     named = (vocabulary.resolve(word) if vocabulary.knows(word) else word for word in words)
     program = program._replace(atoms=tuple(dict.fromkeys((*program.atoms, *named))))
-    return model.replace(program=program) if is_whole else compiler_for(program.language).compile(program)
+    return model.replace(program=program) if is_whole else compiled_model(program)

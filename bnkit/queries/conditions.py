@@ -10,7 +10,7 @@ import numpy as np
 from ..answers.matching import match_states, truth_of
 from ..errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
 from ..inference import joint
-from ..languages import compiler_for
+from ..languages import compiled_model
 from ..model import Model, Node, Program, State, Weight
 from .names import Vocabulary, find_state, with_nodes_for
 from .syntax import Expression, Intervention, Likelihood, Literal, Name, Operation, Query, names_in
@@ -127,7 +127,7 @@ def intervene(model: Model, interventions: Iterable[Intervention]) -> Model:
     if model.program:
         program = intervened_program(model, interventions)
         # What is set stays a node, so that it keeps its column in samples and its place in drawings.
-        return with_nodes_for(compiler_for(program.language).compile(program), dict(program.interventions))
+        return with_nodes_for(compiled_model(program), dict(program.interventions))
     if model.recall:
         from ..model.recall import with_recall_as_arcs
 

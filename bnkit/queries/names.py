@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -74,9 +74,9 @@ def with_nodes_for(model: Model, names: Iterable[str]) -> Model:
 class Vocabulary:
     """The names that a query may use on one model: its nodes, constants and arrays. Built as it is needed."""
 
-    def __init__(self, model: Model) -> None:
-        self._nodes = model.node
-        self._constants = model.constants
+    def __init__(self, nodes: Mapping[str, Node], constants: Mapping[str, State] | None = None) -> None:
+        self._nodes = nodes
+        self._constants = constants or {}
         self._indices: dict[str, dict[Any, int]] = {}
         self._spellings: dict[str, dict[str, list[int]]] = {}
 
@@ -85,7 +85,7 @@ class Vocabulary:
         try:
             return model.cache[Vocabulary]
         except KeyError:
-            return model.cache.setdefault(Vocabulary, Vocabulary(model))
+            return model.cache.setdefault(Vocabulary, Vocabulary(model.node, model.constants))
 
     @cached_property
     def visible(self) -> tuple[str, ...]:

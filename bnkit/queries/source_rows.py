@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING
 
 from ..errors import LimitError
-from ..languages import compiler_for
-from ..model import Model, Node, Program
+from ..languages import compilation_of
+from ..model import Model, Node
 from ..sampling.streams import resolve
 from .conditions import intervene
 from .syntax import Name, Query
@@ -17,11 +17,6 @@ if TYPE_CHECKING:
 
 CONTINUOUS = "is continuous"
 MAX_CELLS = 20_000_000
-
-
-class _ContinuousCompiler(Protocol):
-    def columns(self, program: Program, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
-        """Draws of each target, or of every variable: floats, or else indices among the node's states."""
 
 
 def continuous_columns(
@@ -35,6 +30,5 @@ def continuous_columns(
         return None
     if count * len(names or changed.node) > MAX_CELLS:
         raise LimitError(f"a continuous model gives at most {MAX_CELLS:,} values at once; draw fewer rows or columns")
-    compiler = cast(_ContinuousCompiler, compiler_for(changed.program.language))
     asked = query._replace(targets=tuple(map(Name, names)), interventions=())
-    return compiler.columns(changed.program, asked, count, resolve(seed))
+    return compilation_of(changed.program).draws(asked, count, resolve(seed))

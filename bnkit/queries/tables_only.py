@@ -11,12 +11,13 @@ from typing import Any, NoReturn
 
 from .. import inference
 from ..errors import BnkitWarning, ImpossibleEvidenceError, UnknownStateError, UnsupportedError
-from ..languages import compiler_for
+from ..languages import compilation_of
 from ..model import Model
 from ..model.cycle import DENSE
 from ..model.model import CUT
 from .atoms import with_atoms
 from .conditions import Conditioned, Conditions, intervene
+from .methods import Settings
 from .names import Vocabulary, with_nodes_for
 from .syntax import Literal, Query
 
@@ -72,7 +73,7 @@ def _condition_cut(model: Model, query: Query, task: str) -> tuple[Conditioned, 
     if not model.program or set(model.coarse.values()) != {CUT}:
         _refuse(model, task)
     evidence_alone = Query("E", (Literal(0),), query.given, likelihoods=query.likelihoods)
-    whole = compiler_for(model.program.language).answer(model.program, evidence_alone)
+    whole = compilation_of(model.program).answer(evidence_alone, Settings())
     assert whole.log_evidence is not None
     try:
         given = Conditions(model, query).ready()

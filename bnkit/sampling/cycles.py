@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import BnkitError
 from ..inference.index import index_of
 from ..inference.problem import Findings
-from ..languages import compiler_for
+from ..languages import compiled_model
 from ..model import IntArray, Model
 from ..model.cycle import Cycle
 from .forward import ForwardSampler
@@ -20,7 +20,7 @@ class CycleSampler:
     def __init__(self, model: Model) -> None:
         cycles = model.cache.get(Cycle)
         if cycles is None and model.program:  # A copy of a model, or one from a file.
-            cycles = compiler_for(model.program.language).compile(model.program).cache.get(Cycle)
+            cycles = compiled_model(model.program).cache.get(Cycle)
         if not cycles or not all(name in model.node for cycle in cycles for name in (*cycle.atoms, *cycle.inputs)):
             raise BnkitError("the rules of this network's cycles are not at hand; compile its program again")
         number = index_of(model).number.__getitem__

@@ -1,8 +1,10 @@
 """Church, in the dialect of WebChurch and the first edition of "Probabilistic Models of Cognition"."""
 
-from ..core.scripts.compiler import ScriptCompiler
+from functools import partial
+
+from ..core.scripts.compiler import ScriptCompilation
 from .builtins import DIALECT
 from .data import as_data
 from .lowering import lower
 
-COMPILER = ScriptCompiler(DIALECT, lower, as_data)
+COMPILER = partial(ScriptCompilation, DIALECT, lower, as_data)

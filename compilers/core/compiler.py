@@ -8,7 +8,7 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 from bnkit.answers import Answer
-from bnkit.model import Model, Node, Program
+from bnkit.model import Node, Program
 from bnkit.source import Source
 
 from . import solving
@@ -19,68 +19,76 @@ from .trace import Job, python_limits
 if TYPE_CHECKING:
     import numpy as np
 
+    from bnkit.model.compiled import ProgramNetwork
     from bnkit.model.program import Parameter
+    from bnkit.queries import Settings
+    from bnkit.queries.names import Vocabulary
     from bnkit.queries.syntax import Query
 
 
-class ModelCompiler:
-    """`lower` gives the core syntax of a program, with its variables in a `model` block."""
+class ModelCompilation:
+    """A `bnkit.languages.Compilation`. `lower` gives the core syntax, with the variables in a `model` block."""
 
     exact_literals = False
     """Whether a decimal is a rational number rather than a float."""
 
-    def __init__(self, dialect: Dialect, lower: Callable[[Source], Expr]) -> None:
+    @python_limits()
+    def __init__(self, dialect: Dialect, lower: Callable[[Source], Expr], program: Program) -> None:
         self.dialect = dialect
-        self.lower = lower
+        self.program = program
+        self.source = Source(program.text, program.name)
+        self._parsed = lower(self.source)
 
-    def parse(self, program: Program, source: Source) -> Expr:
-        return self.lower(source)
-
-    def syntax(self, program: Program, source: Source) -> Expr:
+    def syntax(self) -> Expr:
         """The program's core syntax, with its `overrides` in place."""
-        if not program.overrides:
-            return self.parse(program, source)
+        if not self.program.overrides:
+            return self._parsed
         from .overrides import overridden
 
-        return overridden(self.parse(program, source), dict(program.overrides), exact=self.exact_literals)
+        return overridden(self._parsed, dict(self.program.overrides), exact=self.exact_literals)
 
-    def job(self, program: Program) -> Job:
-        source = Source(program.text, program.name)
-        syntax = self.syntax(program, source)
-        job = Job(self.dialect, source, lambda machine: machine.run_program(syntax), program.seed, syntax=syntax)
-        return intervened(job, program)
-
-    @python_limits()
-    def compile(self, program: Program) -> Model:
-        return solving.network(self.job(program)).replace(program=program, name=name_of(program))
+    def job(self) -> Job:
+        syntax, seed = self.syntax(), self.program.seed
+        job = Job(self.dialect, self.source, lambda machine: machine.run_program(syntax), seed, syntax=syntax)
+        return intervened(job, self.program)
 
     @python_limits()
-    def run(self, program: Program, *, sample: bool = False) -> list[Answer]:
-        return [solving.result(self.job(program), sample=sample)]
+    def run(self, *, sample: bool = False) -> list[Answer]:
+        return [solving.result(self.job(), sample=sample)]
 
     @python_limits()
-    def result(self, program: Program) -> Answer:
-        return solving.result(self.job(program))
+    def result(self) -> Answer:
+        return solving.result(self.job())
 
-    def parameters(self, program: Program) -> list[Parameter]:
+    @python_limits()
+    def network(self) -> ProgramNetwork:
+        found = solving.network(self.job())
+        return found._replace(model=found.model.replace(name=name_of(self.program)))
+
+    @python_limits()
+    def names(self) -> Vocabulary:
+        return solving.names(self.job())
+
+    @python_limits()
+    def answer(self, query: Query | None, settings: Settings) -> Answer:
+        return solving.answer(self.job(), query)
+
+    @python_limits()
+    def draws(self, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
+        from .continuous.rows import draw_columns
+
+        return draw_columns(self.job(), query, count, seed)
+
+    def parameters(self) -> list[Parameter]:
         from .parameters import Watch, find_parameters
 
         def evaluate(overrides: Mapping[int, float], watch: Watch) -> None:
             watched = copy(self)
             watched.dialect = self.dialect._replace(watch=watch)
-            watched.job(program._replace(overrides=(*program.overrides, *overrides.items()))).trace()
+            watched.program = self.program._replace(overrides=(*self.program.overrides, *overrides.items()))
+            watched.job().trace()
 
-        return find_parameters(self.syntax(program, Source(program.text, program.name)), evaluate)
-
-    @python_limits()
-    def answer(self, program: Program, query: Query | None) -> Answer:
-        return solving.answer(self.job(program), query)
-
-    @python_limits()
-    def columns(self, program: Program, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
-        from .continuous.rows import draw_columns
-
-        return draw_columns(self.job(program), query, count, seed)
+        return find_parameters(self.syntax(), evaluate)
 
 
 def name_of(program: Program) -> str:

@@ -64,7 +64,7 @@ class Question:
         self._read: set[Continuous] = set()
         self._machine = Machine(trace.dialect, Builder(trace.builder.depth))
         skeleton = self._skeleton(trace)
-        self._vocabulary = Vocabulary.of(skeleton)
+        self.vocabulary = Vocabulary.of(skeleton)
         given = list(conjuncts(query.given))
         for likelihood in query.likelihoods:
             if self._is_continuous(likelihood.name):
@@ -116,7 +116,7 @@ class Question:
         return model.replace(constants=naming.constants, result=naming.result)
 
     def _is_continuous(self, expression: Expression) -> bool:
-        names = [name for typed in names_in(expression) for name in self._vocabulary.expand(*typed)]
+        names = [name for typed in names_in(expression) for name in self.vocabulary.expand(*typed)]
         return any(isinstance(self._values.get(name), Real) for name in names)
 
     def _over(self, names: Sequence[str], table: np.ndarray) -> Value:
@@ -157,7 +157,7 @@ class Question:
     def _evaluate(self, expression: Expression) -> Value:
         """For an expression that reads a continuous value."""
         if isinstance(expression, Name):
-            return self._values[self._vocabulary.node(*expression).name]
+            return self._values[self.vocabulary.node(*expression).name]
         assert isinstance(expression, Operation)
         symbol, operands, position = expression
         if symbol == "not":
@@ -180,7 +180,7 @@ class Question:
 
     def targets(self) -> list[Target]:
         """One for each target and each element of an array; if there is none, every variable."""
-        vocabulary, query = self._vocabulary, self.query
+        vocabulary, query = self.vocabulary, self.query
         found: list[Target] = []
         for index, target in enumerate(query.targets):
             if isinstance(target, Name):
@@ -200,7 +200,7 @@ class Question:
     def _named(self, name: str) -> Target:
         value = self._values.get(name, 0)
         index = Random((value,), np.arange(value.size)) if type(value) is Variable else value
-        return Target(self._vocabulary.node(name), index)
+        return Target(self.vocabulary.node(name), index)
 
 
 def _log_density(value: Any, number: float, arms: tuple[Any, ...], draws: list[Continuous]) -> Real | None:

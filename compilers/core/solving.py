@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from bnkit.answers import Answer
 from bnkit.errors import BnkitError, LimitError, TooLargeError, UnsupportedError
-from bnkit.model import Model
+from bnkit.model.compiled import ProgramNetwork
 
 from .dialect import NeedsWholeModel
 from .discrete import method as discrete
@@ -23,21 +23,45 @@ from .trace import FIRST_DEPTH, Job, Trace
 if TYPE_CHECKING:
     import numpy as np
 
+    from bnkit.queries.names import Vocabulary
     from bnkit.queries.syntax import Query
 
 T = TypeVar("T")
 
 
-def network(job: Job) -> Model:
+def network(job: Job) -> ProgramNetwork:
     builder = Builder(FIRST_DEPTH)
     try:
         with exactly(is_patient=not job.dialect.may_sample):
             trace = job.trace_with(builder)
-            model: Model = _method_for(trace).network(job, trace)
+            found: ProgramNetwork = _method_for(trace).network(job, trace)
     except (LimitError, UnsupportedError) as error:
         error.may_be_sampled = _falls_back(job, builder, error)
         raise
-    return model
+    return found
+
+
+def names(job: Job) -> Vocabulary:
+    """The names in a trace or, if the model has none and is sampled, those that its runs assign."""
+    from bnkit.queries.names import Vocabulary, constant_node
+    from bnkit.queries.syntax import Query
+
+    from .questions import Question
+
+    builder = Builder(FIRST_DEPTH)
+    try:
+        with exactly(is_patient=not job.dialect.may_sample):
+            return Question(job.trace_with(builder), Query("marginals")).vocabulary
+    except (LimitError, UnsupportedError) as error:
+        if not _falls_back(job, builder, error):
+            raise
+    marginals: Any = answer(job, None)
+    return Vocabulary(
+        {
+            name: part.variables[0]._replace(name=name) if hasattr(part, "variables") else constant_node(name, 0.0)
+            for name, part in marginals.items()
+        }
+    )
 
 
 def result(job: Job, *, sample: bool = False) -> Answer:

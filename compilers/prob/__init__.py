@@ -1,7 +1,9 @@
 """PROB, the C-like language of Gordon, Henzinger, Nori and Rajamani, "Probabilistic Programming" (2014)."""
 
-from ..core.compiler import ModelCompiler
+from functools import partial
+
+from ..core.compiler import ModelCompilation
 from .builtins import DIALECT
 from .parser import lower
 
-COMPILER = ModelCompiler(DIALECT, lower)
+COMPILER = partial(ModelCompilation, DIALECT, lower)

@@ -3,6 +3,6 @@
 text -> parser -> database -> grounder -> circuit -> cycles -> network
 """
 
-from .compiler import ProbLogCompiler
+from .compiler import ProbLogCompilation
 
-COMPILER = ProbLogCompiler()
+COMPILER = ProbLogCompilation

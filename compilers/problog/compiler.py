@@ -10,16 +10,21 @@ from typing import TYPE_CHECKING
 
 from bnkit.answers import Answer, Probabilities
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
-from bnkit.model import Model, Program
+from bnkit.model import Node, Program
+from bnkit.model.compiled import ProgramNetwork
+from bnkit.model.cycle import Cycle
 from bnkit.queries import Settings, answer_from_tables
 from bnkit.queries.atoms import names_of_query
+from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import Query
 
 from .database import Database
 from .questions import Named, Problem, Questions, at_line
-from .solving import network_of, probabilities, require_exact
+from .solving import exact_model, network_of, probabilities
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from bnkit.model.program import Parameter
 
 
@@ -35,10 +40,14 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-class ProbLogCompiler:
+class ProbLogCompilation:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
     @_without_collection()
-    def compile(self, program: Program) -> Model:
+    def network(self) -> ProgramNetwork:
         """The atoms that the program's questions and `program.atoms` depend on; all atoms if it asks nothing."""
+        program = self.program
         questions = Questions(program)
         if not program.atoms and not program.interventions:
             questions.database.warn_of_typos()
@@ -47,46 +56,51 @@ class ProbLogCompiler:
         return _named_network(questions, questions.problem(goals))
 
     @_without_collection()
-    def run(self, program: Program, *, sample: bool = False) -> list[Answer]:
-        questions = Questions(program)
+    def run(self, *, sample: bool = False) -> list[Answer]:
+        questions = Questions(self.program)
         questions.database.warn_of_typos()
         problem = questions.problem(questions.queries())
         if not problem.goals and not problem.rewards:
             questions.database.warn("the program has no query/1 or utility/2, so it asks nothing", 0)
             return []
         try:
-            return _answers(problem, program, sample)
+            return _answers(problem, self.program, sample)
         except ImpossibleEvidenceError as error:
             position = error.position or problem.source.at(problem.evidence[-1][0].at)
             raise ImpossibleEvidenceError(error.message, position) from None
 
-    def answer(self, program: Program, query: Query | None) -> Answer:
+    def names(self) -> Vocabulary:
+        return Vocabulary.of(self.network().model)
+
+    def draws(self, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
+        raise UnsupportedError("a logic program is sampled through its network")
+
+    def answer(self, query: Query | None, settings: Settings) -> Answer:
         """Only what this query needs is compiled, which may leave out what is too dense."""
-        questions = Questions(program)
+        questions = Questions(self.program)
         if query and query.targets:
             goals = questions.typed(name.text for name in names_of_query(query))
-            model = _named_network(questions, questions.problem(goals))
+            network = _named_network(questions, questions.problem(goals))
         else:
-            model = self.compile(program)
-        require_exact(model, questions.source)
-        return answer_from_tables(model, query or Query("marginals"))
+            network = self.network()
+        return answer_from_tables(exact_model(network, questions.source), query or Query("marginals"))
 
-    def result(self, program: Program) -> Answer:
-        questions = Questions(program)
+    def result(self) -> Answer:
+        questions = Questions(self.program)
         problem = questions.problem(questions.queries())
         if not problem.goals:
             raise BnkitError("the program has no query/1; give a query, such as P(wet)")
-        return _answers(problem, program, False)[-1]
+        return _answers(problem, self.program, False)[-1]
 
-    def parameters(self, program: Program) -> list[Parameter]:
+    def parameters(self) -> list[Parameter]:
         from .parameters import parameters_of
 
-        return parameters_of(Database(program))
+        return parameters_of(Database(self.program))
 
 
-def _named_network(questions: Questions, problem: Problem) -> Model:
+def _named_network(questions: Questions, problem: Problem) -> ProgramNetwork:
     name = os.path.splitext(os.path.basename(questions.program.path or ""))[0]
-    return network_of(problem, keeps_atoms=True, program=questions.program, name=name or "network")
+    return network_of(problem, keeps_atoms=True, name=name or "network")
 
 
 def _answers(problem: Problem, program: Program, sample: bool) -> list[Answer]:
@@ -106,14 +120,18 @@ def _answers(problem: Problem, program: Program, sample: bool) -> list[Answer]:
 
 def _chances(problem: Problem, goals: Sequence[Named], settings: Settings) -> Probabilities:
     is_exact = settings.method == "exact"
-    model = network_of(problem._replace(goals=goals), exactly=is_exact)
+    network = network_of(problem._replace(goals=goals), exactly=is_exact)
+    model = network.model
     if model.decisions:
         line = model.node[next(iter(model.decisions))].line
         raise BnkitError(
             "a query depends on this decision, but no utility/2 says how to choose", at_line(problem.source, line)
         )
     if is_exact:
-        require_exact(model, problem.source)
+        exact_model(network, problem.source)
+    elif network.cycles:
+        model = model.replace(coarse={name: why.value for name, why in network.sketches.items()})
+        model.cache[Cycle] = network.cycles
     return probabilities(model, [goal.name for goal in goals], settings)
 
 
@@ -123,8 +141,7 @@ def _strategy(problem: Problem, sample: bool) -> list[Answer]:
 
     if sample:
         raise UnsupportedError("decisions are found exactly, and cannot be sampled")
-    model = network_of(problem)
-    require_exact(model, problem.source)
+    model = exact_model(network_of(problem), problem.source)
     answers: list[Answer] = [decide(model)]
     if problem.goals:
         settled, note = following_best(model)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from bnkit.answers import Probabilities
 from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
 from bnkit.model import Model, Node, State
+from bnkit.model.compiled import ProgramNetwork, Sketch
 from bnkit.model.cycle import DENSE, Cycle
 from bnkit.queries import Settings
 from bnkit.queries.conditions import Conditioned
@@ -22,7 +22,9 @@ from .network import NetworkBuilder
 from .questions import Named, Problem, at_line
 
 
-def network_of(problem: Problem, *, keeps_atoms: bool = False, exactly: bool = True, **fields: Any) -> Model:
+def network_of(
+    problem: Problem, *, keeps_atoms: bool = False, exactly: bool = True, name: str = "network"
+) -> ProgramNetwork:
     """A node or a constant for each goal. With `keeps_atoms`, the atoms on the way have nodes too."""
     ground, source, goals, evidence, rewards = problem
     named = [*goals, *(goal for goal, _ in evidence), *(reward.goal for reward in rewards)]
@@ -44,14 +46,11 @@ def network_of(problem: Problem, *, keeps_atoms: bool = False, exactly: bool = T
         sorted(builder.nodes.values(), key=_reading_order) if keeps_atoms else builder.nodes.values(),
         evidence=_observed_states(problem, constants),
         constants=constants,
-        coarse={atom: DENSE for cycle in cycles for atom in cycle.atoms},
         decisions=options_of(builder.decisions),
         utilities=utilities_of(rewards, constants, source),
-        **fields,
+        name=name,
     )
-    if cycles:
-        model.cache[Cycle] = cycles
-    return model
+    return ProgramNetwork(model, {atom: Sketch.DENSE_CYCLE for cycle in cycles for atom in cycle.atoms}, tuple(cycles))
 
 
 def _reading_order(node: Node) -> tuple[int, str]:
@@ -68,11 +67,14 @@ def _observed_states(problem: Problem, constants: dict[str, State]) -> dict[str,
     return states
 
 
-def require_exact(model: Model, source: Source) -> None:
-    if model.coarse:
-        node = min((model.node[name] for name in model.coarse), key=lambda node: node.auxiliary)
+def exact_model(network: ProgramNetwork, source: Source) -> Model:
+    """The model, unless a cycle was too dense to be given tables."""
+    model = network.model
+    if network.sketches:
+        node = min((model.node[name] for name in network.sketches), key=lambda node: node.auxiliary)
         ways = "" if model.decisions else "; sample it with `run --sample`, `query --method weighting` or `sample`"
         raise LimitError(f"{'this clause' if node.auxiliary else node.name} {DENSE}{ways}", at_line(source, node.line))
+    return model
 
 
 def probabilities(model: Model, names: Sequence[str], settings: Settings) -> Probabilities:
@@ -96,8 +98,7 @@ def conditional_probability(ground: Ground, source: Source, literal: int, given:
     evidence = [
         (Named(f"its condition {n}", other, ground.offsets[abs(other)]), True) for n, other in enumerate(given, 1)
     ]
-    model = network_of(Problem(ground, source, [Named("goal", literal, 0)], evidence, []))
-    if model.decisions:
+    network = network_of(Problem(ground, source, [Named("goal", literal, 0)], evidence, []))
+    if network.model.decisions:
         raise UnsupportedError("a subquery cannot depend on a decision")
-    require_exact(model, source)
-    return probabilities(model, ["goal"], Settings())["goal"]
+    return probabilities(exact_model(network, source), ["goal"], Settings())["goal"]

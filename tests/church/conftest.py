@@ -1,13 +1,13 @@
 import pytest
 
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 
 @pytest.fixture
 def run():
     def outputs(text, language="church", *, seed=0, sample=False):
-        return compiler_for(language).run(Program(text, language, seed=seed), sample=sample)
+        return compilation_of(Program(text, language, seed=seed)).run(sample=sample)
 
     return outputs
 

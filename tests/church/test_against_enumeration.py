@@ -4,7 +4,7 @@ import pytest
 from church_twin import Impossible, parse, posterior, random_forms, show
 
 import bnkit
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 
@@ -17,9 +17,9 @@ def check(seed):
         pytest.skip("too many runs to enumerate")
     except Impossible:
         with pytest.raises(bnkit.BnkitError):
-            compiler_for("church").run(program)
+            compilation_of(program).run()
         return
-    (answer,) = compiler_for("church").run(program)
+    (answer,) = compilation_of(program).run()
     found = {label: chance for label, chance in answer.to_json()["distribution"].items() if chance}
     if answer.method == "exact":
         assert found == pytest.approx(expected, abs=1e-9), program.text

@@ -1,9 +1,10 @@
 """Nested queries, `mem` and scoring, reached through PROB with a few more builtins."""
 
 import math
+from functools import partial
 
 import pytest
-from bnkit.compilers.core.compiler import ModelCompiler
+from bnkit.compilers.core.compiler import ModelCompilation
 from bnkit.compilers.core.evaluation.memo import Memoised
 from bnkit.compilers.core.evaluation.nested import infer
 from bnkit.compilers.core.evaluation.state import State
@@ -36,11 +37,11 @@ EXTRA = {
     "binomial_of()": Primitive("test", lambda *p: Distribution(distributions.BINOMIAL, p), inspects=()),
     "choice_of()": Primitive("test", lambda w, v: Distribution(distributions.CATEGORICAL, w, v), inspects=()),
 }
-COMPILER = ModelCompiler(DIALECT._replace(builtins={**DIALECT.builtins, **EXTRA}), lower)
+COMPILER = partial(ModelCompilation, DIALECT._replace(builtins={**DIALECT.builtins, **EXTRA}), lower)
 
 
 def run(text):
-    return COMPILER.run(Program(text, "prob"))[0]
+    return COMPILER(Program(text, "prob")).run()[0]
 
 
 CHOOSE = "int choose(p) { c = Bernoulli(0.5); observe(Bernoulli(c ? p : 0.5)); return c; }"

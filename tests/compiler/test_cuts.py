@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import bnkit
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 N = np.arange(20_000)
@@ -36,7 +36,7 @@ COUNTERS = {
 
 
 def run(text, language="prob"):
-    return compiler_for(language).run(Program(text, language))[-1]
+    return compilation_of(Program(text, language)).run()[-1]
 
 
 def counted(form, weight="0", result="n"):

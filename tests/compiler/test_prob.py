@@ -8,7 +8,7 @@ import pytest
 
 import bnkit
 from bnkit.errors import LimitError
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 STUDENT = """bool i, d, s, l, g;
@@ -24,7 +24,7 @@ if (!g) l = Bernoulli(0.1); else l = Bernoulli(0.6);
 
 
 def run(text):
-    return compiler_for("prob").run(Program(text, "prob"))[0]
+    return compilation_of(Program(text, "prob")).run()[0]
 
 
 def shares(text):

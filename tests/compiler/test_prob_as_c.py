@@ -8,14 +8,14 @@ import pytest
 from c_programs import CProgram
 
 import bnkit
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 SWAP = "void swap(int a[], int i, int j) { int t = a[i]; a[i] = a[j]; a[j] = t; }\n"
 
 
 def shares(text):
-    [result] = compiler_for("prob").run(Program(text, "prob"))
+    [result] = compilation_of(Program(text, "prob")).run()
     return {label: p for label, p in result.to_json()["distribution"].items() if p > 1e-13}
 
 
@@ -155,7 +155,7 @@ def test_the_answer_is_what_a_c_programmer_expects(text, expected):
 )
 def test_two_readings_are_both_named(text, message):
     with pytest.raises(bnkit.BnkitError) as raised:
-        compiler_for("prob").run(Program(text, "prob"))
+        compilation_of(Program(text, "prob")).run()
     assert re.search(message, str(raised.value))
 
 

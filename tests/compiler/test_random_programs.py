@@ -9,7 +9,7 @@ from random_programs import SLOTS, FaultError, Generator, Interpreter
 
 import bnkit
 from bnkit.errors import ImpossibleEvidenceError
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 SEEDS = int(os.environ.get("BNKIT_TEST_SEEDS", 50))
@@ -43,7 +43,7 @@ def test_a_random_program_means_what_its_runs_say(seed, loops):
         with pytest.raises(ImpossibleEvidenceError):
             bnkit.compile(text)
         return
-    [result] = compiler_for("prob").run(Program(text, "prob"))
+    [result] = compilation_of(Program(text, "prob")).run()
     assert_same(result, shares(outcomes, lambda result, state: result))
     assert result.log_evidence == pytest.approx(math.log(sum(outcomes.values())), abs=1e-9)
     network = bnkit.compile(text)
@@ -66,5 +66,5 @@ def test_unrolling_agrees_where_no_chain_is_allowed(seed, monkeypatch):
         with pytest.raises(bnkit.BnkitError, match=r"division by zero|impossible"):
             bnkit.compile(program.text())
         return
-    [result] = compiler_for("prob").run(Program(program.text(), "prob"))
+    [result] = compilation_of(Program(program.text(), "prob")).run()
     assert_same(result, shares(outcomes, lambda result, state: result))

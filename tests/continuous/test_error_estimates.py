@@ -11,7 +11,7 @@ from bnkit.compilers.core.library import densities
 from bnkit.compilers.core.library.distributions import Distribution
 from scipy import integrate, special, stats
 
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 
@@ -186,7 +186,7 @@ MODELS = [
 
 
 def solve(text):
-    return solving.exact_result(compiler_for("prob").job(Program(language="prob", text=text, name="model.prob")))
+    return solving.exact_result(compilation_of(Program(language="prob", text=text, name="model.prob")).job())
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -222,7 +222,7 @@ def test_families_match_scipy(family, parameters, law):
     assert family.log_mass(points, *parameters) == pytest.approx(law.logpdf(points))
     assert stats.kstest(family.sample(np.random.default_rng(0), 2000, *parameters), law.cdf).pvalue > 1e-3
 
-    job = compiler_for("prob").job(Program(language="prob", text="return 0;", name="model.prob"))
+    job = compilation_of(Program(language="prob", text="return 0;", name="model.prob")).job()
     found = solving.exact_result(job._replace(start=lambda machine: machine.draw(Distribution(family, parameters))))
     assert found.cdf(points) == pytest.approx(law.cdf(points), abs=1e-8)
     assert found.mean == pytest.approx(law.mean(), nan_ok=True)

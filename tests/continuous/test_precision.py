@@ -10,12 +10,12 @@ from scipy import special
 
 import bnkit
 from bnkit.errors import BnkitError
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 
 def solve(text, *, sample=False):
-    return solving.result(compiler_for("prob").job(Program(language="prob", text=text, name="m.prob")), sample=sample)
+    return solving.result(compilation_of(Program(language="prob", text=text, name="m.prob")).job(), sample=sample)
 
 
 def near_one(random, depth):

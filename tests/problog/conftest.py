@@ -7,7 +7,7 @@ from bnkit.model import Program
 @pytest.fixture
 def run():
     """The first output of a program's text."""
-    return lambda text, **options: COMPILER.run(Program(text, "problog", "test.pl"), **options)[0]
+    return lambda text, **options: COMPILER(Program(text, "problog", "test.pl")).run(**options)[0]
 
 
 @pytest.fixture(params=["cheapest", "Elimination", "Spreading", "Sweep", "Worlds"])

@@ -129,14 +129,14 @@ def test_a_long_ring_is_exact(run):
 
 def test_parameters_and_overrides():
     program = Program("0.2::a; 0.5::b.\n1/4::c; 0.75::d.\nq :- a, c.\nquery(q).", "problog")
-    parameters = COMPILER.parameters(program)
+    parameters = COMPILER(program).parameters()
     assert [(p.at, p.value, p.high, p.rest) for p in parameters] == [
         (0, 0.2, pytest.approx(0.5), ()),
         (8, 0.5, pytest.approx(0.8), ()),
         (16, 0.25, 1, ((24, 0.75),)),
         (24, 0.75, 1, ((16, 0.25),)),
     ]
-    assert COMPILER.result(program._replace(overrides=((0, 0.4), (16, 0.5), (24, 0.5))))["q"] == pytest.approx(0.2)
+    assert COMPILER(program._replace(overrides=((0, 0.4), (16, 0.5), (24, 0.5)))).result()["q"] == pytest.approx(0.2)
 
 
 def test_a_decision_for_each_grounding_of_its_body(run):

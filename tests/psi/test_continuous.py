@@ -6,12 +6,12 @@ import pytest
 from scipy import stats
 
 import bnkit
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 
 def result(body):
-    return compiler_for("psi").result(Program(f"def main() {{ {body} }}", "psi"))
+    return compilation_of(Program(f"def main() {{ {body} }}", "psi")).result()
 
 
 LAWS = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import bnkit
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -19,7 +19,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def chances(text):
     """By printed value, with the error among them."""
     program = text if "def main" in text else f"def main() {{ {text} }}"
-    found = compiler_for("psi").result(Program(program, "psi")).to_json()
+    found = compilation_of(Program(program, "psi")).result().to_json()
     return {key: p for key, p in {**found["distribution"], "error": found["error_probability"]}.items() if p}
 
 

@@ -2,14 +2,14 @@ import pytest
 from bnkit.compilers.core import effort, sampler
 from bnkit.compilers.core.sampler import importance, particles, traces
 
-from bnkit.languages import compiler_for
+from bnkit.languages import compilation_of
 from bnkit.model import Program
 
 
 @pytest.fixture
 def run():
     def run(text, language="prob", *, seed=0, sample=True):
-        return compiler_for(language).run(Program(text, language, seed=seed), sample=sample)[-1]
+        return compilation_of(Program(text, language, seed=seed)).run(sample=sample)[-1]
 
     return run
 

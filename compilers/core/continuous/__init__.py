@@ -15,7 +15,7 @@ import numpy as np
 
 from bnkit.answers import Answer
 from bnkit.errors import LimitError, UnsupportedError
-from bnkit.model import Model
+from bnkit.model.compiled import ProgramNetwork
 
 from ..discrete import method as discrete
 from ..discrete.deepening import EVIDENCE, deepen
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from bnkit.queries.syntax import Query
 
 
-def network(job: Job, trace: Trace) -> Model:
-    """The program's network, in which the continuous nodes are coarse: a query goes back to the program."""
+def network(job: Job, trace: Trace) -> ProgramNetwork:
+    """The program's network, in which the continuous nodes are sketches: a query goes back to the program."""
     from .coarse import coarse_network
 
     with suppress(LimitError, UnsupportedError):

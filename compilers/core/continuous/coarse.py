@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bnkit.inference.logarithms import log_sum
-from bnkit.model import Model
+from bnkit.model.compiled import ProgramNetwork, Sketch
 
 from ..discrete.assembly import Presentation, assemble
 from ..discrete.real_names import name_trace
@@ -26,14 +26,12 @@ from .operations import Mass, safe
 from .rules import FAMILIES, gauss_rule
 from .terms import choose
 
-CONTINUOUS, DEPENDENT = "is continuous", "depends on a continuous value"
-
 _POINTS = 12
 _MOST_CELLS = 1 << 12
 _MOST_ENTRIES = 1 << 18
 
 
-def coarse_network(trace: Trace) -> Model | None:
+def coarse_network(trace: Trace) -> ProgramNetwork | None:
     """None if the network has no continuous value. The trace's variables get tables in place of their laws."""
     grid = _Grid()
     with np.errstate(all="ignore"):
@@ -47,13 +45,13 @@ def coarse_network(trace: Trace) -> Model | None:
     model, name_of, _ = assemble(events, [*naming.names, *grid.draws], presentation)
     coarse = {name_of[variable]: reason for variable, reason in grid.reasons.items() if variable in name_of}
     coarse = dict(sorted(coarse.items(), key=lambda item: model.node[item[0]].auxiliary))
-    return model.replace(result=naming.result, constants=naming.constants, coarse=coarse)
+    return ProgramNetwork(model.replace(result=naming.result, constants=naming.constants), coarse)
 
 
 class _Grid:
     def __init__(self) -> None:
         self.draws: list[Variable] = []
-        self.reasons: dict[Variable, str] = {}
+        self.reasons: dict[Variable, Sketch] = {}
         self._done: dict[Real | Variable, Value] = {}
         self._tables: dict[Any, tuple[Scope, np.ndarray]] = {}
 
@@ -108,7 +106,7 @@ class _Grid:
             return Random((), points.reshape(()))
         index = ((points[1:] + points[:-1]) / 2).searchsorted(table)
         variable = Variable(points, value.scope, np.asarray(index), at=at)
-        self.reasons[variable] = CONTINUOUS
+        self.reasons[variable] = Sketch.CONTINUOUS
         self._done[variable] = None
         return variable.random()
 
@@ -118,7 +116,7 @@ class _Grid:
             points, table = _prior(real.distribution.family, tables, shape_over(scope))
             variable = Variable(points, scope, table, real.path, real.at)
             self.draws.append(variable)
-            self.reasons[variable] = CONTINUOUS
+            self.reasons[variable] = Sketch.CONTINUOUS
             self._done[variable] = None
             return variable.random()
         return Random(scope, np.broadcast_to(_function(real)(*tables), shape_over(scope)).astype(float))
@@ -139,7 +137,7 @@ class _Grid:
             self._tables[key] = scope, table
         variable.parents, variable.table = self._tables[key]
         variable.law = None
-        self.reasons[variable] = DEPENDENT
+        self.reasons[variable] = Sketch.BELOW_CONTINUOUS
 
 
 def _function(real: Formula | Switch) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from bnkit.answers import Answer, Distribution, Value
 from bnkit.errors import ImpossibleEvidenceError, LimitError
 from bnkit.inference import joint
-from bnkit.model import Model
+from bnkit.model.compiled import ProgramNetwork
 
 from ..library.distributions import draw_indices
 from ..trace import Job, Trace
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 _CHECK_MEMORY = 1 << 26
 
 
-def network(job: Job, trace: Trace) -> Model:
-    """The program's network. What is unbounded is cut where the posterior no longer notices, and marked as coarse."""
+def network(job: Job, trace: Trace) -> ProgramNetwork:
+    """The program's network. What is unbounded is cut where the posterior no longer notices."""
 
     def evidence(solution: Solution) -> Answer:
         try:
@@ -40,10 +40,9 @@ def network(job: Job, trace: Trace) -> Model:
 
     solution = Solution(trace)
     if not solution.events:
-        return solution.model
+        return ProgramNetwork(solution.model)
     solution, _ = deepen(job, solution, Question(evidence))
-    coarse = solution.coarse()
-    return solution.model.replace(coarse=coarse) if coarse else solution.model
+    return ProgramNetwork(solution.model, solution.sketches())
 
 
 def result(job: Job, trace: Trace, kind: type[Solution] = Solution) -> Answer:

@@ -14,7 +14,7 @@ from bnkit.answers import Answer, Distribution
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 from bnkit.inference import joint, log_evidence_of
 from bnkit.model import Model
-from bnkit.model.model import CUT as CUT_REASON
+from bnkit.model.compiled import Sketch
 
 from ..symbolic.events import CUT, FAULT, Event, Score, Stop
 from ..symbolic.graph import variables_in
@@ -65,10 +65,10 @@ class Solution:
         stops = [event for event in self.events if type(event) is Stop]
         return {variable: stop.kind for stop in stops for variable in variables_in(stop.which)}
 
-    def coarse(self) -> dict[str, str]:
+    def sketches(self) -> dict[str, Sketch]:
         """The nodes that a cut or a reported fault bears on, with the reason, the program's own first."""
         model = self.model
-        reasons = {CUT: CUT_REASON, FAULT: "can end in an error"}
+        reasons = {CUT: Sketch.CUT, FAULT: Sketch.CAN_FAIL}
         found = {self._name_of[variable]: reasons[kind] for variable, kind in self._stopping().items()}
         for name in model.order:
             for parent in model.node[name].parents:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
 from bnkit.answers import Answer, Distribution
@@ -13,12 +12,11 @@ from bnkit.model import Program
 from bnkit.source import Source
 
 from .. import limits
-from ..compiler import ModelCompiler, intervened
+from ..compiler import ModelCompilation, intervened
 from ..dialect import Dialect
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import finish
-from ..symbolic.structures import Array, Record
-from ..symbolic.values import NUMBERS, PLAIN, Primitive, Value, is_structure, parts_of
+from ..symbolic.values import PLAIN, Primitive, Value, is_structure, parts_of
 from ..syntax import Block, Expr, If
 from ..trace import Job, located, python_limits
 from . import outputs
@@ -39,18 +37,18 @@ _FLAT = 0.01
 """A sampled distribution with no value as probable as this is only a list of runs."""
 
 
-class ScriptCompiler(ModelCompiler):
+class ScriptCompilation(ModelCompilation):
     """`as_data` turns a printed value into JSON data."""
 
     def __init__(
-        self, dialect: Dialect, lower: Callable[[Source], Expr], as_data: Callable[[Value], Value] | None = None
+        self, dialect: Dialect, lower: Callable[[Source], Expr], as_data: Callable[[Value], Value], program: Program
     ) -> None:
-        super().__init__(dialect, lower)
-        self.as_data = as_data or partial(_as_data, dialect.show)
+        super().__init__(dialect, lower, program)
+        self.as_data = as_data
 
-    def job(self, program: Program) -> Job:
+    def job(self) -> Job:
         """The model of the chosen query, or of the whole program if it has none."""
-        script = self._prepare(program, quiet=True)
+        program, script = self.program, self._prepare(quiet=True)
         try:
             _simulate(script)
         except Conditioned:
@@ -65,10 +63,10 @@ class ScriptCompiler(ModelCompiler):
         return intervened(chosen.job, program)
 
     @python_limits()
-    def run(self, program: Program, *, sample: bool = False) -> list[Answer]:
-        if program.interventions:
-            return super().run(program, sample=sample)
-        script = self._prepare(program, sample=sample)
+    def run(self, *, sample: bool = False) -> list[Answer]:
+        if self.program.interventions:
+            return super().run(sample=sample)
+        script = self._prepare(sample=sample)
         machine = script.machine
         try:
             value = _simulate(script)
@@ -91,9 +89,8 @@ class ScriptCompiler(ModelCompiler):
             machine.apply(Primitive("print", outputs.print_value, controls=True), [value])
         return script.outputs
 
-    def _prepare(self, program: Program, **options: bool) -> Script:
-        source = Source(program.text, program.name)
-        return Script(self.dialect, source, self.syntax(program, source), program.seed, self.as_data, **options)
+    def _prepare(self, **options: bool) -> Script:
+        return Script(self.dialect, self.source, self.syntax(), self.program.seed, self.as_data, **options)
 
 
 def _simulate(script: Script) -> Value:
@@ -143,11 +140,3 @@ def _ends_in_branch(expr: Expr) -> bool:
     while type(expr) is Block and expr.statements:
         expr = expr.statements[-1]
     return type(expr) is If
-
-
-def _as_data(show: Callable[[Value], str], value: Value) -> Value:
-    if type(value) in PLAIN:
-        return float(value) if type(value) in NUMBERS and type(value) is not int else value
-    if isinstance(value, Record):
-        return {key: _as_data(show, part) for key, part in value.fields.items()}
-    return [_as_data(show, part) for part in value] if isinstance(value, tuple | Array | list) else show(value)
