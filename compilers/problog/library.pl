@@ -58,9 +58,11 @@ sum_list([], Sum, Sum).
 sum_list([X|Rest], Partial, Sum) :- Next is Partial + X, sum_list(Rest, Next, Sum).
 sumlist(List, Sum) :- sum_list(List, Sum).
 max_list([X], X).
-max_list([X, Y|Rest], Most) :- Larger is max(X, Y), max_list([Larger|Rest], Most).
+max_list([X, Y|Rest], Most) :- X > Y, max_list([X|Rest], Most).
+max_list([X, Y|Rest], Most) :- X =< Y, max_list([Y|Rest], Most).
 min_list([X], X).
-min_list([X, Y|Rest], Least) :- Smaller is min(X, Y), min_list([Smaller|Rest], Least).
+min_list([X, Y|Rest], Least) :- X < Y, min_list([X|Rest], Least).
+min_list([X, Y|Rest], Least) :- X >= Y, min_list([Y|Rest], Least).
 max_member(A, B) :- list_and_other(A, B, List, Most), sort(List, Sorted), last(Sorted, Most).
 min_member(A, B) :- list_and_other(A, B, List, Least), sort(List, [Least|_]).
 % ProbLog puts the list first, and other Prologs last.
@@ -84,16 +86,20 @@ enum_groups(Keys, Values, Key, Group) :- zip(Keys, Values, Pairs), enum_groups(P
 enum_groups(Pairs, Key, Group) :-
     unzip(Pairs, Keys, _), list_to_set(Keys, Set), member(Key, Set), findall(X, member((Key, X), Pairs), Group).
 
-% One random choice for each identifier and list. Each element in turn takes its share of the weight that is left.
+% Each element in turn takes its share of the weight that is left. As in ProbLog, a coin belongs to the identifier and
+% to the elements and weights from there on. Uniform weights sum to 1, which keeps lists of different lengths apart.
 select_uniform(Id, Values, Value, Others) :-
-    length(Values, Count), make_list(Count, 1, Weights), select_weighted(Id, Weights, Values, Value, Others).
+    length(Values, Count), Count > 0, Weight is 1 / Count, make_list(Count, Weight, Weights),
+    select_weighted(Id, Weights, Values, Value, Others).
 select_weighted(Id, Pairs, Value, Others) :-
     unzip(Pairs, Weights, Values), select_weighted(Id, Weights, Values, Value, Others).
 select_weighted(_, [Weight], [X], X, []) :- Weight > 0.
 select_weighted(Id, Weights, [X, Y|Rest], X, [Y|Rest]) :- takes_first(Id, Weights, [X, Y|Rest]).
 select_weighted(Id, [Weight|Weights], [X, Y|Rest], Value, [X|Others]) :-
     \+ takes_first(Id, [Weight|Weights], [X, Y|Rest]), select_weighted(Id, Weights, [Y|Rest], Value, Others).
-Share::takes_first(_, [Weight|Weights], _) :- sum_list([Weight|Weights], Total), Total > 0, Share is min(1, Weight / Total).
+takes_first(Id, [Weight|Weights], Values) :-
+    sum_list([Weight|Weights], Total), Total > 0, Share is min(1.0, Weight / Total), share(Id, Share, Weights, Values).
+Share::share(_, Share, _, _).
 
 maplist(_, []).
 maplist(Goal, [A|As]) :- call(Goal, A), maplist(Goal, As).

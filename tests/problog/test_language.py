@@ -168,3 +168,17 @@ def test_rare_evidence_on_a_cycle_keeps_its_digits(run, method):
     found = run(text + "".join(f"evidence(i({n}))." for n in range(1, 5)))
     # Cayley's count of the rooted forests on four atoms is 5^3, and each takes four coins.
     assert found.log_evidence == pytest.approx(math.log(125e-80), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("goals", "chance"),
+    [
+        ("select_uniform(i, [a,b,c], b, _), select_uniform(i, [b,c], c, _)", 1 / 6),
+        ("select_uniform(i, [a,b,c], a, Rest), select_uniform(i, Rest, b, _)", 1 / 6),
+        ("select_uniform(i, [a,b,c], b, _), select_uniform(i, [a,b,c], b, _)", 1 / 3),
+        ("select_uniform(i, [a,b], a, _), select_weighted(i, [1,1], [a,b], b, _)", 1 / 4),
+        ("select_weighted(i, [1,2], [a,b], a, _), select_weighted(i, [1.0,2], [a,b], a, _)", 1 / 3),
+    ],
+)
+def test_selections_share_the_coins_that_they_share_in_problog(run, goals, chance):
+    assert run(f"both :- {goals}. query(both).").to_json()["queries"] == {"both": pytest.approx(chance)}
