@@ -10,6 +10,7 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,9 +21,10 @@ from ..core import limits
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.library import operators as core
+from ..core.symbolic.reals import is_diffuse
 from ..core.symbolic.structures import Array, element, type_name, whole_number
 from ..core.symbolic.tables import EXACT_INTEGERS
-from ..core.symbolic.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Value, settle
+from ..core.symbolic.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, settle
 
 _RATIONAL = frozenset({int, Fraction})
 _SIMPLE_DENOMINATOR = 1_000_000
@@ -131,6 +133,22 @@ def _power(base: Value, exponent: Value) -> Value:
     return Fraction(base) ** exponent
 
 
+def _modulo(first: Value, second: Value) -> Value:
+    return first % second if second else first
+
+
+def _remainder(machine: Machine, first: Value, second: Value) -> Task | Value:
+    """`x % 0` is `x`. The core takes that for a division by zero if an operand is continuous."""
+    divide = partial(machine.apply, _MODULO, [first, second])
+    if not (isinstance(first, Real) or isinstance(second, Real)) or is_diffuse(second):
+        return divide()
+    return _unless_zero(machine, second, divide, first)
+
+
+def _unless_zero(machine: Machine, number: Value, action: Callable[[], Value], otherwise: Value) -> Task:
+    return machine.branch((yield machine.truth(number)), (lambda: otherwise, action))
+
+
 def _natural_difference(first: Value, second: Value) -> Value:
     if first < second:
         raise Fault("the result of 'sub' is negative")
@@ -218,6 +236,7 @@ def _call(machine: Machine, function: Value, *arguments: Value) -> Task | Value:
 
 
 DIVIDE = _numeric("/", _divide, _on_integers(core.checked(_divide_tables)), np.divide)
+_MODULO = _arithmetic(core.MODULO, _modulo)
 FLOOR, CEIL, ABS = _exact(core.FLOOR), _exact(core.CEIL), _exact(core.ABS)
 MINIMUM, MAXIMUM = _exact(core.MINIMUM), _exact(core.MAXIMUM)
 EXP, SIN, COS = _inexact(core.EXP), _inexact(core.SIN), _inexact(core.COS)
@@ -232,7 +251,7 @@ ARITHMETIC = {
     "-": _arithmetic(core.SUBTRACT, operator.sub),
     "*": _arithmetic(core.MULTIPLY, _multiply),
     "/": DIVIDE,
-    "%": _arithmetic(core.MODULO, operator.mod),
+    "%": Primitive("%", _remainder, controls=True),
     "^": _numeric("^", _power, real=np.power),
     "div": _numeric("div", lambda a, b: int(a // b), _on_integers(core.checked(np.floor_divide)), np.floor_divide),
     "sub": _numeric("sub", _natural_difference),

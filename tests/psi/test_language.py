@@ -108,7 +108,7 @@ OPERATORS = {
     "-": lambda a, b: a - b,
     "*": lambda a, b: a * b,
     "/": lambda a, b: a / b,
-    "%": lambda a, b: a % b,
+    "%": lambda a, b: a % b if b else a,
     "div": lambda a, b: Fraction(math.floor(a / b)),
     "<": lambda a, b: Fraction(a < b),
     "==": lambda a, b: Fraction(a == b),
@@ -232,3 +232,8 @@ def test_a_compiled_file_carries_its_data(reader, tmp_path):
 )
 def test_examples(name, mean):
     assert bnkit.run(EXAMPLES / f"{name}.psi")[0].mean == pytest.approx(mean, abs=1e-7)
+
+
+def test_a_continuous_value_modulo_zero_is_itself():
+    found = chances("x := uniform(1, 2); return x % flip(1/2) > 3/2;")
+    assert found == pytest.approx({"0": 3 / 4, "1": 1 / 4})
