@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -60,8 +61,8 @@ BINARY = {
     "-": _SUBTRACT,
     "*": MULTIPLY,
     "/": DIVIDE,
-    "min": _numeric("min", min, operators.MINIMUM),
-    "max": _numeric("max", max, operators.MAXIMUM),
+    "min": _numeric("min", lambda one, other: other if other < one or one != one else one, operators.MINIMUM),
+    "max": _numeric("max", lambda one, other: other if other > one or one != one else one, operators.MAXIMUM),
     "<": _numeric("<", operator.lt, operators.LESS),
     "<=": _numeric("<=", operator.le, operators.AT_MOST),
     ">": _numeric(">", operator.gt, operators.GREATER),
@@ -95,8 +96,14 @@ def _folding(name: str, start: Value, alone: Callable[[Machine, Value], Value] |
 
 def _total(machine: Machine, operation: Primitive, values: tuple[Value, ...], start: Value) -> Task | Value:
     if operation is ADD and NUMBERS.issuperset(map(type, values)):
-        return as_number(sum(values))
+        return as_number(reduce(operator.add, values, 0))  # `sum` rounds otherwise from Python 3.12 on.
+    if operation is DIVIDE and len(values) > 2:
+        return _divide_by_product(machine, *values)
     return fold_values(machine, operation, values if len(values) > 1 else (start, *values))
+
+
+def _divide_by_product(machine: Machine, numerator: Value, *others: Value) -> Task:
+    return machine.apply(DIVIDE, [numerator, (yield fold_values(machine, MULTIPLY, others))])
 
 
 def _over_list(name: str, operation: Primitive, start: Value) -> Primitive:

@@ -6,10 +6,9 @@ from collections.abc import Hashable
 
 from bnkit.model import State
 
+from ..core.scripts.javascript import number_text
 from ..core.symbolic.tables import EXACT_INTEGERS
 from ..core.symbolic.values import NUMBERS, Closure, Compound, Fault, Primitive, Value, is_known
-
-_SPECIAL = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
 
 
 class Pair(Compound):
@@ -45,8 +44,7 @@ def show(value: Value) -> str:
     if kind is bool:
         return "#t" if value else "#f"
     if kind in NUMBERS:
-        text = repr(value)
-        return _SPECIAL.get(text) or (str(int(value)) if abs(value) < 1e21 and value % 1 == 0 else text)
+        return number_text(value)
     if kind is tuple:
         return f"({' '.join(map(show, value))})"
     if kind is Pair:

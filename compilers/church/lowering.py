@@ -129,6 +129,8 @@ class Lowering:
         if (special := self._special.get(head_of(form))) is not None:
             return special(form)
         name, (function, *arguments) = self.builtin_called(form), form.items
+        if name in prelude.DEFINITIONS and len(arguments) > prelude.most_arguments(name):
+            self.error(f"'{name}' cannot take {len(arguments)} arguments", form)
         callee = Const(BINARY[name]) if name in BINARY and len(arguments) == 2 else self.expression(function)
         if name == "barplot" and arguments and self.builtin_called(arguments[0]) == "enumeration-query":
             # The values need not be listed, so a continuous posterior gets its curve.

@@ -122,6 +122,8 @@ def _from_urn(state: Frame, alpha: Value, function: Value, machine: Machine, *ar
     """Blackwell and MacQueen's urn: repeat one of the n earlier results, or with weight alpha call the function."""
     if not is_known(arguments):
         return _for_each_case(machine, arguments, partial(_from_urn, state, alpha, function))
+    if arguments[:1] == ("get-tables",):
+        raise UnsupportedError("asking a DPmem function for its tables is not supported")
     key = key_of(arguments)
 
     def with_results(action: Callable[..., Value], results: Value = None) -> Task | Value:

@@ -1,5 +1,12 @@
 """The functions that are written in Church. A program pays only for those that it names."""
 
+import math
+from functools import cache
+
+from bnkit.source import Source
+
+from .reader import Group, Symbol, head_of, read
+
 _DEFINITIONS = {
     "sample": "(lambda (thunk) (thunk))",
     "identity id": "(lambda (x) x)",
@@ -52,3 +59,13 @@ _MISSING = {
 }
 
 MISSING = {name: reason for reason, names in _MISSING.items() for name in names.split()}
+
+
+@cache
+def most_arguments(name: str) -> float:
+    """A program's own function ignores extra arguments, but in WebChurch a builtin does not."""
+    (code,) = read(Source(DEFINITIONS[name]))
+    parameters = code.items[1] if type(code) is Group and head_of(code) == "lambda" else None
+    if type(parameters) is not Group or any(type(each) is Symbol and each.name == "." for each in parameters.items):
+        return math.inf
+    return len(parameters.items)

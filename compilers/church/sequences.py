@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
@@ -13,6 +14,7 @@ from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.library.operators import EQUAL, LESS
 from ..core.scripts import lists
+from ..core.scripts.javascript import DECIMAL, by_position, text_length
 from ..core.symbolic.structures import check_length, element
 from ..core.symbolic.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, is_structure, settle
 from .data import Pair, as_list, show, wrong
@@ -151,10 +153,12 @@ def _joined(*parts: Value) -> str:
 
 
 def _to_number(text: str) -> Value:
-    try:
-        return float(text.strip())
-    except ValueError:
-        return False
+    match = re.match(DECIMAL, text.strip())
+    return float(match[0]) if match else False
+
+
+def _stringify(value: Value) -> str:
+    return str(value).lower() if type(value) is bool else show(value)
 
 
 LIST = Primitive("list", lambda *items: items, inspects=())
@@ -204,14 +208,16 @@ FUNCTIONS: dict[str, Primitive] = {
     "unique nub": by_shape("unique", lambda machine, *rest: lists.unique(machine, tuple, *rest), slice(1)),
     "sort": by_shape("sort", _sort, slice(1)),
     "string-append": Primitive("string-append", _joined),
-    "stringify number->string symbol->string string->symbol": Primitive("stringify", show),
+    "stringify number->string symbol->string string->symbol": Primitive("stringify", _stringify),
     "string->number": Primitive("string->number", _to_number),
-    "string-length": Primitive("string-length", str.__len__),
+    "string-length": Primitive("string-length", text_length),
     "string-slice": Primitive(
         "string-slice",
-        lambda text, start, end=None: str.__getitem__(text, slice(lists.count_of(start), end and lists.count_of(end))),
+        lambda text, start, end=None: str.__getitem__(
+            by_position(text), slice(lists.count_of(start), end and lists.count_of(end))
+        ),
     ),
     "string-split regexp-split": Primitive(
-        "string-split", lambda text, mark: tuple(text.split(mark) if mark else text)
+        "string-split", lambda text, mark: tuple(text.split(mark) if mark else by_position(text))
     ),
 }

@@ -16,9 +16,13 @@ from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.scripts import lists
 from ..core.scripts.script import at_top_level
-from ..core.symbolic.values import PLAIN, Fault, Primitive, Value, key_of
+from ..core.symbolic.tables import distinct
+from ..core.symbolic.values import PLAIN, Choice, Closure, Fault, Primitive, Random, Value, key_of, settle
 from . import caching, distributions, inference, members, operators, plots, texts
-from .values import array_of, show, to_text
+from .values import array_of, is_nullish, show, to_text
+
+_GUARDED = ("_.split", "_.slice", "_.every", "_.some", "_.sortBy", "_.orderBy", "_.random", "_.range", "_.includes")
+"""As callbacks, these guess that their further arguments are an index and an array, and ignore them."""
 
 
 def _over(name: str, position: int, function: Callable[..., Value], arity: int) -> Primitive:
@@ -44,7 +48,7 @@ def _extreme(name: str, operation: Primitive, empty: float) -> Primitive:
 
 
 def _unique(machine: Machine, items: tuple[Value, ...], equal: Value) -> Task | Value:
-    if equal is None and PLAIN.issuperset(map(type, items)):
+    if not equal and PLAIN.issuperset(map(type, items)):
         return tuple({key_of(item): item for item in items}.values())
     return lists.unique(machine, tuple, items, equal or operators.STRICTLY_EQUAL)
 
@@ -71,6 +75,25 @@ def _apply(machine: Machine, function: Value, arguments: Value = None) -> Task |
     return machine.apply(function, arguments if type(arguments) is tuple else [arguments])
 
 
+def _arity(function: Value) -> float:
+    """How many arguments a callback takes. A primitive would split on every random one, and so gets only two."""
+    if type(function) is not Closure:
+        return 2
+    if function.code.name in _GUARDED:
+        raise Fault(f"{function.code.name} is not supported as a callback; wrap it in a function of one argument")
+    return math.inf if function.code.rest else len(function.code.parameters)
+
+
+def _has_gaps(items: tuple[Value, ...]) -> bool:
+    """Whether an element may be null, undefined or NaN, which JavaScript and lodash sort apart from the others."""
+    atoms: list[Value] = []
+    for item in map(settle, items):
+        if type(item) is Choice:
+            return True
+        atoms += distinct(item.table)[0].tolist() if type(item) is Random else [item]
+    return any(is_nullish(atom) or atom != atom for atom in atoms)
+
+
 def _error(message: Value = None, *_: Value) -> None:
     raise Fault(to_text(message))
 
@@ -94,6 +117,7 @@ _LISTS: dict[str, tuple[int, Callable[..., Value], int]] = {
     "$mapData": (0, lambda machine, items, f: lists.mapped(machine, tuple, f, items, range(len(items))), 2),
     "$indexWhere": (1, lists.index_where, 2),
     "$sorted": (0, lambda machine, items, before, key: lists.sorted_by(machine, tuple, items, before, key), 3),
+    "$sortedBy": (0, lambda machine, items, before, keys: lists.sorted_by_keys(machine, tuple, items, before, keys), 3),
     "_.uniqWith": (0, _unique, 2),
 }
 
@@ -119,6 +143,9 @@ BUILTINS: dict[str, Value] = {
     "apply": members.shaped("apply", _apply, controls=True),
     "$merged": members.shaped("sort", _merged, controls=True),
     "everyOther": members.shaped("everyOther", lambda items: items[::2]),
+    "$arity": Primitive("callback", _arity, inspects=(0,)),
+    "$hasGaps": members.shaped("sort", _has_gaps),
+    "$isNotANumber": Primitive("isNaN", lambda value: type(value) is float and value != value, inspects=()),
     "Boolean": operators.TRUTH,
     "_.isEqual": operators.DEEPLY_EQUAL,
     "lt": operators.BINARY["<"],

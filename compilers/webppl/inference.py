@@ -9,16 +9,17 @@ from functools import partial
 from bnkit.errors import UnsupportedError, suggest
 
 from ..core.evaluation.machine import Machine
-from ..core.evaluation.tasks import Task
+from ..core.evaluation.tasks import Task, finish
 from ..core.library import control as library
+from ..core.library.distributions import Distribution
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay, Strategy
 from ..core.scripts.failures import if_reached
 from ..core.scripts.script import at_top_level
 from ..core.symbolic.structures import Record
-from ..core.symbolic.values import NUMBERS, Fault, Primitive, Value, is_known
+from ..core.symbolic.values import NUMBERS, Fault, Primitive, Random, Real, Value, is_known, settle
 from .members import shaped
-from .values import FUNCTIONS, Composite, to_text
+from .values import FUNCTIONS, Composite, kind_of, show, to_number, to_text
 
 _METHODS = {
     "enumerate": "",
@@ -111,6 +112,29 @@ def _support(machine: Machine, distribution: Value, in_order: Value) -> Task | V
     return supports.listed(machine, distribution, in_order is not False or isinstance(machine, Replay))
 
 
+def _as_number(value: Value) -> Value:
+    if (number := to_number(value)) != number:
+        what = show(value) if type(value) is float else kind_of(value)
+        raise Fault(f"this distribution is over numbers, and cannot score {what}")
+    return number
+
+
+_AS_NUMBER = Primitive("score", _as_number)
+
+
+def _coercing(function: Callable[..., Value], machine: Machine, distribution: Value, value: Value) -> Task | Value:
+    """WebPPL's densities and its Poisson do arithmetic on the value, so that true counts as 1 and "2" as 2."""
+    kind = type(value := settle(value))
+    is_number = (
+        (kind in NUMBERS and value == value)
+        or isinstance(value, Real)
+        or (kind is Random and value.table.dtype.kind in "if")
+    )
+    if is_number or not isinstance(distribution, Distribution) or queries.is_finite(distribution):
+        return function(machine, distribution, value)
+    return function(machine, distribution, finish(machine.apply(_AS_NUMBER, [value])))
+
+
 def _observe(machine: Machine, distribution: Value = None, value: Value = None, *_: Value) -> Task:
     if value is None:
         return _sample(machine, distribution)
@@ -118,7 +142,7 @@ def _observe(machine: Machine, distribution: Value = None, value: Value = None, 
         if type(distribution) is Composite:
             yield library.add_score(machine, (yield machine.apply(distribution.fields["score"], [value])))
         else:
-            yield queries.observe(machine, distribution, value)
+            yield _coercing(queries.observe, machine, distribution, value)
     return value
 
 
@@ -142,7 +166,7 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "condition": Primitive("condition", _evidence(library.OBSERVE), controls=True),
     "factor": Primitive("factor", _evidence(library.FACTOR), controls=True, raises_weight=True),
     "expectation": of_distribution("expectation", queries.expectation, 2),
-    "Distribution.prototype.score": of_distribution("score", queries.score, 2),
+    "Distribution.prototype.score": of_distribution("score", partial(_coercing, queries.score), 2),
     "$marginal": of_distribution("marginalize", queries.marginal, 2),
     "$outcomes": of_distribution("support", queries.outcomes),
     "$mostProbable": of_distribution("MAP", supports.most_probable),

@@ -14,6 +14,7 @@ from ..core.scripts.supports import WILL_LIST
 from ..core.symbolic.values import Closure, Fault, Primitive, Value
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, Lambda
 from .builtins import BUILTINS
+from .changes import CHANGES, Changes
 from .lowering import Lowering
 from .members import KINDS, call_method
 from .parser import Tree, parts
@@ -125,5 +126,8 @@ def lower(source: Source) -> Expr:
     program = lowering.program()
     # Until a program's own `first` is declared, the name means the library's.
     hidden = [Assign(name, library.find(name) or NOTHING) for name in lowering.early_names if name in prelude()]
-    start = [Call(Const(WILL_LIST), ())] if library.lists_values else []
+    start: list[Expr] = [Call(Const(WILL_LIST), ())] if library.lists_values else []
+    if lowering.changes_shared_value:
+        start.append(Assign(CHANGES, Const(Changes({}))))
+        program = Lowering(lowering.tree, library, tracks_changes=True).program()
     return Block((*start, *hidden, program)) if start or hidden else program

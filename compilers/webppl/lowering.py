@@ -14,8 +14,8 @@ from bnkit.errors import BnkitError, LimitError, UnsupportedError
 from ..core.symbolic.structures import MAKE_TUPLE, Record
 from ..core.symbolic.values import Primitive, Value
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Logic, Return, Var
-from . import members, operators
-from .parser import Tree, field, leaves, number_value, parts, unescape
+from . import changes, members, operators
+from .parser import FUNCTION_NODES, Tree, field, number_value, parts, unescape
 from .returns import always_returns, without_returns
 from .scopes import QUERY, STORE, Scope
 from .values import NULL, make_object, to_text
@@ -23,25 +23,26 @@ from .values import NULL, make_object, to_text
 if TYPE_CHECKING:
     from .library import Library
 
-_FUNCTIONS = ("function_expression", "function_declaration", "arrow_function", "method_definition")
 _CONSTANTS = {"true": True, "false": False, "null": NULL, "undefined": None, "NaN": math.nan, "Infinity": math.inf}
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _NAMED = {"regex": "a regular expression", "new_expression": "'new'", "this": "'this'", "spread_element": "'...'"}
-
-_CHANGE_RECEIVER = ("sort", "reverse", "fill")
-_CHANGE_ARGUMENT = ("_.assign", "_.extend", "_.merge", "_.defaults", "_.reverse", "_.fill", "Object.assign")
 
 _DATA_LENGTH = 64
 """A longer array of constants is data: it is built once, and its numbers are not parameters."""
 
 
 class Lowering:
-    """Lowers a program, or a definition of the prelude, whose code has no positions."""
+    """Lowers a program, or a definition of the prelude, whose code has no positions.
 
-    def __init__(self, tree: Tree, library: Library, *, is_prelude: bool = False) -> None:
+    With `tracks_changes`, each value that the program reads is looked up among those changed in place.
+    """
+
+    def __init__(self, tree: Tree, library: Library, *, is_prelude: bool = False, tracks_changes: bool = False) -> None:
         self.tree = tree
         self.library = library
         self.is_prelude = is_prelude
+        self.tracks_changes = tracks_changes
+        self.changes_shared_value = False
         self.scope = Scope(None)
         self.stores: dict[str, None] = {}
         self.early_names: dict[str, None] = {}
@@ -53,7 +54,7 @@ class Lowering:
             "template_string": self._template,
             **dict.fromkeys(("true", "false", "null", "undefined"), self._name),
             **dict.fromkeys(("identifier", "shorthand_property_identifier"), self._name),
-            **dict.fromkeys(_FUNCTIONS, self._function),
+            **dict.fromkeys(FUNCTION_NODES, self._function),
             **dict.fromkeys(("parenthesized_expression", "sequence_expression"), self._sequence),
             **dict.fromkeys(("assignment_expression", "augmented_assignment_expression"), self._assignment),
             **dict.fromkeys(("member_expression", "subscript_expression"), self._member),
@@ -132,7 +133,7 @@ class Lowering:
             raise self._refusal(target)
         name = self.tree.text(target)
         value = node if node.type == "function_declaration" else node.child_by_field_name("value")
-        if value is not None and value.type in _FUNCTIONS:
+        if value is not None and value.type in FUNCTION_NODES:
             return Assign(name, self._function(value, name), self._at(target))
         return Assign(name, self.expression(value) if value else NOTHING, self._at(target))
 
@@ -194,6 +195,8 @@ class Lowering:
             if typographic := self.tree.typographic_quote(node):
                 raise typographic
             return Call(self.library.unknown(name, self.scope.visible()), (), at)
+        if self.tracks_changes and not _is_callee(node):
+            return Call(Const(changes.CURRENT), (Var(name, at), Var(changes.CHANGES)))
         return Var(name, at)
 
     def _function(self, node: Node, name: str = "") -> Expr:
@@ -225,7 +228,8 @@ class Lowering:
             if child.type in ("[", ",") and following.type == ",":
                 raise self.tree.error(following, "an element is missing before this comma")
         elements = tuple(map(self.expression, parts(node)))
-        if len(elements) > _DATA_LENGTH and all(type(element) is Const for element in elements):
+        is_data = len(elements) > _DATA_LENGTH and not self.tracks_changes
+        if is_data and all(type(element) is Const for element in elements):
             return Const(tuple([element.value for element in elements]))  # type: ignore[union-attr]
         return Call(Const(MAKE_TUPLE), elements, self._at(node))
 
@@ -266,6 +270,9 @@ class Lowering:
 
     def _member(self, node: Node) -> Expr:
         if name := self._library_name(node):
+            if name in changes.FUNCTIONS and not self.is_prelude and not _is_callee(node):
+                message = f"{name} changes its argument in place, and is supported only where it is called directly"
+                raise self.tree.error(node, message, UnsupportedError)
             if (found := self.library.find(name)) is not None:
                 return found
             refusal = self.library.missing(name)
@@ -286,17 +293,22 @@ class Lowering:
         name = self._library_name(callee)
         if callee.type == "member_expression" and not name:
             method, receiver = self.tree.text(field(callee, "property")), field(callee, "object")
-            if method in _CHANGE_RECEIVER:
-                self._check_unshared(node, receiver, f".{method}")
+            changer = f".{method}" if method in changes.METHODS else None
             function: Expr = self.library.method(method, any_order=method == "support" and self._ignores_order(node))
             nodes, at = [receiver, *nodes], self._key(callee)[1]
         else:
-            if name in _CHANGE_ARGUMENT and nodes:
-                self._check_unshared(node, nodes[0], name)
+            changer = name if name in changes.FUNCTIONS and nodes else None
             function = self.expression(callee)
         arguments = tuple(map(self.expression, nodes))
         if callee.type != "member_expression":
             self.scope.note_call()
+        log = Var(changes.CHANGES)
+        if changer and self._is_shared(nodes[0], changer):
+            self.changes_shared_value = True
+            change = Call(Const(changes.CHANGE), (Const(changer), function, *arguments, log), at)
+            return Block((Assign(log.name, change, at, local=False), Call(Const(changes.LATEST), (log,))))
+        if self.tracks_changes and type(function) is Const:
+            return Call(Const(changes.APPLY), (function, *arguments, log), at)
         return Call(function, arguments, at)
 
     def _ignores_order(self, array: Node) -> bool:
@@ -309,21 +321,13 @@ class Lowering:
         name = self.tree.text(field(outer.parent, "function"))
         return not self.scope.binds(name) and (name == "sum" or (name == "map" and self._ignores_order(outer.parent)))
 
-    def _check_unshared(self, call: Node, changed: Node, name: str) -> None:
-        """These change a value in place and return it. Here they return a copy, so the original must not be read."""
-        while inner := changed.child_by_field_name("object"):
-            changed = inner
-        if changed.type != "identifier" or self.is_prelude:
-            return
-        variable, function = self.tree.text(changed), call
-        while function.parent and function.type not in _FUNCTIONS:
-            function = function.parent
-        later = (each for each in leaves(function) if each.start_byte >= call.end_byte)
-        statement = call.parent
-        is_discarded = statement and statement.type == "expression_statement" and statement.next_named_sibling
-        if is_discarded or not self.scope.is_own(variable) or variable in map(self.tree.text, later):
-            message = f"{name} would change '{variable}' in place, which is not supported; apply it to a copy"
-            raise self.tree.error(call, message, UnsupportedError)
+    def _callee_name(self, callee: Node) -> str | None:
+        is_global = callee.type == "identifier" and not self.scope.binds(self.tree.text(callee))
+        return self.tree.text(callee) if is_global else self._library_name(callee)
+
+    def _is_shared(self, changed: Node, name: str) -> bool:
+        ownership = changes.Ownership(self.tree, self._callee_name)
+        return not self.is_prelude and not ownership.is_unshared(changed, deeply=name == "_.merge")
 
     def _unary(self, node: Node) -> Expr:
         symbol, argument = field(node, "operator").type, field(node, "argument")
@@ -384,6 +388,10 @@ class Lowering:
         steps.append(Assign(STORE, Call(Const(members.WITH_FIELD), (store, Var("key"), new), at), at, local=False))
         steps.append(Var("old") if node.children[-1].type in ("++", "--") else new)
         return Call(Lambda(("key", "value"), Block(tuple(steps))), (key, operand), at)
+
+
+def _is_callee(node: Node) -> bool:
+    return node.parent is not None and node.parent.type == "call_expression"
 
 
 def _build_object(places: Record, *values: Value) -> Record:

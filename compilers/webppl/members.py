@@ -10,6 +10,7 @@ from functools import partial
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.scripts.javascript import by_position, text_length
 from ..core.scripts.queries import is_distribution
 from ..core.symbolic.cases import enumerate_cases
 from ..core.symbolic.merging import select
@@ -93,9 +94,9 @@ def _property(owner: Value, key: Value) -> Value:
     if type(owner) is tuple or type(owner) is str:
         if type(key) is not int:
             if (key := to_text(key)) == "length":
-                return len(owner)
+                return text_length(owner) if type(owner) is str else len(owner)
             key = int(key) if is_index(key) else -1
-        return owner[key] if 0 <= key < len(owner) else None
+        return by_position(owner)[key] if 0 <= key < len(owner) else None
     if isinstance(owner, Record):
         name = key if type(key) is str else to_text(key)
         if name not in owner.fields and isinstance(owner, Sketch):
@@ -164,7 +165,7 @@ def _flatten(depth: Value, machine: Machine, items: Value) -> Task | Value:
 
 
 def _slice(items: Value, start: Value = None, end: Value = None, *_: Value) -> Value:
-    part = items[to_integer(start) : to_integer(end, len(items))]
+    part = by_position(items)[to_integer(start) : to_integer(end, len(items))]
     return (*part,) if type(part) is tuple else part  # A whole slice is a new array too.
 
 
@@ -183,7 +184,8 @@ def _with_field(owner: Record, key: Value, value: Value) -> Record:
 
 
 def _zip(*arrays: Value) -> tuple[Value, ...]:
-    length = max((len(array_of(array, "_.zip")) for array in arrays), default=0)
+    arrays = tuple([array for array in arrays if type(array) is tuple])
+    length = max(map(len, arrays), default=0)
     return tuple([tuple([_property(array, index) for array in arrays]) for index in range(length)])
 
 
@@ -211,7 +213,7 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "Array.prototype.concat": _CONCAT,
     "Array.prototype.slice": _SLICE,
     "String.prototype.slice": _SLICE,
-    "Array.prototype.reverse": shaped("reverse", lambda items: items[::-1]),
+    "Array.prototype.reverse": shaped("reverse", lambda items, *_: items[::-1]),
     "Array.prototype.flat": shaped(
         "flat", lambda machine, items, depth=None: _flatten(depth, machine, items), known=(1,), controls=True
     ),

@@ -13,6 +13,7 @@ import numpy as np
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.library import operators as core
+from ..core.scripts.javascript import SAFE_INTEGER, tidy
 from ..core.symbolic.events import is_zero
 from ..core.symbolic.intervals import logistic
 from ..core.symbolic.merging import select
@@ -31,7 +32,7 @@ from ..core.symbolic.values import (
     settle,
     shape_of,
 )
-from .values import FUNCTIONS, NULL, SAFE_INTEGER, is_nullish, tidy, to_number, to_text
+from .values import FUNCTIONS, NULL, is_nullish, to_number, to_text
 
 _NUMERIC = NUMBERS | {bool}
 
@@ -135,7 +136,7 @@ _TRUTHY_ATOM = Primitive(
 )
 
 
-def _truth(machine: Machine, value: Value = None) -> Task | Value:
+def _truth(machine: Machine, value: Value = None, *_: Value) -> Task | Value:
     if type(value) is Choice:
         return machine.by_cases(value, machine.truth)
     return is_structure(value) or machine.apply(_TRUTHY_ATOM, [value])
@@ -199,7 +200,7 @@ def _same_object(machine: Machine, first: Value, second: Value) -> Task:
     return machine.branch((yield _deeply_equal(machine, first, second)), (lambda: False, refuse))
 
 
-def _deeply_equal(machine: Machine, first: Value = None, second: Value = None) -> Task | Value:
+def _deeply_equal(machine: Machine, first: Value = None, second: Value = None, *_: Value) -> Task | Value:
     for one, other in ((first, second), (second, first)):
         if type(one) is Choice:
             return machine.by_cases(one, partial(_deeply_equal, machine, other))
@@ -272,7 +273,7 @@ MINIMUM = _numeric(core.MINIMUM, _extreme(min), 2)
 MAXIMUM = _numeric(core.MAXIMUM, _extreme(max), 2)
 STRICTLY_EQUAL = equality(strict=True)
 DEEPLY_EQUAL = Primitive("_.isEqual", _deeply_equal, controls=True)
-NUMBER = Primitive("Number", lambda value=0: to_number(value), real=np.positive)
+NUMBER = Primitive("Number", lambda value=0, *_: to_number(value), real=np.positive)
 
 BINARY = {
     "+": ADD,

@@ -12,11 +12,13 @@ from tree_sitter import Language, Node, Parser
 from bnkit.errors import BnkitError
 from bnkit.source import Source
 
-from .values import tidy
+from ..core.scripts.javascript import tidy
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "${": "}"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _ESCAPE = r"(?s)\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,5})\}|(.))"
+
+FUNCTION_NODES = ("function_expression", "function_declaration", "arrow_function", "method_definition")
 
 
 class Tree:

@@ -10,21 +10,24 @@ import time
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from ..core.scripts.javascript import DECIMAL, by_position, number_text, tidy
 from ..core.symbolic.structures import check_length
 from ..core.symbolic.values import NUMBERS, Fault, Primitive, Value
-from .values import DECIMAL, NULL, joined, make_object, number_text, tidy, to_integer, to_json, to_number, to_text
+from .values import NULL, joined, make_object, to_integer, to_json, to_number, to_text
 
 _DIGITS = string.digits + string.ascii_lowercase
 
 
 def _substring(text: str, start: Value = None, end: Value = None) -> str:
     low, high = sorted((max(to_integer(start), 0), max(to_integer(end, len(text)), 0)))
-    return text[low:high]
+    return by_position(text)[low:high] if low or end is not None else text
 
 
 def _split(text: str, separator: Value = None, limit: Value = None) -> tuple[str, ...]:
-    pieces = [text] if separator is None else text.split(glue) if (glue := to_text(separator)) else list(text)
-    return tuple(pieces[: to_integer(limit, len(pieces))])
+    pieces = (
+        [text] if separator is None else text.split(glue) if (glue := to_text(separator)) else list(by_position(text))
+    )
+    return tuple(pieces[: to_integer(limit, len(pieces)) % 2**32])
 
 
 def _repeat(text: str, count: Value) -> str:
@@ -33,8 +36,8 @@ def _repeat(text: str, count: Value) -> str:
 
 
 def _padding(text: str, length: Value, filler: Value) -> str:
-    missing = max(to_integer(length) - len(text), 0)
-    return _repeat(to_text(filler), missing)[:missing]
+    missing = max(to_integer(length) - len(by_position(text)), 0)
+    return _repeat(" " if filler is None else by_position(to_text(filler)), missing)[:missing]
 
 
 def _replace(count: int) -> Callable[..., str]:
@@ -48,7 +51,7 @@ def _replace(count: int) -> Callable[..., str]:
 
 
 def _character(text: str, index: Value = None) -> str:
-    return text[position] if 0 <= (position := to_integer(index)) < len(text) else ""
+    return by_position(text)[position] if 0 <= (position := to_integer(index)) < len(text) else ""
 
 
 def _in_radix(number: float, radix: Value = None) -> str:
@@ -104,7 +107,9 @@ def _parse_int(value: Value = None, radix: Value = None) -> float:
 def _stringify(value: Value = None, replacer: Value = None, space: Value = None) -> str | None:
     if replacer is not None and replacer is not NULL:
         raise Fault("the replacer of JSON.stringify is not supported")
-    return to_json(value, indent=space[:10] if type(space) is str else " " * min(to_integer(space), 10))
+    return to_json(
+        value, indent=space[:10] if type(space) is str else " " * min(to_integer(space), 10) * (type(space) in NUMBERS)
+    )
 
 
 def _from_json(data: Value) -> Value:
@@ -141,18 +146,20 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "String.prototype.charAt": _character,
     "String.prototype.charCodeAt": lambda text, index=None: ord(c) if (c := _character(text, index)) else math.nan,
     "String.prototype.concat": lambda *parts: joined(tuple(map(to_text, parts)), ""),
-    "String.prototype.endsWith": lambda text, end: text.endswith(to_text(end)),
-    "String.prototype.includes": lambda text, part: to_text(part) in text,
-    "String.prototype.indexOf": lambda text, part, start=0: text.find(to_text(part), max(to_integer(start), 0)),
-    "String.prototype.lastIndexOf": lambda text, part: text.rfind(to_text(part)),
-    "String.prototype.padEnd": lambda text, length, filler=" ": text + _padding(text, length, filler),
-    "String.prototype.padStart": lambda text, length, filler=" ": _padding(text, length, filler) + text,
+    "String.prototype.endsWith": lambda text, end, stop=None: _substring(text, 0, stop).endswith(to_text(end)),
+    "String.prototype.includes": lambda text, part, start=None: to_text(part) in _substring(text, start),
+    "String.prototype.indexOf": lambda text, part, start=0: by_position(text).find(
+        to_text(part), max(to_integer(start), 0)
+    ),
+    "String.prototype.lastIndexOf": lambda text, part: by_position(text).rfind(to_text(part)),
+    "String.prototype.padEnd": lambda text, length, filler=None: text + _padding(text, length, filler),
+    "String.prototype.padStart": lambda text, length, filler=None: _padding(text, length, filler) + text,
     "String.prototype.repeat": _repeat,
     "String.prototype.replace": _replace(1),
     "String.prototype.replaceAll": _replace(-1),
     "String.prototype.split": _split,
-    "String.prototype.startsWith": lambda text, start: text.startswith(to_text(start)),
-    "String.prototype.substr": lambda text, start, count=None: text[to_integer(start) :][
+    "String.prototype.startsWith": lambda text, part, start=None: _substring(text, start).startswith(to_text(part)),
+    "String.prototype.substr": lambda text, start, count=None: by_position(text)[to_integer(start) :][
         : max(to_integer(count, len(text)), 0)
     ],
     "String.prototype.substring": _substring,
@@ -169,9 +176,11 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "JSON.stringify": _stringify,
     "JSON.parse": lambda text: _from_json(json.loads(to_text(text))),
     "util.serialize": lambda value: to_json(value, infinities=True),
-    "_.range": _range,
+    "$range": _range,
     "_.round": _round,
     "_.now": lambda: time.time_ns() // 1_000_000,
 }
 
-FUNCTIONS_BY_NAME = {name: Primitive(name.replace("prototype.", ""), each) for name, each in _FUNCTIONS.items()}
+FUNCTIONS_BY_NAME = {
+    name: Primitive(name.replace("prototype.", "").replace("$", "_."), each) for name, each in _FUNCTIONS.items()
+}

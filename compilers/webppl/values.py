@@ -11,14 +11,13 @@ import math
 import re
 from collections.abc import Iterable
 
+from ..core.scripts.javascript import DECIMAL, SAFE_INTEGER, by_position, number_text, tidy
 from ..core.symbolic.structures import Record, check_length
 from ..core.symbolic.values import NUMBERS, Closure, Fault, Primitive, Value
 
 NULL: Value = type("Null", (), {"__repr__": lambda _: "null"})()
-SAFE_INTEGER = 1 << 53
 FUNCTIONS = (Closure, Primitive)
 
-DECIMAL = r"[+-]?(?:Infinity|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
 _RADIX = r"0(?:[xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)"
 
 
@@ -52,11 +51,6 @@ def make_object(pairs: Iterable[tuple[str, Value]]) -> Record:
     return Record(fields)
 
 
-def tidy(number: float) -> int | float:
-    """A whole number as an int, where that loses nothing."""
-    return int(number) if -SAFE_INTEGER < number < SAFE_INTEGER and number == int(number) else float(number)
-
-
 def is_nullish(value: Value) -> bool:
     return value is None or value is NULL
 
@@ -82,23 +76,6 @@ def to_integer(value: Value, default: int = 0) -> int:
         return default
     number = to_number(value)
     return int(max(-SAFE_INTEGER, min(number, SAFE_INTEGER))) if number == number else 0
-
-
-def number_text(number: float) -> str:
-    if number != number:
-        return "NaN"
-    if abs(number) == math.inf:
-        return "Infinity" if number > 0 else "-Infinity"
-    if type(number := tidy(number)) is int:
-        return str(number)
-    mantissa, _, exponent = repr(abs(number)).partition("e")
-    sign = "-" * (number < 0)
-    if not exponent:
-        return sign + mantissa.removesuffix(".0")
-    digits, power = mantissa.replace(".", ""), int(exponent)
-    if 0 < power < 21:
-        return sign + digits.ljust(power + 1, "0")
-    return f"{sign}0.{'0' * (-power - 1)}{digits}" if -7 < power < 0 else f"{sign}{mantissa}e{power:+}"
 
 
 def to_text(value: Value) -> str:
@@ -157,7 +134,9 @@ def entries(value: Value) -> tuple[tuple[str, Value], ...]:
     """The keys and values of an object, an array or a string. Other values have none."""
     if isinstance(value, Record):
         return tuple(value.fields.items())
-    return tuple([(str(index), part) for index, part in enumerate(value)]) if type(value) in (tuple, str) else ()
+    if type(value) not in (tuple, str):
+        return ()
+    return tuple([(str(index), part) for index, part in enumerate(by_position(value))])
 
 
 def show(value: Value) -> str:
@@ -183,7 +162,7 @@ def array_of(value: Value, user: str) -> tuple[Value, ...]:
     if type(value) is tuple:
         return value
     if type(value) is str:
-        return tuple(value)
+        return tuple(by_position(value))
     raise Fault(f"{user} needs an array, not {kind_of(value)}")
 
 

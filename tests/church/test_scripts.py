@@ -6,6 +6,7 @@ import pytest
 from bnkit.compilers.core import solving
 
 import bnkit
+from bnkit.errors import BnkitError
 
 TWO_QUERIES = """
 (define (ask p) (enumeration-query (define rain (flip p)) (define wet (or rain (flip 0.1))) rain wet))
@@ -169,3 +170,24 @@ DRINKS = "(define (order) (enumeration-query (list (flip 0.2) (multinomial '(tea
 )
 def test_lists_come_in_the_order_that_webchurch_gave(run, program, printed):
     assert run(program)[-1].text == printed
+
+
+@pytest.mark.parametrize(
+    ("expression", "printed"),
+    [
+        ('(string->number "12abc")', "12"),
+        ('(string->number "inf")', "#f"),
+        ("(number->string 0.00001)", "0.00001"),
+        ("(stringify #t)", "true"),
+        ('(string-length "a😀")', "3"),
+        ("(max (/ 0 0) 1)", "1"),
+        ("(/ 0.3 0.1 3)", "0.9999999999999998"),
+    ],
+)
+def test_builtins_give_what_webchurch_gave(run, expression, printed):
+    assert run(f"(display {expression})")[-1].text == printed
+
+
+def test_a_builtin_does_not_ignore_an_extra_argument(run):
+    with pytest.raises(BnkitError, match="'foldl' cannot take 4 arguments"):
+        run("(foldl + 0 '(1 2) '(3 4))")

@@ -144,6 +144,12 @@ def unique(machine: Machine, make: Make, items: Sequence[Value], equal: Value = 
 def sorted_by(machine: Machine, make: Make, items: Sequence[Value], before: Value, key: Value = None) -> Task:
     """A stable sort. `before` says whether one key comes strictly before another."""
     keys = tuple(items) if key is None else (yield mapped(machine, tuple, key, items))
+    return sorted_by_keys(machine, make, items, before, keys)
+
+
+def sorted_by_keys(
+    machine: Machine, make: Make, items: Sequence[Value], before: Value, keys: tuple[Value, ...]
+) -> Task:
     pairs = list(zip(keys, items, strict=True))
     if is_known(keys) and type(before) is Primitive:
         order = cmp_to_key(lambda one, other: -finish(_holds(machine, before, one, other)))
