@@ -160,14 +160,14 @@ class _Question:
                 f"the joint distribution of {len(names):,} variables has more states than the limit of "
                 f"{MAX_JOINT_STATES:,}; ask for fewer, or for marginals(...) or MAP(...) of them"
             )
-        [table], [errors], details, _ = posteriors(self.conditions.ready(names), names, self.settings, jointly=True)
+        [table], [errors], details, *_ = posteriors(self.conditions.ready(names), names, self.settings, jointly=True)
         return self._defined(variables, table, errors).with_details(**details)
 
     def marginals(self) -> Answer:
         vocabulary = self.terms.vocabulary
         variables = self.variables() or list(map(vocabulary.node, (*vocabulary.visible, *vocabulary.shown_constants)))
         names = self.in_model(variables)
-        tables, errors, details, _ = posteriors(self.conditions.ready(names), names, self.settings, jointly=False)
+        tables, errors, details, *_ = posteriors(self.conditions.ready(names), names, self.settings, jointly=False)
         found = dict(zip(names, zip(tables, errors, strict=True), strict=True))
         parts = [self._defined([node], *found.get(node.name, (np.ones(1), None))) for node in variables]
         return Marginals({part.variables[0].name: part for part in parts}, **details)
@@ -179,7 +179,7 @@ class _Question:
             names, cells = [self.terms.node_for(term).name], np.arange(len(values))
         else:
             names = list(term.scope)
-        [table], [errors], details, squares = posteriors(
+        [table], [errors], details, squares, unseen = posteriors(
             self.conditions.ready(names), names, self.settings, jointly=True
         )
         shares = np.bincount(cells.ravel(), weights=table.ravel(), minlength=len(values))
@@ -195,6 +195,8 @@ class _Question:
             error = float(errors.max())
         elif squares is not None:
             error = math.hypot(*((float(values[k]) - mean) * math.sqrt(squares[k]) for k in np.flatnonzero(squares)))
+            furthest = max(abs(min(max(v, -1e308), 1e308) - mean) for v in values if v is not UNDEFINED)
+            error = max(error, unseen * furthest)
         return Number(mean, standard_error=error, **details)
 
     def most_probable(self) -> Answer:

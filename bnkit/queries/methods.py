@@ -61,6 +61,8 @@ class Tables(NamedTuple):
     details: Details
     squares: FloatArray | None = None
     """For a sampled joint table, each entry's sum of squared normalised weights."""
+    unseen: float = 0.0
+    """The share of the posterior that the samples could have missed."""
 
 
 def posteriors(given: Conditioned, names: Sequence[str], settings: Settings, *, jointly: bool) -> Tables:
@@ -113,7 +115,8 @@ def _estimates(given: Conditioned, names: Sequence[str], settings: Settings, *, 
         details["log_evidence"] = found.log_evidence
     if found.effective_size < _FEW_SAMPLES:
         details["warnings"] = [
-            f"only {found.effective_size:.0f} samples count, so the estimate and its standard error are unreliable"
+            f"the samples are worth only {found.effective_size:.0f}, and rows too rare to have been drawn could hold "
+            f"{found.unseen:.0%} of the posterior, so the estimate is unreliable; use more samples or --method exact"
         ]
     tables, errors = ([part[index] for index in order] for part in (found.tables, found.errors))
-    return Tables(tables, errors, details, found.squares[0] if jointly else None)
+    return Tables(tables, errors, details, found.squares[0] if jointly else None, found.unseen)

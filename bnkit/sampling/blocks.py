@@ -18,6 +18,7 @@ from ..model import FloatArray, IntArray, Model, Weight
 from ..model.cycle import DENSE
 from . import streams
 from .forward import ForwardSampler
+from .heavy_weights import log_likelihood
 
 METHODS = ("exact", "forward", "rejection", "weighting")
 MAX_WASTED_CELLS = 2e10
@@ -116,10 +117,8 @@ class Sampler:
     def _log_likelihoods(self, states: IntArray) -> FloatArray:
         total = np.zeros(states.shape[1])
         for variable, state in self.findings.observed.items():
-            table = self.index.tables[variable]
-            likelihood = table == state if variable in self.index.functions else table[..., state]
-            with np.errstate(divide="ignore"):
-                total += self._look_up(np.log(likelihood, dtype=np.float64), self.index.families[variable][:-1], states)
+            parents = self.index.families[variable][:-1]
+            total += self._look_up(log_likelihood(self.index, variable, state), parents, states)
         for scope, table in self.findings.weights.items():
             total += self._look_up(table, scope, states)
         return total

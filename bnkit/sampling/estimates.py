@@ -12,19 +12,22 @@ from ..errors import BnkitError, LimitError
 from ..inference.posteriors import NO_EVIDENCE, visible_names
 from ..model import FloatArray, Model, Weight
 from .blocks import Block, Sampler, checked_count
+from .heavy_weights import log_largest_weight, log_unseen_weight
 
 DEFAULT_SAMPLES = 100_000
 RISK = 0.05
 """The chance that an estimate misses a requested precision."""
 MAX_CELLS = 1e12
 MAX_ENTRIES = 1 << 25
+_FEW_ROWS = 10
+"""A quick bound on unseen weight that amounts to no more typical rows than this is not worth tightening."""
 
 
 class Estimate(NamedTuple):
     tables: list[FloatArray]
     """The joint table of the targets, or one vector for each of `names` if there were none."""
     errors: list[FloatArray]
-    """The standard error of each entry. One that no sample reached, or all did, gets the share of one sample."""
+    """The standard error of each entry. None is less than what `unseen` could move it by."""
     names: tuple[str, ...]
     drawn: int
     accepted: int
@@ -34,7 +37,9 @@ class Estimate(NamedTuple):
     log_evidence: float
     squares: list[FloatArray]
     """For each entry, its samples' squared normalised weights, summed. The mean of any function f of the targets has
-    the standard error `sqrt(sum(squares * (f - mean) ** 2))`."""
+    the standard error `sqrt(sum(squares * (f - mean) ** 2))`, or `unseen * max(abs(f - mean))` if that is more."""
+    unseen: float
+    """The share of the posterior that could lie in rows too rare to have been drawn; 0 if the targets cannot vary."""
 
 
 def samples_for(precision: float) -> int:
@@ -71,10 +76,13 @@ def estimate(
     while more:
         for block in sampler.blocks(more, tally.drawn):
             tally.add(block)
-        more = 0
-        if precision is not None and tally.effective_size < count - 0.5:
-            sampler.check_progress(tally.drawn, tally.effective_size, count)
-            more = ceil(tally.drawn * min(3.0, 1.05 * count / max(tally.effective_size, 1) - 1))
+        more, log_odds = 0, _log_odds_of_unseen(sampler, tally)
+        if precision is not None:
+            # With the chance RISK, rows that are log(1 / RISK) times as common as the unseen are missed as well.
+            useful = min(tally.effective_size, count * precision / -log(RISK) * exp(-log_odds))
+            if useful < count - 0.5:
+                sampler.check_progress(tally.drawn, useful, count)
+                more = ceil(tally.drawn * min(3.0, 1.05 * count / max(useful, 1) - 1))
     if not tally.accepted:
         sampler.refuse(tally.drawn, 0)
     log_evidence = tally.log_unit + log(tally.total / tally.drawn)
@@ -83,11 +91,26 @@ def estimate(
     known = [
         sampler.index.number[n] in sampler.findings.observed or size == 1 for n, size in zip(names, sizes, strict=True)
     ]
-    tables, errors, squares = tally.tables(known)
+    unseen = 0.0 if all(known) else 1 / (1 + exp(-log_odds))
+    tables, errors, squares = tally.tables(known, unseen)
     rate = tally.accepted / tally.drawn
-    return Estimate(
-        tables, errors, names, tally.drawn, tally.accepted, rate, tally.effective_size, log_evidence, squares
-    )
+    # So many independent draws would give an even chance the error `unseen`.
+    size = min(tally.effective_size, max(0.25 / unseen**2, 1.0)) if unseen else tally.effective_size
+    return Estimate(tables, errors, names, tally.drawn, tally.accepted, rate, size, log_evidence, squares, unseen)
+
+
+def _log_odds_of_unseen(sampler: Sampler, tally: _Tally) -> float:
+    """The weight that could have gone unseen, against that of all the rows. It is at least that of a typical row."""
+    if not tally.accepted:
+        return inf
+    typical, log_total = -log(tally.effective_size), tally.log_unit + log(tally.total)
+    if sampler.method != "weighting":
+        return typical
+    odds = log_largest_weight(sampler.index, sampler.findings) - log_total
+    # The tables of a cycle's atoms are not what the rows are drawn from.
+    if odds > typical + log(_FEW_ROWS) and not sampler.cycles:
+        odds = min(odds, log_unseen_weight(sampler.index, sampler.findings, tally.drawn) - log_total)
+    return max(odds, typical)
 
 
 class _Tally:
@@ -141,14 +164,15 @@ class _Tally:
         for sums in self.sums if ratio < 1 else ():
             sums *= [[ratio], [ratio * ratio]]
 
-    def tables(self, known: list[bool]) -> tuple[list[FloatArray], list[FloatArray], list[FloatArray]]:
+    def tables(self, known: list[bool], unseen: float) -> tuple[list[FloatArray], list[FloatArray], list[FloatArray]]:
         """The estimates, their standard errors and their squared weights. The lines that are `known` cannot vary."""
         tables, errors, all_squares = [], [], []
         size = self.effective_size
         for group, shape, (sums, squares) in zip(self.groups, self.shapes, self.sums, strict=True):
             table, squares = sums / sums.sum(), squares / self.total**2
             error = np.sqrt(np.maximum(squares * (1 - 2 * table) + table**2 / size, 0))
-            error = np.zeros_like(error) if all(known[line] for line in group) else np.maximum(error, 1 / (size + 1))
+            error = np.maximum(error, unseen * np.maximum(table, 1 - table))
+            error = np.zeros_like(error) if all(known[line] for line in group) else error
             tables.append(table.reshape(shape))
             errors.append(error.reshape(shape))
             all_squares.append(squares.reshape(shape))

@@ -79,7 +79,7 @@ def exact_model(network: ProgramNetwork, source: Source) -> Model:
 
 def probabilities(model: Model, names: Sequence[str], settings: Settings) -> Probabilities:
     nodes = [name for name in names if name in model.node]
-    tables, errors, details, _ = posteriors(Conditioned(model, {}, ()), nodes, settings, jointly=False)
+    tables, errors, details, *_ = posteriors(Conditioned(model, {}, ()), nodes, settings, jointly=False)
     found = {name: float(table[1]) for name, table in zip(nodes, tables, strict=True)}
     spread = {name: float(error[1]) for name, error in zip(nodes, errors, strict=True) if error is not None}
     if not model.evidence:
