@@ -65,11 +65,11 @@ def test_an_endless_continuous_loop_is_refused_with_its_position(run, monkeypatc
 TREE = "var f = function() { flip(%s) ? f() + f() : 1 }; Infer(function() { f() == 1 })"
 
 
-def test_the_longest_runs_of_a_critical_recursion_are_left_out_with_a_warning(run, use):
+def test_the_errors_allow_for_the_longest_runs_of_a_critical_recursion(run, use):
     use("runs", 600_000)
     found = run(TREE % 0.5, "webppl")
     assert "cut off" in found.warnings[0]
-    assert found[True] == pytest.approx(0.5, abs=0.02)
+    assert abs(found[True] - 0.5) < 2 * found.standard_errors.max() < 0.08
 
 
 def test_a_recursion_that_often_never_ends_is_refused(run, use, monkeypatch):

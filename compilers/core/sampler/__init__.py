@@ -110,7 +110,7 @@ def _many_at_once(
     job: Job, trace: Trace, random: np.random.Generator, effort: Effort, variables: bool, query: Query | None
 ) -> Sample | None:
     from .moves import NeedsRuns
-    from .particles import sample_graph
+    from .splitting import sample_graph
 
     variables = variables or (trace.result is None and job.dialect.result_is_optional)
     subject, events = Variables(trace.variables) if variables else trace.result, trace.builder.events

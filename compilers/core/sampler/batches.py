@@ -239,6 +239,10 @@ class Tables(Draws, Lookup):
     def seal(self) -> None:
         super().seal()
         self.states, self.standardised = self.tables.shape[-1], bool(self.sources)
+        self.use(self.tables)
+
+    def use(self, tables: np.ndarray) -> None:
+        self.tables = tables
         sums = self.tables.reshape(-1, self.states).cumsum(1)
         # One search finds the state in any row, since row r covers the numbers from r to r + 1.
         self._ends = (sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel()

@@ -11,13 +11,14 @@ from ..library.distributions import Distribution, log
 from ..library.draws import as_floats
 from ..library.scoring import LogMass
 from ..symbolic.reals import Continuous, Formula, Switch
-from ..symbolic.values import Random, Real, Value, Variable, settle
+from ..symbolic.values import Random, Real, Scope, Value, Variable, settle
 from .batches import (
     Batch,
     Chosen,
     Counts,
     Decided,
     Densities,
+    Draws,
     Fixed,
     Function,
     LogMasses,
@@ -41,6 +42,8 @@ class Compiler:
         self._open: dict[Any, Batch] = {}
         self._nodes: dict[Variable | Real, Node] = {}
         self._shared: dict[Any, Node] = {}
+        self.choices: dict[Node, Random] = {}
+        """The discrete draws, and the numbers and selectors that are read from them."""
 
     def sealed(self) -> list[Batch]:
         """The batches that were made since the last call."""
@@ -72,10 +75,14 @@ class Compiler:
             self._shared[key] = self.add(Lookup, (table.shape, table.dtype), operands, table)
         return self._shared[key]
 
+    def _choice(self, scope: Scope, table: np.ndarray) -> Node:
+        self.choices[node := self.lookup(scope, table)] = Random(scope, table)
+        return node
+
     def number(self, value: Value) -> Operand:
         value = settle(value)
         if type(value) is Random:
-            return self.lookup(value.scope, as_floats(value.table))
+            return self._choice(value.scope, as_floats(value.table))
         return self.node(value) if isinstance(value, Real) else float(value)
 
     def node(self, wanted: Variable | Real) -> Node:
@@ -86,13 +93,15 @@ class Compiler:
                     pending += reversed(waiting)
                     continue
                 nodes[thing] = self._variable(thing) if isinstance(thing, Variable) else self._real(thing)
+                if type(thing) is Variable and isinstance(nodes[thing].batch, Draws):
+                    self.choices[nodes[thing]] = Random((thing,), np.arange(thing.size))
             pending.pop()
         return nodes[wanted]
 
     def log_mass(self, variable: Variable, state: int) -> Node:
         """The score of a drawn variable's state."""
         if variable.law is None:
-            return self.lookup(variable.parents, log(variable.table[..., state]))
+            return self._choice(variable.parents, log(variable.table[..., state]))
         point = float(_first_value(variable) + state)
         if (precise := self._rewriter.log_mass(variable.law.family, point, variable.law.parameters)) is not None:
             return self.node(precise)
@@ -142,7 +151,7 @@ class Compiler:
         if isinstance(real, Continuous):
             return self.add(Densities, real.distribution.family, list(map(self.number, real.distribution.parameters)))
         if isinstance(real, Switch):
-            selector = self.lookup(real.selector.scope, real.selector.table.astype(np.int64))
+            selector = self._choice(real.selector.scope, real.selector.table.astype(np.int64))
             return self.shared(Chosen, None, [selector, *map(self.number, real.options)])
         assert isinstance(real, Formula)
         operands = list(map(self.number, real.operands))

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from ..library.distributions import Distribution
-from ..symbolic.values import Random, Variable
+from ..symbolic.values import Random, Scope, Variable
 
 
-def implications(holds: Random) -> Iterator[tuple[Variable, np.ndarray]]:
-    """Variables that the condition restricts, each with the states left to it. `a and b` restricts both."""
+def implications(holds: Random, given: Mapping[Variable, np.ndarray]) -> Iterator[tuple[Variable, np.ndarray]]:
+    """Variables that the condition restricts, each with the states left to it. `a and b` restricts both.
+
+    `given` has the states that are left to some variables already.
+    """
     pending = [(holds.scope, holds.table)]
     known: dict[Variable, np.ndarray] = {}
     while pending:
         scope, table = pending.pop()
+        if not given.keys().isdisjoint(scope):
+            table = table & open_cells(scope, given)
         for axis, variable in enumerate(scope):
             earlier = known.get(variable, np.ones(variable.size, dtype=bool))
             allowed = earlier & table.any(tuple(other for other in range(len(scope)) if other != axis))
@@ -24,6 +29,31 @@ def implications(holds: Random) -> Iterator[tuple[Variable, np.ndarray]]:
                 if variable.path is None and variable.law is None and variable.parents:
                     pending.append((variable.parents, allowed[variable.table]))
     yield from known.items()
+
+
+def open_cells(scope: Scope, allowed: Mapping[Variable, np.ndarray]) -> np.ndarray:
+    """Where all the variables have states that are left to them."""
+    cells = np.ones([variable.size for variable in scope], dtype=bool)
+    for axis, variable in enumerate(scope):
+        if variable in allowed:
+            np.moveaxis(cells, axis, 0)[~allowed[variable]] = False
+    return cells
+
+
+def completed(allowed: Mapping[Variable, np.ndarray], scope: Scope) -> dict[Variable, np.ndarray]:
+    """With the states that are then left to those of `scope` that are functions of others, and to their parents."""
+    known, pending = dict(allowed), [(variable, False) for variable in scope]
+    seen: set[Variable] = set()
+    while pending:
+        variable, is_ready = pending.pop()
+        if is_ready and not known.keys().isdisjoint(variable.parents):
+            cells = open_cells(variable.parents, known)
+            states = np.isin(np.arange(variable.size), np.broadcast_to(variable.table, cells.shape)[cells])
+            known[variable] = known.get(variable, states) & states
+        elif variable not in seen and variable.path is None and variable.law is None and variable.size > 1:
+            seen.add(variable)
+            pending += [(variable, True), *((parent, False) for parent in variable.parents)]
+    return known
 
 
 def is_drawn(variable: Variable) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +55,20 @@ class Ellipse:
             if strengths[0] > 0 and step @ step < 1:
                 return cls(centre, root)
         return None
+
+    def draw(self, random: np.random.Generator) -> np.ndarray:
+        size = np.sqrt(self.freedom / random.chisquare(self.freedom))
+        point: np.ndarray = self.centre[:, 0] + self.root @ random.standard_normal(len(self.root)) * size
+        return point
+
+    def log_density(self, point: np.ndarray) -> float:
+        standard, power = self.inverse @ (point - self.centre[:, 0]), (self.freedom + len(point)) / 2
+        height = math.lgamma(power) - math.lgamma(self.freedom / 2) - len(point) / 2 * math.log(self.freedom * math.pi)
+        return height - self._log_volume - power * math.log1p(standard @ standard / self.freedom)
+
+    @cached_property
+    def _log_volume(self) -> float:
+        return float(np.linalg.slogdet(self.root)[1])
 
     def propose(self, random: np.random.Generator, points: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
         """New points, and the logarithm of the proposal's ratio. With a `step` of 1 they forget the old ones."""

@@ -11,7 +11,10 @@ import numpy as np
 from .columns import Columns
 
 DRIFTING = "NOT CONVERGED: the chains are still drifting, so this answer may be off by more than its errors"
+UNSEARCHED = "NOT CONVERGED: there were too many branches to search, and one that no sample took may matter"
 
+NEGLIGIBLE = 1e-4
+"""A share of the posterior that lies within four of the least standard errors that a sampled answer states."""
 HIGH_DRIFT = 5.5
 _MANY_CHAINS = 8
 _LEAST_NOISE = 1e-5
@@ -128,6 +131,8 @@ class Sample(NamedTuple):
     """The standard error of `log_evidence`, where the weights alone do not give it."""
     is_continuous: bool = False
     """Whether the model has a continuous draw."""
+    left_out: float = 0.0
+    """The share of the posterior that could lie in runs that were cut off."""
 
     def ending(self) -> Weights:
         """The weights among the runs that end without a fault."""

@@ -11,15 +11,17 @@ import numpy as np
 from ..symbolic.events import Event, Observation, Score, Stop
 from ..symbolic.graph import subject_of
 from ..symbolic.reals import Formula
-from ..symbolic.values import Random, Real, Value, Variable, settle
+from ..symbolic.values import Random, Real, Scope, Value, Variable, settle
 from .batches import Batch, Draws, Fixed, Function, Node, Operand
 from .compiling import Compiler
-from .constraints import distances, gap, implications, is_drawn
+from .constraints import completed, distances, gap, implications, is_drawn, open_cells
+from .rare_states import Proposal
 
 Values = dict[Batch, np.ndarray]
 
 _INEQUALITIES = (np.less, np.less_equal, np.greater, np.greater_equal)
 _CALL_WORK, _CELL_WORK = 1.0, 1.0e-3
+_PRIOR = Proposal(())
 
 
 class Term(NamedTuple):
@@ -37,6 +39,13 @@ class _Group(NamedTuple):
     times: np.ndarray | None
 
 
+class Drawn(NamedTuple):
+    state: np.ndarray
+    values: Values
+    log_ratios: np.ndarray
+    """Of the prior to the proposal."""
+
+
 class Weighed(NamedTuple):
     logs: np.ndarray
     stops: np.ndarray
@@ -47,11 +56,17 @@ class Graph:
     """The part of a model that bears on its events.
 
     A `guided` graph sets the draws that a condition fixes, and scores them. That skips the runs which stop before
-    the condition, so it serves only where none does.
+    the condition, so it serves only where none does. `conditions` come before all events, and always guide.
     """
 
-    def __init__(self, events: Sequence[Event], *, guided: bool) -> None:
-        implied = [_implied(event) if guided else [] for event in events]
+    def __init__(self, events: Sequence[Event], conditions: Sequence[Observation] = (), *, guided: bool) -> None:
+        implied = [_implied(condition, {}) for condition in conditions]
+        given = _intersection(implied)
+        if given and guided:
+            subjects = [settle(event.holds) for event in events if type(event) is Observation]
+            given = completed(given, tuple(v for each in subjects if type(each) is Random for v in each.scope))
+        implied += [_implied(event, given) if guided else [] for event in events]
+        events, self._allowed = [*conditions, *events], _intersection(implied)
         fixed: dict[Variable, int] = {}
         for variable, allowed in (pair for pairs in implied for pair in pairs):
             if is_drawn(variable) and allowed.sum() == 1:
@@ -69,6 +84,8 @@ class Graph:
             self.terms += self._terms_of(event, fixed)
             self.positions += [event.at] * (len(self.terms) - len(self.positions))
         self.batches = self.compiler.sealed()
+        stops = {term.node for term in self.terms if term.stop}
+        self.choices = {node: choice for node, choice in self.compiler.choices.items() if node not in stops}
         self.rows: dict[Draws, slice] = {}
         """Where each batch of draws has its coordinates."""
         self.size = 0
@@ -103,21 +120,24 @@ class Graph:
             return compiler.shared(Function, gap, [missed, *map(compiler.number, law.operands)])
         return missed
 
+    def open_cells(self, scope: Scope) -> np.ndarray:
+        """The states of some variables that the conditions do not plainly rule out."""
+        return open_cells(scope, self._allowed)
+
     def work(self, count: int) -> float:
         """The effort of one evaluation."""
         return work_of(self.calls, self.cells, count)
 
-    def draw(self, random: np.random.Generator, count: int) -> tuple[np.ndarray, Values]:
-        """Particles from the prior."""
-        state, values = np.empty((self.size, count)), Values()
+    def draw(self, random: np.random.Generator, count: int, proposal: Proposal = _PRIOR) -> Drawn:
+        state, values, log_ratios = np.empty((self.size, count)), Values(), np.zeros(count)
         for batch in self.batches:
             inputs = batch.inputs(values)
             if isinstance(batch, Draws):
-                state[self.rows[batch]] = z = batch.draw(random, inputs, count)
+                state[self.rows[batch]] = z = proposal.draw(batch, random, inputs, log_ratios)
                 values[batch] = batch.value(z, inputs, False)
             else:
                 values[batch] = batch.compute(inputs, count)
-        return state, values
+        return Drawn(state, values, log_ratios)
 
     def evaluate(self, state: np.ndarray, standard: bool = False, priors: list[np.ndarray] | None = None) -> Values:
         """Every node's value. `priors` is given the log-density of each coordinate."""
@@ -205,9 +225,16 @@ def work_of(calls: float, cells: float, count: int) -> float:
     return 20 + _CALL_WORK * calls + _CELL_WORK * cells * count
 
 
-def _implied(event: Event) -> list[tuple[Variable, np.ndarray]]:
+def _implied(event: Event, given: dict[Variable, np.ndarray]) -> list[tuple[Variable, np.ndarray]]:
     holds = settle(event.holds) if type(event) is Observation else None
-    return list(implications(holds)) if type(holds) is Random else []
+    return list(implications(holds, given)) if type(holds) is Random else []
+
+
+def _intersection(implied: list[list[tuple[Variable, np.ndarray]]]) -> dict[Variable, np.ndarray]:
+    found: dict[Variable, np.ndarray] = {}
+    for variable, allowed in (pair for pairs in implied for pair in pairs):
+        found[variable] = found.get(variable, allowed) & allowed
+    return found
 
 
 def _summands(score: Value) -> Iterator[Value]:

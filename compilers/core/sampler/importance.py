@@ -36,7 +36,7 @@ class Prior:
         self._repeats: list[tuple[float, float]] = []
         """Each run's probability if it will not be made again, and the tries up to it."""
         self._tries = 0.0
-        self._peak = -math.inf
+        self.peak = -math.inf
         self._sum = self._squares = self._seen = 0.0
         """Of weights relative to the peak; the last is that of the runs which will not be made again."""
 
@@ -44,9 +44,22 @@ class Prior:
     def size(self) -> float:
         return self._sum**2 / self._squares if self._sum else 0.0
 
+    @property
+    def log_evidence(self) -> float:
+        return self.peak + math.log(self._sum / self._tries) if self._sum else -math.inf
+
+    @property
+    def log_total(self) -> float:
+        """That of all the weights so far."""
+        return self.peak + math.log(self._sum) if self._sum else -math.inf
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._unseen.mass < _NOTHING
+
     def is_done(self, goal: float) -> bool:
         is_enough = self.size >= goal - 1e-6 and self.drawn >= _FEWEST_RUNS * self.runner.effort.scale**0.5
-        return is_enough or self._unseen.mass < _NOTHING
+        return is_enough or self.is_exhausted
 
     def is_promising(self) -> bool:
         return self.size > 0.3 * self.drawn or (self.size >= PILOT_SIZE and self.size > self._worth_as_chain())
@@ -66,12 +79,14 @@ class Prior:
         chance = unseen.end()
         self.drawn += 1
         if addressed:
-            self._consider(run)
-        if run.log_weight > self._peak:
-            fade, self._peak = math.exp(self._peak - run.log_weight), run.log_weight
+            self._consider(run, run.log_weight + unseen.log_ratio)
+        if unseen.log_ratio:
+            run = run._replace(log_weight=run.log_weight + unseen.log_ratio)
+        if run.log_weight > self.peak:
+            fade, self.peak = math.exp(self.peak - run.log_weight), run.log_weight
             self._sum, self._squares, self._seen = self._sum * fade, self._squares * fade**2, self._seen * fade
         if run.log_weight > -math.inf:
-            weight = math.exp(run.log_weight - self._peak)
+            weight = math.exp(run.log_weight - self.peak)
             self._sum += weight
             self._squares += weight * weight
             self._seen += chance * weight
@@ -87,9 +102,9 @@ class Prior:
         self._tries += tries
         self._sum += self._seen * tries
 
-    def _consider(self, run: Run) -> None:
+    def _consider(self, run: Run, log_weight: float) -> None:
         # The largest log-weight plus Gumbel noise is a draw by weight. Of rejected runs, the furthest is best.
-        score = run.log_weight - math.log(self.runner.laws.random.expovariate(1) or 1), run.passed
+        score = log_weight - math.log(self.runner.laws.random.expovariate(1) or 1), run.passed
         chain = self._addressed % CHAINS
         self._addressed, self._sites = self._addressed + 1, self._sites + len(run.sites)
         if chain == len(self.starts):
@@ -99,8 +114,8 @@ class Prior:
             self.starts[chain], self._scores[chain] = run, score
 
     def sample(self) -> Sample:
-        own = np.exp(np.array([run.log_weight for run in self._runs]) - self._peak)
+        own = np.exp(np.array([run.log_weight for run in self._runs]) - self.peak)
         chances, tries = np.array(self._repeats).T
         weights = Weights(own * (1 + chances * (self._tries - tries)), noise=own)
         sample = self.runner.sample_of("importance sampling", self._runs, weights, self.drawn)
-        return sample._replace(log_evidence=self._peak + math.log(self._sum / self._tries))
+        return sample._replace(log_evidence=self.log_evidence)

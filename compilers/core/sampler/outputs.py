@@ -9,6 +9,7 @@ from ..symbolic.values import Choice, Random, Real, Value, is_known, is_structur
 from .batches import Draws, Node
 from .columns import Columns, values_at
 from .graph import Graph, cost_of, work_of
+from .rare_states import Proposal
 
 CHUNK_CELLS = 6_000_000
 
@@ -37,6 +38,7 @@ class Outputs:
             if batch in needed:
                 needed.update(source for source in batch.sources if source)
         self._batches = [batch for batch in (*graph.batches, *self._batches) if batch in needed]
+        self._proposal = Proposal(batch for batch in self._batches if batch not in graph.rows)
         self.calls, self.cells = cost_of(self._batches)
         # Summarising a column costs far more than computing it.
         self.cells += 100 * len(self._nodes)
@@ -44,19 +46,24 @@ class Outputs:
     def work(self, count: int) -> float:
         return work_of(self.calls, self.cells, count)
 
-    def columns(self, random: np.random.Generator, state: np.ndarray) -> Columns:
+    def columns(self, random: np.random.Generator, state: np.ndarray) -> tuple[Columns, np.ndarray]:
+        """With the factor by which each particle's weight changes, as rare states are drawn too often."""
         count, step = state.shape[1], max(int(CHUNK_CELLS / (self.cells + 1)), 256)
-        chunks = [self._evaluate(random, state[:, start : start + step]) for start in range(0, count, step)]
+        log_ratios = np.zeros(count)
+        spans = [slice(start, start + step) for start in range(0, count, step)]
+        chunks = [self._evaluate(random, state[:, span], log_ratios[span]) for span in spans]
         found = {key: np.concatenate([chunk[key] for chunk in chunks]) for key in self._nodes}
-        return _columns(self._value, found, count)
+        return _columns(self._value, found, count), np.exp(log_ratios)
 
-    def _evaluate(self, random: np.random.Generator, state: np.ndarray) -> dict[Value, np.ndarray]:
+    def _evaluate(
+        self, random: np.random.Generator, state: np.ndarray, log_ratios: np.ndarray
+    ) -> dict[Value, np.ndarray]:
         values: dict[Value, np.ndarray] = {}
         rows, count = self._graph.rows, state.shape[1]
         for batch in self._batches:
             inputs = batch.inputs(values)
             if isinstance(batch, Draws):
-                z = state[rows[batch]] if batch in rows else batch.draw(random, inputs, count)
+                z = state[rows[batch]] if batch in rows else self._proposal.draw(batch, random, inputs, log_ratios)
                 values[batch] = batch.value(z, inputs, False)
             else:
                 values[batch] = batch.compute(inputs, count)

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from bnkit.errors import BnkitError
 
 from ..effort import Effort
-from ..symbolic.events import CUT, Event, Stop
+from ..symbolic.events import CUT, Event, Observation, Stop
 from ..symbolic.values import Value
 from ..trace import Job
 from .estimates import Sample, Weights, log_mean
 from .graph import Graph, Values
 from .moves import NeedsRuns
 from .outputs import CHUNK_CELLS, Outputs
+from .rare_states import Proposal
 from .reports import FEW_SAMPLES
-from .reruns import never_met
+from .strata import Stratum
 from .tempering import Tempering
 
 EFFECTIVE_SIZE = 40_000
@@ -32,14 +34,33 @@ _MOST_KEPT, _MOST_KEPT_CELLS = 300_000, 12_000_000
 _NEGLIGIBLE = 25.0
 
 
-def sample_graph(
-    job: Job, events: Sequence[Event], subject: Value, random: np.random.Generator, effort: Effort
-) -> Sample:
-    """Runs with their values of `subject`. Raises NeedsRuns if the events tell too little."""
+class Particles(NamedTuple):
+    stratum: Stratum
+    graph: Graph
+    state: np.ndarray
+
+
+class NoRun(NamedTuple):
+    at: int
+    """The position of the event that no particle got past."""
+
+
+def sample_stratum(
+    job: Job,
+    events: Sequence[Event],
+    conditions: Sequence[Observation],
+    subject: Value,
+    random: np.random.Generator,
+    effort: Effort,
+) -> Particles | NoRun:
+    """The runs that meet the conditions, with their values of `subject`.
+
+    Raises NeedsRuns if the events tell too little.
+    """
     stops = [event for event in events if type(event) is Stop]
-    prior = _Importance(job, Graph(events, guided=not stops), subject, random, effort)
+    prior = _Importance(job, Graph(events, conditions, guided=not stops), subject, random, effort)
     if stops and not prior.is_promising() and not prior.has_faults():
-        prior = _Importance(job, Graph(events, guided=True), subject, random, effort, is_guided=True)
+        prior = _Importance(job, Graph(events, conditions, guided=True), subject, random, effort, is_guided=True)
     graph = prior.graph
     if prior.is_promising() or (prior.size > 0 and not graph.size):
         sample = prior.finish(effort.used + 1)
@@ -54,7 +75,7 @@ def sample_graph(
         if any(stop.kind == CUT for stop in stops):
             raise NeedsRuns
         state = tempering.state if tempering else np.empty((0, 1))
-        raise never_met(job, graph.first_unmet(graph.evaluate(state), state.shape[1]))
+        return NoRun(graph.first_unmet(graph.evaluate(state), state.shape[1]))
     chains = tempering.chains(prior.most, max(_GOOD_SIZE * effort.scale**0.75, job.samples or 0))
     if chains.size < prior.reach(0.5):
         return prior.finish(effort.used + 0.5)
@@ -63,17 +84,19 @@ def sample_graph(
         prior.draw_until(effort.used + 0.7)
         if prior.size > max(chains.size, _PILOT_SIZE):
             return prior.finish(0)
-    return Sample(
+    columns, factors = prior.outputs.columns(random, chains.state)
+    chained = Sample(
         "sequential Monte Carlo",
-        chains.weights,
-        prior.outputs.columns(random, chains.state),
+        chains.weights.times(factors),
+        columns,
         len(chains.scores),
-        chains.log_evidence,
+        chains.log_evidence if chains.has_evidence else None,
         watched=[chains.scores],
         acceptance_rate=chains.acceptance_rate,
         warnings=chains.warnings,
         evidence_error=chains.evidence_error,
     )
+    return Particles(Stratum(chained, chains.log_evidence, chains.evidence_error), graph, chains.state)
 
 
 class _Importance:
@@ -91,7 +114,7 @@ class _Importance:
     ) -> None:
         self.job, self.graph, self.random, self.effort = job, graph, random, effort
         self._is_guided = is_guided
-        self.outputs = Outputs(graph, subject)
+        self.outputs, self._proposal = Outputs(graph, subject), Proposal(graph.batches)
         affordable = effort.allowed / 2 / (self.outputs.work(1) - self.outputs.work(0) + 1e-3)
         self.most = int(max(min(_MOST_KEPT, _MOST_KEPT_CELLS / (graph.size + 1), affordable), 1000))
         """How many runs can be kept."""
@@ -126,15 +149,16 @@ class _Importance:
         return 1.5 * self.graph.work(self._count)
 
     def _draw(self) -> None:
-        state, values = self.graph.draw(self.random, self._count)
+        state, values, log_ratios = self.graph.draw(self.random, self._count, self._proposal)
         self.effort.spent += self._work()
-        logs, failed = self._weigh(values)
+        scores, failed = self._weigh(values)
+        logs = scores + log_ratios
         self.drawn += self._count
         if (peak := max(self._peak, float(logs.max()))) == -math.inf:
             return
         fade, weights = math.exp(self._peak - peak), np.exp(logs - peak)
         self._sum, self._squares = self._sum * fade + weights.sum(), self._squares * fade**2 + weights @ weights
-        self._peak, kept = peak, np.flatnonzero(logs >= peak - _NEGLIGIBLE)
+        self._peak, kept = peak, np.flatnonzero(scores >= peak - _NEGLIGIBLE)
         self._states.append(state[:, kept])
         self._logs.append(logs[kept])
         self._failed.append(failed[kept])
@@ -165,17 +189,16 @@ class _Importance:
                 break
             self._draw()
 
-    def finish(self, end: float) -> Sample:
+    def finish(self, end: float) -> Particles:
         self.draw_until(end)
         logs, failed = np.concatenate(self._logs), np.concatenate(self._failed)
         state = np.concatenate(self._states, axis=1)
         if failed.any():
             state[:, failed] = state[:, [failed.argmin()]]
-        return Sample(
-            "importance sampling",
-            Weights.from_logs(logs),
-            self.outputs.columns(self.random, state),
-            self.drawn,
-            log_mean(logs, self.drawn),
-            failed if failed.any() else None,
+        columns, factors = self.outputs.columns(self.random, state)
+        weights, log_evidence = Weights.from_logs(logs).times(factors), log_mean(logs, self.drawn)
+        sample = Sample(
+            "importance sampling", weights, columns, self.drawn, log_evidence, failed if failed.any() else None
         )
+        error = math.sqrt(max(1 / self.size - 1 / self.drawn, 0))
+        return Particles(Stratum(sample, log_evidence, error), self.graph, state)

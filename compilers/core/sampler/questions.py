@@ -9,7 +9,7 @@ import numpy as np
 
 from bnkit.answers import Answer, Assignment, Distribution
 from bnkit.answers.matching import match_states, number_of
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
 from bnkit.model import Model, Node
 from bnkit.queries.names import find_state, spell_typed
 from bnkit.queries.syntax import Expression, Likelihood, Literal, Name, Operation, Query, is_event, names_in
@@ -21,6 +21,9 @@ from ..symbolic.values import Value
 from .columns import Columns, cases_of, values_at
 from .estimates import Sample
 from .reports import Report
+
+_VAGUE = 0.1
+"""Where the commonest assignment's error is over this share of its probability, it may be the commonest by luck."""
 
 
 class _RunTerms(TermBuilder):
@@ -131,6 +134,11 @@ def _soft(terms: _RunTerms, likelihood: Likelihood) -> np.ndarray:
 def _most_frequent(joint: Distribution, names: list[str], show: Callable[[Value], str]) -> Assignment:
     assert joint.outcomes is not None and joint.standard_errors is not None
     best, *others = np.argsort(-joint.table)
+    if joint.standard_errors[best] > _VAGUE * joint.table[best]:
+        raise LimitError(
+            "no assignment was sampled often enough to tell that it is the most probable; "
+            "ask for the MAP of fewer variables, or for their marginals"
+        )
     values = dict(zip(names, joint.outcomes[best], strict=True))
     notes = [f"The standard error of the probability is {joint.standard_errors[best]:.2g}."]
     if others and joint.table[best] - joint.table[others[0]] < 2 * joint.standard_errors[[best, others[0]]].sum():

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from bnkit.answers import Answer, Continuous, Distribution, Marginals, Number
+from bnkit.errors import LimitError
 
 from ..discrete.assembly import as_state
 from ..symbolic.values import NUMBERS, Value, is_structure, parts_of
@@ -67,7 +69,10 @@ class Report:
         average = self._mean(numbers)
         if not average.variance:
             self._note_unseen()
-        return Number(average.mean, standard_error=average.error)
+        is_event = bool(np.isin(numbers, (0, 1)).all())
+        if self.sample.left_out and not is_event:
+            raise LimitError("the longest runs had to be cut off, and could decide this mean; ask for a probability")
+        return Number(average.mean, standard_error=max(average.error, self._unseen_share() * is_event))
 
     def distribution(self, columns: Columns, name: str) -> Distribution:
         rows, codes = cases_of(columns)
@@ -80,13 +85,23 @@ class Report:
             order = sorted(range(len(kept)), key=lambda index: (len(labels[index]), labels[index]))
             kept, values, labels = kept[order], [values[i] for i in order], [labels[i] for i in order]
         states = [as_state(value, self.show) for value in values]
-        found = Distribution(states, table[kept], labels=labels, name=name, standard_errors=errors[kept])
-        found.outcomes = values
         for state in np.argsort(-table)[:_STATES_WATCHED]:
             self._averages.append(self.weights.average(codes == state))
-        if len(kept) == 1 and not any(array.strides == (0,) for array in arrays_in(columns)):
-            self._note_unseen()
+        if not all(array.strides == (0,) for array in arrays_in(columns)):
+            errors = np.maximum(errors, self._unseen_share())
+            if len(kept) == 1:
+                self._note_unseen()
+        found = Distribution(states, table[kept], labels=labels, name=name, standard_errors=errors[kept])
+        found.outcomes = values
         return found
+
+    def _unseen_share(self) -> float:
+        """That of one independent run. No probability is known better, since a run as likely may have been missed."""
+        return max(1 / (1 + self._run_size), self.sample.left_out)
+
+    @cached_property
+    def _run_size(self) -> float:
+        return min([self.weights.size, *(self.weights.average(numbers).size for numbers in self.sample.watched)])
 
     def _note_unseen(self) -> None:
         self._notes["A value that no sample took may still have a probability of about 3 / the effective size."] = None
@@ -167,6 +182,9 @@ class Report:
                 )
             elif r_hat > _DOUBTFUL_R_HAT:
                 warnings.append(f"the chains mix slowly (R-hat {r_hat:.3f}), so the standard errors may be too small")
+        if sample.left_out:
+            # So many independent draws would give an even chance that error.
+            size = min(size, max(0.25 / sample.left_out**2, 1.0))
         diagnostics["effective_size"] = math.floor(size + 0.5)
         if size < FEW_SAMPLES:
             warnings.append(

@@ -33,6 +33,8 @@ RUN_STEPS = 400_000
 
 _LONG_RUN, _TIMES_THE_USUAL = 5_000, 20
 """A script's run is cut off when it is both long and many times the average, as some are in a critical recursion."""
+_FIRST_LONG_RUN = 50_000
+"""Until a run has taken this many steps, a long one may just be a rare arm that does end."""
 _MOST_CUT, _FEWEST_RUNS, _TRIES = 0.1, 10, 3
 """Until enough runs show that only a small share are cut, one that is cut is tried again, and then allowed longer."""
 
@@ -94,10 +96,19 @@ class Runner:
         self.runs = self._retries = self._steps_taken = 0
         self._cut = 0.0
         """The sum over the runs that were cut off of the prior mass from which they were drawn."""
-        self._steps = _LONG_RUN if job.dialect.may_sample else RUN_STEPS
+        first = min(max(_LONG_RUN, int(_FIRST_LONG_RUN * effort.scale)), RUN_STEPS)
+        self._steps = first if job.dialect.may_sample else RUN_STEPS
+        self.places: dict[Hashable, int] = {}
+        """The position of each discrete draw that has had an address."""
+        self.has_scores = False
         self._wants_variables = variables
         self._machine = self._new_machine()
         self._addresses: _Addresses | None = None
+
+    @property
+    def cut_off(self) -> float:
+        """The prior probability of the runs that were cut off."""
+        return self._cut / self.runs
 
     def _new_machine(self) -> Evaluator:
         machine = self.job.make_machine(self.job.dialect, self)
@@ -164,7 +175,7 @@ class Runner:
         if self._steps == RUN_STEPS:
             raise LimitError(error.message.replace(f"{limits.STEPS:,}", f"{RUN_STEPS:,}"), error.position) from None
         if self.runs >= _FEWEST_RUNS and self._cut + mass <= _MOST_CUT * self.runs:
-            self._cut += mass
+            self._cut, self._steps = self._cut + mass, _LONG_RUN
             return True
         self._retries += 1
         if self._retries % _TRIES == 0:
@@ -180,6 +191,8 @@ class Runner:
             address = self._addresses.next(machine.at), law.kind
             if (site := self._kept.get(address)) is None:
                 number = self._fresh(law)
+                if not law.family.continuous:
+                    self.places[address] = machine.at
             else:
                 number, earlier = site
                 if earlier is not law and earlier.parameters != law.parameters:
@@ -194,6 +207,7 @@ class Runner:
         if type(event) is Score:
             self._log_weight += event.log_weight
             self._scores += 1
+            self.has_scores = True
         elif type(event) is not Stop:
             self._at = event.at
         elif machine.dialect.reports_faults:
@@ -215,10 +229,8 @@ class Runner:
             result = Variables({n: stacked([run.variables.get(n, dialect.unset) for run in runs]) for n in names})
         else:
             result = stacked([run.result for run in runs])
-        share = f"{100 * self._cut / self.runs:.2g}%"
-        warning = f"about {share} of the runs were cut off after {self._steps:,} steps or more; this is about the rest"
         sample = Sample(method, weights, result, drawn, None, failed if failed.any() else None)
-        return sample._replace(warnings=[warning] * bool(self._cut), is_continuous=self.laws.is_continuous)
+        return sample._replace(is_continuous=self.laws.is_continuous)
 
 
 def never_met(job: Job, at: int) -> ImpossibleEvidenceError:

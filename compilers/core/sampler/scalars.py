@@ -16,6 +16,7 @@ from ..library.distributions import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Fam
 from ..library.draws import are_weights, known_parameters
 from ..symbolic.values import Value
 from .coordinates import coordinate_of
+from .rare_states import FEW_STATES, RAISED_TO, RARE
 
 _REMEMBERED = 4096
 _FEW_VALUES = 128
@@ -28,6 +29,8 @@ class Law:
     chances: list[float] | None = None
     """If the values are few, their probabilities. They are consecutive from `first` on."""
     first = 0
+    raised: Law | None = None
+    """If some of those are rare, a law that makes them less so."""
 
     def __init__(self, family: Family, parameters: list[float], laws: Laws) -> None:
         self.family = family
@@ -85,12 +88,18 @@ class _Density(Law):
 class _Table(Law):
     chances: list[float]
 
-    def __init__(self, family: Family, parameters: list[float], laws: Laws) -> None:
+    def __init__(self, family: Family, parameters: list[float], laws: Laws, *, may_raise: bool = True) -> None:
         super().__init__(family, parameters, laws)
         total = sum(parameters)
         self.chances = [1 - total, total] if family is BERNOULLI else [weight / total for weight in parameters]
         self._sums = list(accumulate(self.chances))
         self._total = self._sums.pop()
+        if min(self.chances) < RARE and len(self.chances) <= FEW_STATES and may_raise:
+            rare = [0 < chance < RARE for chance in self.chances]
+            if any(rare):
+                floor = max(RAISED_TO / sum(rare), RARE)
+                lifted = [floor if is_rare else chance for chance, is_rare in zip(self.chances, rare, strict=True)]
+                self.raised = _Table(CATEGORICAL, lifted, laws, may_raise=False)
 
     def sample(self) -> int:
         return bisect(self._sums, self._uniform() * self._total)

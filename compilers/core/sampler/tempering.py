@@ -43,17 +43,19 @@ class Chains(NamedTuple):
     scores: np.ndarray
     size: float
     """The effective size; 0 while the chains are still drifting."""
-    log_evidence: float | None
+    log_evidence: float
+    has_evidence: bool
+    """Whether `log_evidence` is good enough to report."""
     evidence_error: float
     acceptance_rate: float
     warnings: list[str]
 
 
 class Tempering:
-    def __init__(self, graph: Graph, random: np.random.Generator, effort: Effort) -> None:
+    def __init__(self, graph: Graph, random: np.random.Generator, effort: Effort, most: int = _MOST) -> None:
         self.graph, self.random, self.effort = graph, random, effort
         each = effort.allowed / _EVALUATIONS / (graph.work(ISLANDS) - graph.work(0) + 0.05 * ISLANDS * graph.size)
-        self.each = int(min(max(each, _FEWEST), _MOST))
+        self.each = int(min(max(each, _FEWEST), most))
         self.state = graph.draw(random, ISLANDS * self.each)[0]
         self.target = Target(graph, effort)
         self.totals = self.target.totals(self.state, False)
@@ -178,6 +180,14 @@ class Tempering:
         for mover in self.movers:
             mover.adapts, mover.accepted, mover.proposed = False, 0, 0
 
+    def evidence(self, possible: np.ndarray) -> tuple[float, float]:
+        """The log-evidence and its error, given which states of each island meet the hard conditions."""
+        islands = np.exp(self.log_evidence - self.log_evidence.max()) * possible.mean(1)
+        evidence = float(islands.mean()) or 1e-300
+        error = float(islands.std(ddof=1)) / math.sqrt(ISLANDS) / evidence
+        # A few islands' weights understate how widely such weights can scatter.
+        return float(self.log_evidence.max()) + math.log(evidence), max(error, float(self.log_evidence.var()) / 4)
+
     def _collected(self, states: list[np.ndarray], totals: list[np.ndarray]) -> Chains:
         def by_island(arrays: list[np.ndarray]) -> np.ndarray:
             return np.stack([array.reshape(len(array), ISLANDS, -1) for array in arrays], 2).reshape(len(arrays[0]), -1)
@@ -185,14 +195,11 @@ class Tempering:
         _, scores, misses = by_island(totals)
         possible = (misses == 0).reshape(ISLANDS, -1)
         islands = np.exp(self.log_evidence - self.log_evidence.max())
-        evidence = float(islands @ possible.mean(1)) / ISLANDS
-        log_evidence = self.log_evidence.max() + math.log(evidence) if evidence and not self._is_rushed else None
-        error = float(np.std(islands * possible.mean(1), ddof=1)) / math.sqrt(ISLANDS) / (evidence or 1)
-        # A few islands' weights understate how widely such weights can scatter.
-        error = max(error, float(self.log_evidence.var()) / 4)
+        log_evidence, error = self.evidence(possible)
+        has_evidence = bool(possible.any()) and not self._is_rushed
         if islands.sum() ** 2 < ISLANDS / 2 * (islands @ islands):
             # The islands' evidence is too noisy to weigh them by. Had they found different modes, R-hat would show it.
-            islands, log_evidence = np.ones(ISLANDS), log_evidence if np.ptp(self.log_evidence) < 8 else None
+            islands, has_evidence = np.ones(ISLANDS), has_evidence and bool(np.ptp(self.log_evidence) < 8)
         warnings = ["NOT CONVERGED: the model is too large to reach its posterior gradually"] * self._is_rushed
         weights = Weights((islands[:, None] * possible).ravel(), ISLANDS)
         rate = self.movers[0].accepted / self.movers[0].proposed
@@ -206,4 +213,5 @@ class Tempering:
         # Chains that were drifting may only have slowed down, until they have been still for about as long again.
         is_drifting = self._rounds - self._arrived_at < 1.8 * (self._drifted_at - self._arrived_at)
         warnings += [DRIFTING] * is_drifting
-        return Chains(state, weights, scores, 0 if is_drifting else size, log_evidence, error, float(rate), warnings)
+        size = 0 if is_drifting else size
+        return Chains(state, weights, scores, size, log_evidence, has_evidence, error, float(rate), warnings)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
 from itertools import cycle, islice
 
 import numpy as np
@@ -11,10 +10,12 @@ import numpy as np
 from ..effort import Effort, sampling
 from ..symbolic.values import Value
 from ..trace import Job
+from .chains import Chain, started
 from .columns import probes
 from .estimates import Sample, Weights
 from .importance import CHAINS, PILOT_SIZE, Prior
-from .reruns import Run, Runner, Site, never_met
+from .reruns import Run, Runner
+from .scouts import Survey, surveyed
 
 EFFECTIVE_SIZE = 5_000
 """Sampling stops when the runs are worth so many independent draws."""
@@ -24,26 +25,39 @@ _PILOT, _LONGER_PILOT = 0.12, 0.5
 _OVERTIME = 2.0
 """Chains that have not converged get this many times the usual effort."""
 _ENOUGH_IN_OVERTIME = 200
-_REGROW, _DRIFT = 0.08, 0.7
-_SETBACK = 4.0
-"""In the search for a first run, the log-odds against passing one condition fewer."""
+_WITH_JUMPS = 2.5
+"""Chains that must also cross between branches get this many times the effort."""
 
 
 def sample_runs(job: Job, random: np.random.Generator, effort: Effort, *, variables: bool) -> Sample:
-    runner = Runner(job, random, effort, variables=variables)
-    goal = max(EFFECTIVE_SIZE * effort.scale**0.75, job.samples or 0)
-    prior = Prior(runner)
+    prior = Prior(runner := Runner(job, random, effort, variables=variables))
+    sample = _sample(runner, prior, max(EFFECTIVE_SIZE * effort.scale**0.75, job.samples or 0))
+    if not runner.cut_off:
+        return sample
+    # A run that was cut off might have met every condition, with the greatest weight of any.
+    odds = math.log(runner.cut_off) + max(prior.peak, 0.0) - prior.log_evidence
+    share = 1 / (1 + math.exp(-odds))
+    warning = (
+        f"the longest runs were cut off, and could hold {100 * share:.2g}% of the posterior; "
+        "the errors of probabilities allow for that, but a mean is that of the other runs"
+    )
+    return sample._replace(left_out=share, warnings=[warning, *sample.warnings])
+
+
+def _sample(runner: Runner, prior: Prior, goal: float) -> Sample:
+    effort = runner.effort
     end = effort.used + _PILOT
     while not prior.is_done(goal) and effort.used < end + _LONGER_PILOT * prior.is_in_doubt():
         prior.draw(addressed=prior.size < 4 * PILOT_SIZE)
     while not prior.is_done(goal) and prior.drawn < 2 * CHAINS:
         prior.draw(addressed=True)
-    if not prior.is_promising():
-        return _by_chains(runner, prior, goal)
-    end += 1 - _PILOT
+    before, survey = effort.used, surveyed(runner, prior)
+    if survey.guides or not prior.is_promising():
+        return _by_chains(runner, prior, goal, survey)
+    end += 1 - _PILOT + effort.used - before
     while not prior.is_done(goal) and effort.used < end * (1 if prior.size > _ENOUGH_IN_OVERTIME else _OVERTIME):
         prior.draw(addressed=False)
-    return prior.sample()
+    return prior.sample()._replace(warnings=survey.warnings)
 
 
 def best_run(job: Job) -> tuple[Value, dict[str, float]]:
@@ -57,7 +71,7 @@ def best_run(job: Job) -> tuple[Value, dict[str, float]]:
         prior = Prior(runner)
         while not prior.is_done(0) and (prior.drawn < CHAINS or effort.used < _PILOT):
             prior.draw(addressed=True)
-        chains = _started(runner, prior.starts)[0]
+        chains = started(runner, prior.starts)[0]
         best = max((chain.run for chain in chains), key=height)
         top = height(best)
         for chain in islice(cycle(chains), max(EFFECTIVE_SIZE, job.samples or 0)):
@@ -70,81 +84,19 @@ def best_run(job: Job) -> tuple[Value, dict[str, float]]:
     return best.result, {"samples": runner.runs}
 
 
-class _Chain:
-    """Single-site Metropolis-Hastings. Draws that a change makes necessary come from the prior, and so cancel out."""
-
-    def __init__(self, runner: Runner, start: Run) -> None:
-        self.runner = runner
-        self.random = runner.laws.random
-        self.history: list[Run] = []
-        self.accepted = 0
-        self._move_to(start)
-
-    def _move_to(self, run: Run) -> None:
-        self.run, self._addresses, self._record = run, list(run.sites), run._replace(sites={})
-
-    def _propose(self, index: int) -> tuple[Run | None, float]:
-        """A run that differs at one site, and the log-ratio of the two in all but their weights."""
-        sites, address, choice = self.run.sites, self._addresses[index], self.random.random()
-        number, law = sites[address]
-        ratio, kept = 0.0, dict[Hashable, Site]()
-        if choice < _REGROW:
-            # Drawing all that follows again reaches runs to which no single change leads.
-            kept = {earlier: sites[earlier] for earlier in self._addresses[:index]}
-        else:
-            changed, ratio = law.nudged(number) if choice < _DRIFT else (law.sample(), 0.0)
-            if changed == number or not ratio > -math.inf:
-                self.runner.effort.spent += 4
-                return None, 0.0
-            kept = sites | {address: (changed, law)}
-        if (run := self.runner.run(kept)) is None:
-            return None, 0.0
-        return run, ratio + run.rescored + math.log(len(sites) / len(run.sites))
-
-    def step(self) -> None:
-        run, ratio = self._propose(self.random.randrange(len(self._addresses))) if self._addresses else (None, 0.0)
-        if run is not None and run.log_weight - self.run.log_weight + ratio > -self.random.expovariate(1):
-            self._move_to(run)
-            self.accepted += 1
-        self.history.append(self._record)
-
-    def search(self, end: float) -> bool:
-        """Climb towards runs that pass more conditions, until one passes all or the effort used reaches `end`."""
-        while self.run.log_weight == -math.inf and self._addresses and self.runner.effort.used < end:
-            count = len(self._addresses)
-            # The latest draws are the likeliest to be at fault.
-            back = int((count + 1) ** self.random.random()) if self.random.random() < 0.7 else 0
-            run, ratio = self._propose(count - back if back else self.random.randrange(count))
-            if run is not None:
-                ratio += _SETBACK * (run.passed - self.run.passed)
-                if run.log_weight > -math.inf or run.passed > self.run.passed or ratio > -self.random.expovariate(1):
-                    self._move_to(run)
-        return self.run.log_weight > -math.inf
-
-
-def _started(runner: Runner, starts: Sequence[Run]) -> tuple[list[_Chain], list[str]]:
-    """Chains at runs that pass every condition, each found by itself where the effort allows."""
-    chains = [_Chain(runner, start) for start in starts]
-    end = runner.effort.used
-    while not all(chain.run.log_weight > -math.inf for chain in chains) and end < 1.2:
-        for chain in chains:
-            chain.search(end := end + 0.02)
-    found = [chain for chain in chains if chain.run.log_weight > -math.inf]
-    if not found:
-        raise never_met(runner.job, max((chain.run for chain in chains), key=lambda run: run.passed).at)
-    copies = [_Chain(runner, found[index % len(found)].run) for index in range(CHAINS - len(found))]
-    warning = "the evidence is so rare that the chains share a starting point, and may agree without being right"
-    return found + copies, [warning] * (len(found) == 1)
-
-
-def _by_chains(runner: Runner, prior: Prior, goal: float) -> Sample:
-    effort = runner.effort
-    chains, warnings = _started(runner, prior.starts)
+def _by_chains(runner: Runner, prior: Prior, goal: float, survey: Survey) -> Sample:
+    effort, (guides, warnings) = runner.effort, survey
+    if guides:
+        # Chains that begin in different branches disagree unless they can cross.
+        chains = [Chain(runner, guide.start, guides=guides) for guide in islice(cycle(guides), CHAINS)]
+    else:
+        chains, shared = started(runner, prior.starts)
+        warnings = [*warnings, *shared]
     begun, check, overtime = effort.used, 256, 1.0
     while True:
         for chain in chains:
             chain.step()
-        length, used = len(chains[0].history), effort.used - begun + _PILOT
+        length, used = len(chains[0].history), (effort.used - begun) / (_WITH_JUMPS if guides else 1) + _PILOT
         if length < check and (used < overtime or length < 16):
             continue
         runs = [run for chain in chains for run in chain.history[length // 4 :: length // 20_000 + 1]]
@@ -153,8 +105,8 @@ def _by_chains(runner: Runner, prior: Prior, goal: float) -> Sample:
         averages = [sample.weights.average(numbers) for numbers in (logs, *probes(sample.result))]
         size = min([average.size for average in averages if average.variance], default=len(runs) / 20)
         if size >= goal or used >= _OVERTIME or (used >= overtime and size >= _ENOUGH_IN_OVERTIME):
-            if prior.size > max(size, PILOT_SIZE):
-                return prior.sample()
+            if prior.size > max(size, PILOT_SIZE) and not guides:
+                return prior.sample()._replace(warnings=survey.warnings)
             rate = sum(chain.accepted for chain in chains) / (CHAINS * length)
-            return sample._replace(watched=[logs], acceptance_rate=rate, warnings=[*sample.warnings, *warnings])
+            return sample._replace(watched=[logs], acceptance_rate=rate, warnings=warnings)
         check, overtime = 2 * length, _OVERTIME if used >= overtime else overtime

@@ -11,6 +11,7 @@ from itertools import accumulate
 from random import Random
 
 from ..symbolic.values import Value
+from .rare_states import ALL_RAISED, RAISED_TO
 from .scalars import Law
 
 _FAINT = 1e-6
@@ -38,9 +39,19 @@ class Unseen:
         self._fork = self._root.children.get(0)
         self._trail: list[tuple[list[float], int]] = []
         self._chance, self._faint = 1.0, _FAINT * self.mass
+        self._raised, self.log_ratio = 0.0, 0.0
+        """That of the run's probability to the one with which it was drawn."""
 
     def draw(self, law: Law) -> Value:
-        """The next draw of a run from the prior, given that it is not one that has been seen."""
+        """The next draw of a run from the prior, given that it is not one that has been seen.
+
+        In a run's first few draws that have rare values, those are made likelier.
+        """
+        if law.raised is not None and self._raised < ALL_RAISED:
+            self._raised += RAISED_TO
+            number = self.draw(law.raised)
+            self.log_ratio += law.log_mass(number) - law.raised.log_mass(number)
+            return number
         if not self._chance:
             return law.sample()
         if (chances := law.chances) is None:

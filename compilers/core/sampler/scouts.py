@@ -1,0 +1,156 @@
+"""Searching the branches of a model that is run one at a time.
+
+Neither the prior's runs nor single changes need ever reach a branch's likelihood. So for each value of a choice that a
+chain does not take, a short chain is held at that value and climbs. A branch that could matter gets a guide.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from typing import NamedTuple
+
+from .chains import Chain, started
+from .estimates import NEGLIGIBLE, UNSEARCHED
+from .guides import Guide, shared_reals
+from .importance import Prior
+from .rare_states import FEW_STATES, RAISED_TO
+from .reruns import Run, Runner, Site
+
+_MANY_ALIKE = 12
+"""So many draws at one place in the text are one for each datum or word, and are left to single changes."""
+_SELDOM = 0.02
+_STEPS_A_DRAW, _FITTING_STEPS_A_DRAW = 15, 700
+_CLIMB, _FIT, _ALL = 0.1, 0.6, 2.0
+"""The shares of the usual effort for one chain to climb and to be fitted, and for all of the search."""
+_HEAVY = 0.05
+"""A run that would add this share to the weight of all the prior's runs cannot be a kind that they often reach."""
+_PROPOSALS = 60
+_SHORTFALL, _SHORTFALL_A_DRAW = 3.0, 2.0
+"""By how much a short chain's guide may understate the log-evidence."""
+
+
+class Survey(NamedTuple):
+    guides: list[Guide]
+    """From the likeliest branch. There are none unless some branch needs one."""
+    warnings: list[str]
+
+
+def surveyed(runner: Runner, prior: Prior) -> Survey:
+    effort, is_promising = runner.effort, prior.is_promising()
+    alike = Counter(runner.places.values())
+    # Without scores no run outweighs those that were drawn, so what they missed is within their errors.
+    if (
+        prior.is_exhausted
+        or (is_promising and not runner.has_scores)
+        or min(alike.values(), default=math.inf) > _MANY_ALIKE
+    ):
+        return Survey([], [])
+    end = effort.used + _ALL
+    chains, warnings = started(runner, prior.starts)
+    prior.starts = [chain.run for chain in chains]
+    first = _Scout(chains[0])
+    found, waiting, tried = [first], [first], set[Hashable]()
+    while waiting and effort.used < end:
+        parent = waiting.pop(0)
+        for pinned in parent.alternatives():
+            if (key := frozenset((address, site[0]) for address, site in pinned.items())) in tried:
+                continue
+            if effort.used > end:
+                waiting.append(parent)
+                break
+            tried.add(key)
+            if (scout := parent.sent_to(pinned)) is None or (is_promising and not scout.is_heavy(prior)):
+                continue
+            if scout.may_matter(max(prior.log_evidence, *(each.log_evidence for each in found))):
+                found.append(scout)
+                waiting.append(scout)
+    warnings = [*warnings * (not is_promising), *[UNSEARCHED] * bool(waiting)]
+    if len(found) == 1:
+        return Survey([], warnings)
+    found.sort(key=lambda scout: -scout.log_evidence)
+    found = [scout for scout in found if scout.may_matter(found[0].log_evidence)]
+    return Survey([scout.fitted(min(_FIT, 1.5 / len(found))) for scout in found], warnings)
+
+
+class _Scout:
+    """A chain that has climbed for as long as its weight grew."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.runner = chain, chain.runner
+        self._runs = [chain.run]
+        self._log_evidence: float | None = None
+        end, best = self.runner.effort.used + _CLIMB, -math.inf
+        while (reached := max(run.log_weight for run in self._runs)) > best + 0.5:
+            best = reached
+            self._walk(_STEPS_A_DRAW, end)
+        self._walk(_STEPS_A_DRAW, end)
+
+    def _walk(self, steps_a_draw: int, end: float) -> None:
+        """Differences between its own earlier runs lead along a ridge, which single changes follow slowly."""
+        chain, random, runs = self.chain, self.chain.random, self._runs
+        for _ in range(steps_a_draw * (len(chain.run.sites) + 1)):
+            pair = random.choices(self._recent, k=2) if random.random() < 0.4 else []
+            if pair and pair[0] is not pair[1] and (reals := shared_reals([chain.run, *pair])):
+                scale = 2 * random.random() ** 2
+                chain.shift({a: scale * (pair[0].sites[a][0] - pair[1].sites[a][0]) for a in reals})
+            else:
+                chain.step()
+            runs.append(chain.run)
+            if self.runner.effort.used > end:
+                break
+
+    @property
+    def _recent(self) -> list[Run]:
+        return self._runs[len(self._runs) // 2 :]
+
+    @property
+    def log_evidence(self) -> float:
+        if self._log_evidence is None:
+            self._log_evidence = Guide(self.runner, self._recent).log_evidence(_PROPOSALS)
+        return self._log_evidence
+
+    def may_matter(self, log_evidence: float) -> bool:
+        shortfall = _SHORTFALL + _SHORTFALL_A_DRAW * len(self.chain.run.sites)
+        return self.log_evidence + shortfall > log_evidence + math.log(NEGLIGIBLE)
+
+    def is_heavy(self, prior: Prior) -> bool:
+        # The prior's runs take a rare value too often, and weigh less for it.
+        lowered = sum(
+            min(law.log_mass(number) - math.log(RAISED_TO), 0)
+            for number, law in self.chain.pinned.values()
+            if law.raised
+        )
+        typical = sorted(run.log_weight for run in self._recent)[len(self._recent) * 3 // 4]
+        return typical + lowered > prior.log_total + math.log(_HEAVY)
+
+    def fitted(self, share: float) -> Guide:
+        self._runs = self._recent
+        self._walk(_FITTING_STEPS_A_DRAW, self.runner.effort.used + share)
+        return Guide(self.runner, self._runs[len(self._runs) // 4 :: len(self._runs) // 500 + 1])
+
+    def alternatives(self) -> Iterator[dict[Hashable, Site]]:
+        """Its own pinned draws and one more, for each value of a choice that it seldom takes."""
+        runs, places = self._recent, self.runner.places
+        alike = Counter(places.values())
+        for address, (_, law) in {address: site for run in runs for address, site in run.sites.items()}.items():
+            if address in self.chain.pinned or address not in places or alike[places[address]] > _MANY_ALIKE:
+                continue
+            if law.chances and len(law.chances) <= FEW_STATES:
+                numbers = [law.first + index for index, chance in enumerate(law.chances) if chance]
+            else:
+                numbers = sorted({law.sample() for _ in range(_MANY_ALIKE)})
+            counts = Counter(run.sites[address][0] for run in runs if address in run.sites)
+            for number in numbers:
+                if counts[number] <= _SELDOM * counts.total():
+                    yield {**self.chain.pinned, address: (number, law)}
+
+    def sent_to(self, pinned: Mapping[Hashable, Site]) -> _Scout | None:
+        """A scout that starts from one of this one's runs, if it finds a run that meets the conditions."""
+        near = next(run for run in reversed(self._runs) if run.sites.keys() >= pinned.keys())
+        start = self.runner.run({**near.sites, **pinned}) or self.runner.run(pinned)
+        if start is None or not start.sites.keys() >= pinned.keys():
+            return None
+        chain = Chain(self.runner, start, pinned)
+        return _Scout(chain) if chain.search(self.runner.effort.used + _CLIMB / 4) else None

@@ -1,0 +1,83 @@
+"""Branches that the prior's draws miss, against closed forms."""
+
+import math
+
+import pytest
+from bnkit.compilers.core import solving
+from scipy import integrate, stats
+
+import bnkit
+from bnkit.errors import BnkitError, LimitError
+
+normal = stats.norm.pdf
+METHODS = ["particles", "islands", "runs", "chains"]
+
+
+def share(first, *others):
+    return first / (first + sum(others))
+
+
+def assert_covered(found, truth, largest_error):
+    error = found.standard_errors.max()
+    assert abs(found.get(1, 0) - truth) < 4 * error
+    assert error < largest_error
+
+
+@pytest.mark.parametrize("method", ["particles", "runs"])
+@pytest.mark.parametrize(("chance", "spread"), [(0.5, 3), (0.5, 4.1), (1e-9, 10)])
+def test_a_likelihood_that_the_prior_never_reaches(run, use, method, chance, spread):
+    use(method, 400_000)
+    found = run(
+        f"""broken = Bernoulli({chance}); wait = Exponential(1) + Exponential(1);
+        if (broken) observeGaussian(28, 0, {spread}); else observeGaussian(28, wait, 1); return broken;"""
+    )
+    working = integrate.quad(lambda wait: stats.gamma.pdf(wait, 2) * normal(28, wait), 18, 38, epsabs=0)[0]
+    assert_covered(found, share(chance * normal(28, 0, spread), (1 - chance) * working), 0.1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("power", [5, 12, 60])
+def test_a_branch_that_is_rare_in_the_prior(run, use, method, power):
+    use(method, 150_000)
+    found = run(f"f = Bernoulli(1e-{power}); x = Gaussian(0, 1); factor(f ? {power} * log(10) - x * x : 0); return f;")
+    assert_covered(found, share(1 / math.sqrt(3), 1), 0.06)
+
+
+def test_several_rare_choices_that_matter_only_together(run, use):
+    use("particles", 400_000)
+    found = run(
+        """a = Bernoulli(1e-4); b = Bernoulli(1e-5); c = Bernoulli(0.01); x = Gaussian(0, 1);
+        observeGaussian(10, a && b && c ? x + 10 : x, 1); return a;"""
+    )
+    assert_covered(found, share(1e-11, math.exp(-25)), 0.08)
+
+
+def test_a_rare_condition_in_one_branch(run, use):
+    use("particles", 200_000)
+    found = run("f = Bernoulli(0.5); x = Gaussian(0, 1); if (f) observe(x > 6); else factor(-21); return f;")
+    assert_covered(found, share(stats.norm.sf(6), math.exp(-21)), 0.05)
+    assert found.log_evidence == pytest.approx(math.log((stats.norm.sf(6) + math.exp(-21)) / 2), abs=0.2)
+
+
+@pytest.mark.parametrize("method", ["particles", "runs"])
+def test_rare_values_count_in_a_mean_and_rare_faults_are_met(run, use, method):
+    use(method, 150_000)
+    start = "x = Gaussian(0, 1); observe(x > 0); rare = Bernoulli(1e-12);"
+    found = run(start + "return rare ? 1e15 : x;")
+    assert abs(found.mean - 1000.8) < 4 * found.standard_error < 1500
+    with pytest.raises(BnkitError, match="sqrt"):
+        run(start + "return rare ? sqrt(-x) : x;")
+
+
+def test_a_value_that_no_sample_took_keeps_an_error(run):
+    found = run("return Gaussian(0, 1) > 7;")
+    assert found.standard_errors[0] == pytest.approx(1 / found.diagnostics["effective_size"], rel=0.01)
+
+
+def test_a_map_that_the_samples_cannot_tell_is_refused(use, monkeypatch):
+    use("particles")
+    exact = solving.answer
+    monkeypatch.setattr(solving, "answer", lambda job, query: exact(job, query, sample=True))
+    network = bnkit.compile("x = Gaussian(0, 1); int a[25]; for (i = 0; i < 25; i++) a[i] = Bernoulli(0.6);")
+    with pytest.raises(LimitError, match="often enough"):
+        network.query("MAP(a)")
