@@ -52,3 +52,5 @@ class Parameter(NamedTuple):
     """Whether only whole numbers are valid."""
     rest: tuple[tuple[int, float], ...] = ()
     """The offsets and values of the literals with which it must sum to 1."""
+    resolution: float = float("inf")
+    """The change that moves its draws, taken together, by about one standard deviation; infinite if not known."""

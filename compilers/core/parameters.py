@@ -18,6 +18,7 @@ from bnkit.errors import BnkitError
 from bnkit.model.program import Parameter
 
 from .evaluation.builder import Builder
+from .library.densities import Density
 from .library.distributions import Distribution, Family
 from .library.draws import as_floats
 from .overrides import literal_of
@@ -38,6 +39,8 @@ Use = tuple[Family, tuple[float, ...]]
 _MOST_USES = 64
 """How many different uses of one literal are consulted for its valid range."""
 _FEW_LITERALS = 8
+_FINEST_GUESS = 0.002
+"""Beside a continuous parameter, the width of a draw is a guess. The resolution is then at least this share."""
 _OPEN_END = 0.999
 """How far a range goes towards a value that is itself not valid."""
 
@@ -48,15 +51,15 @@ def find_parameters(syntax: Expr, evaluate: Evaluate) -> list[Parameter]:
     groups = list(_literal_groups(syntax))
     literals = {literal.at: (literal, group) for group in groups for literal in group}
     marks = _marks([literal for literal, _ in literals.values() if _as_float(literal.value) in seen])
-    found: dict[int, list[Use]] = {}
+    found: dict[int, Counter[Use]] = {}
 
     def search(batches: list[list[int]]) -> None:
         """Marks may derail a run, such as one on an index. Then fewer are tried at a time."""
         place_of = {marks[at]: at for batch in batches for at in batch}
         marked_course, marked = _uses(evaluate, {at: mark for mark, at in place_of.items()}, may_fail=True)
-        for use in marked:
+        for use, count in marked.items():
             for at in {place_of[value] for value in use[1] if value in place_of}:
-                found.setdefault(at, []).append(use)
+                found.setdefault(at, Counter())[use] = count
         if marked_course == course or len(place_of) == 1:
             return
         hits = len(found.keys() & place_of.values())
@@ -71,7 +74,8 @@ def find_parameters(syntax: Expr, evaluate: Evaluate) -> list[Parameter]:
     if marks:
         search([batch for group in groups if (batch := [literal.at for literal in group if literal.at in marks])])
     value_of = {mark: float(literals[at][0].value) for at, mark in marks.items()}
-    return [_describe(*literals[at], marks[at], found[at][:_MOST_USES], value_of) for at in sorted(found)]
+    described = [_describe(*literals[at], marks[at], list(found[at])[:_MOST_USES], value_of) for at in sorted(found)]
+    return [each._replace(resolution=_resolution(each, marks[each.at], found[each.at], value_of)) for each in described]
 
 
 def _literal_groups(program: Expr) -> Iterator[list[Const]]:
@@ -104,9 +108,9 @@ def _marks(literals: Sequence[Const]) -> dict[int, float]:
     return marks
 
 
-def _uses(evaluate: Evaluate, overrides: Mapping[int, float], *, may_fail: bool = False) -> tuple[object, list[Use]]:
-    """What the evaluation met, in a form that marks do not change; and the different sets of parameters."""
-    uses: dict[Use, None] = {}
+def _uses(evaluate: Evaluate, overrides: Mapping[int, float], *, may_fail: bool = False) -> tuple[object, Counter[Use]]:
+    """What the evaluation met, in a form that marks do not change; and how often each set of parameters."""
+    uses = Counter[Use]()
     count = 0
 
     def watch(machine: Machine, distribution: Distribution) -> None:
@@ -114,12 +118,12 @@ def _uses(evaluate: Evaluate, overrides: Mapping[int, float], *, may_fail: bool 
         # A script's draws outside its queries are not part of the model.
         if isinstance(machine.handler, Builder):
             count += 1
-            uses.update(dict.fromkeys((distribution.family, row) for row in _rows(distribution.parameters)))
+            uses.update((distribution.family, row) for row in _rows(distribution.parameters))
 
     with suppress(*[BnkitError] * may_fail):
         evaluate(overrides, watch)
-        return (count, {tuple(f"{value + 1:.9g}" for value in values) for _, values in uses}), list(uses)
-    return None, list(uses)
+        return (count, {tuple(f"{value + 1:.9g}" for value in values) for _, values in uses}), uses
+    return None, uses
 
 
 def _rows(parameters: Sequence[Value]) -> list[tuple[float, ...]]:
@@ -157,6 +161,36 @@ def _describe(
     low, high = (_edge(lambda number: allows(round(number)), value, sign) for sign in (-1, 1))
     is_whole = value.is_integer() and (allows(value - 1) or allows(value + 1))
     return Parameter(literal.at, value, *((low, high) if is_whole else (value, value)), name, whole=is_whole)
+
+
+def _resolution(parameter: Parameter, mark: float, uses: Counter[Use], value_of: Mapping[float, float]) -> float:
+    """One over the root of the Fisher information that all the draws hold about the parameter."""
+    value = parameter.value
+    step = 1.0 if parameter.whole else 1e-6 * abs(value)
+    moved = value - step if value - step >= parameter.low else value + step
+    information, consulted = 0.0, uses.most_common(_MOST_USES)
+    for (family, values), count in consulted:
+        own = [v == mark for v in values]
+        before = [value_of.get(v, v if v == v else 0.5) for v in values]
+        # Probabilities that must sum to 1 give up what this one gains.
+        rest = (1 - moved) / (1 - value) if parameter.rest and value < 1 else 1
+        after = [moved if is_own else v * rest for v, is_own in zip(before, own, strict=True)]
+        if step and family.valid(*before) and family.valid(*after):
+            found = count * _squared_distance(family, before, after) / step / step
+            information += min(found, (_FINEST_GUESS * value) ** -2) if any(map(math.isnan, values)) else found
+    information *= uses.total() / sum(count for _, count in consulted)
+    return information**-0.5 if information > 0 else math.inf
+
+
+def _squared_distance(family: Family, before: list[float], after: list[float]) -> float:
+    """Between two members of a family that are near each other, in standard deviations."""
+    if isinstance(family, Density):
+        (centre, width), (new_centre, new_width) = family.spot(*before), family.spot(*after)
+        return float(((new_centre - centre) / width) ** 2 + 2 * (new_width / width - 1) ** 2)
+    support = family.support(20, *before)
+    roots = [np.exp(family.log_mass(support, *parameters) / 2) for parameters in (before, after)]
+    # A value that was impossible appears at an end of the range, which is always tried.
+    return 4 * float(((roots[0] - roots[1])[roots[0] > 0] ** 2).sum())
 
 
 def _edge(allows: Callable[[float], Any], value: float, sign: int) -> float:
