@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +12,11 @@ from ..model import FloatArray
 
 _MOST_DEGREE = 7
 _ROUGH = 2e-3
-_CLIMBS = 6
+_PEAKS, _CLIMBS = 4, 36
+"""How many of the highest peaks are climbed, and in how many steps at most."""
+_LEVEL = 1e-7
+"""Heights that differ by less than this share are the same in the digits that are shown."""
+_GOLDEN = (3 - math.sqrt(5)) / 2
 
 
 def _sides(eps: FloatArray) -> Iterator[tuple[int, np.ndarray]]:
@@ -35,7 +41,9 @@ def interpolated(eps: FloatArray, slopes: FloatArray, x: FloatArray) -> FloatArr
 
 
 def is_rough(eps: FloatArray, slopes: FloatArray) -> bool:
-    """Whether a polynomial of one degree less would miss the points noticeably."""
+    """Whether a polynomial of one degree less would miss the points noticeably, or they are too many for one."""
+    if any(own.sum() > _MOST_DEGREE + 1 for _, own in _sides(eps)):
+        return True
     misses = [
         abs(_polynomial(eps[own], slopes[own], int(own.sum()) - 2, eps[own]) - slopes[own]).max()
         for _, own in _sides(eps)
@@ -53,18 +61,45 @@ def jumps_at_zero(eps: FloatArray, slopes: FloatArray) -> bool:
     return False
 
 
-def climb(height: Callable[[float], float], points: list[float]) -> float:
-    """Where a curve is highest: at one of the points, or at a peak beside it that parabolas home in on."""
-    for _ in range(_CLIMBS):
-        points = sorted(points)
-        heights = list(map(height, points))
-        best = next(index for index, each in enumerate(heights) if each >= max(heights) * (1 - 1e-12))
-        if best in (0, len(points) - 1):
+def filled(points: Iterable[float], gap: float) -> list[float]:
+    """The points and 0, with evenly spaced ones wherever two are further apart than `gap`."""
+    known = sorted({*points, 0.0})
+    steps = (np.linspace(low, high, math.ceil((high - low) / gap) + 1)[1:-1] for low, high in pairwise(known))
+    return sorted([*known, *(point for between in steps for point in between.tolist())])
+
+
+def climb(height: Callable[[float], float], points: Iterable[float], snap: Callable[[float], float]) -> float:
+    """Where a curve is highest: at one of the points, or at a peak beside one that stands above its neighbours.
+
+    `snap` gives the nearest place where the curve has a height.
+    """
+    places = sorted(set(points))
+    heights = list(map(height, places))
+    inner = [k for k in range(1, len(places) - 1) if heights[k - 1] <= heights[k] >= heights[k + 1]]
+    # On a plateau there is nothing to climb.
+    inner = [k for k in inner if heights[k] - min(heights[k - 1], heights[k + 1]) > _LEVEL * abs(heights[k])]
+    for k in sorted(inner, key=lambda k: -heights[k])[:_PEAKS]:
+        places.append(_peak(height, places[k - 1], places[k], places[k + 1], snap))
+    top = max(map(height, places))
+    return next(place for place in sorted(places) if height(place) >= top - 1e-9 * abs(top))
+
+
+def _peak(
+    height: Callable[[float], float], low: float, best: float, high: float, snap: Callable[[float], float]
+) -> float:
+    """Parabolas home in on a smooth peak, and golden sections in between on a corner or a step."""
+    for turn in range(_CLIMBS):
+        left, right = height(best) - height(low), height(best) - height(high)
+        if not _LEVEL * abs(height(best)) < max(left, right) < math.inf:
             break
-        around, width = np.array(points[best - 1 : best + 2]), points[best + 1] - points[best - 1]
-        bend, tilt, _ = np.polyfit((around - points[best]) / width, heights[best - 1 : best + 2], 2)
-        if bend > -1e-12 * heights[best] or tilt**2 < -4e-10 * bend * heights[best]:
+        before, after = best - low, high - best
+        place = best + (after**2 * left - before**2 * right) / (2 * (after * left + before * right))
+        if turn % 2 or snap(place) in (low, best, high):
+            place = best + _GOLDEN * (after if after > before else -before)
+        if (place := snap(place)) in (low, best, high):
             break
-        points = [*points, points[best] - float(tilt / bend / 2) * width]
-    top = max(map(height, points))
-    return next(point for point in sorted(points) if height(point) >= top * (1 - 1e-9))
+        if height(place) > height(best):
+            low, best, high = (best, place, high) if place > best else (low, place, best)
+        else:
+            low, high = (low, place) if place > best else (place, high)
+    return best

@@ -30,6 +30,14 @@ _STEPS = ((1.0, 0.7, 0.4, 0.1), (0.85, 0.55, 0.25, 0.02), (0.93, 0.78, 0.63, 0.4
 _FAR_STEPS = (1.0, 0.83, 0.64, 0.45, 0.27)
 _RETREATS = (1.0, 0.999, 0.5, 0.1)
 """How much of a side is kept, in turn, while its end has no answer."""
+_GAP = 2.0
+"""Points are at most so many resolutions apart. A peak is no narrower than one, so some point is high on its side."""
+_NEAR_ZERO = (0.001, 0.1, 0.5)
+"""In a range of many resolutions, slopes are also read at these shares of one."""
+_MOST_GAPS = 250
+"""On each side. A range that would take more is shortened, as a maximum must hold for the range that is reported."""
+_FEW_WHOLE = 100
+"""So many whole numbers are all tried."""
 _ROUNDING = 1e-14
 _CURVE_POINTS = 11
 
@@ -51,7 +59,7 @@ def sensitivity(program: Program, query: Query | None, eps: float | None, places
     parameters = _chosen(compilation_of(program).parameters(), source, places)
     effects: dict[str, Effect] = {}
     left_out: dict[str, list[str]] = {}
-    errors = [_error_of(base)]
+    errors, shortened = [_error_of(base)], list[str]()
     for parameter in progress.track(parameters, "Varying the parameters", len(parameters)):
         position = source.at(parameter.at)
         study = _Study(parameter, position, base, solve, measure)
@@ -60,7 +68,14 @@ def sensitivity(program: Program, query: Query | None, eps: float | None, places
         except _LeftOut as reason:
             left_out.setdefault(str(reason), []).append(_place(position))
         errors.append(study.error)
+        if study.is_shortened:
+            shortened.append(_place(position))
     notes = [f"{_listed(found)} left out: {reason}" for reason, found in left_out.items()]
+    if shortened:
+        notes.append(
+            f"{_listed(shortened)} moved by only {_GAP * _MOST_GAPS:g} standard deviations of the draws, which is less "
+            f"than {SHARE:.0%}: a wider range could not be searched; try a larger change with --eps"
+        )
     if isinstance(base, Continuous) and not base.has_exact_shape:
         notes.append("only the expectation is compared: this density could only be estimated from draws")
     if not effects:
@@ -135,6 +150,8 @@ class _Study:
         self._distances = cache(self._compute)
         self.error = _error_of(base)
         """The greatest error of any answer so far."""
+        self._gap = max(_GAP * parameter.resolution, float(parameter.whole))
+        self.is_shortened = False
 
     def at(self, eps: float) -> Effect:
         parameter = self._parameter
@@ -152,7 +169,10 @@ class _Study:
         parameter = self._parameter
         if not parameter.value:
             raise _LeftOut("a share of 0 is no change; give an amount with --eps")
-        low, high = (self._workable(end) for end in self._ends(SHARE))
+        share = min(SHARE, _MOST_GAPS * self._gap / abs(parameter.value))
+        share = float(f"{share:.3g}")
+        self.is_shortened = self._ends(share) != self._ends(SHARE)
+        low, high = (self._workable(end) for end in self._ends(share))
         if low == high:
             why = (
                 "no other whole number is near enough; give a step with --eps"
@@ -160,9 +180,11 @@ class _Study:
                 else "no other value nearby is valid"
             )
             raise _LeftOut(why)
-        # Two ends and one odd point between them are enough to tell that a parameter does nothing.
-        tried = self._points(low, high, _STEPS[0])
-        if not any(any(self._distances(eps).values()) for eps in {tried[0], tried[len(tried) // 4], tried[-1]}):
+        tried = self._grid(low, high, _STEPS[0])
+        # Where the draws hardly move, two ends and one odd point between them tell that a parameter does nothing.
+        is_short = max(-low, high) < self._gap and not parameter.whole
+        telling = {tried[0], tried[len(tried) // 4], tried[-1]} if is_short else tried
+        if not any(any(self._distances(eps).values()) for eps in telling):
             return self._effect((low, high), dict.fromkeys(self._distances(tried[0]), _no_distance(low, high)))
         metrics = [metric for metric in METRICS if all(metric in self._distances(eps) for eps in tried)]
         return self._effect((low, high), {metric: self._distance(metric, low, high) for metric in metrics})
@@ -177,8 +199,22 @@ class _Study:
         return (float(math.ceil(ends[0])), float(math.floor(ends[1]))) if self._parameter.whole else ends
 
     def _points(self, low: float, high: float, steps: Sequence[float]) -> list[float]:
-        points = {_tidy(end * step) for end in (low, high) for step in steps}
-        return sorted({float(round(eps)) if self._parameter.whole else eps for eps in points} - {0.0})
+        return sorted({self._snap(end * step) for end in (low, high) for step in steps} - {0.0})
+
+    def _grid(self, low: float, high: float, steps: Sequence[float]) -> list[float]:
+        """Points so close together that no peak fits between them."""
+        gap = 1.0 if self._parameter.whole and high - low <= _FEW_WHOLE else self._gap
+        points = self._points(low, high, _STEPS[0])
+        if len(grid := curves.filled(points, gap)) == len(points) + 1:
+            return self._points(low, high, steps)
+        near = [math.copysign(share * gap / _GAP, end) for end in (low, high) for share in _NEAR_ZERO]
+        return sorted(
+            {self._snap(eps) for eps in (*grid, *near) if low <= eps <= high} - {0.0}
+            | {*self._points(low, high, steps)}
+        )
+
+    def _snap(self, eps: float) -> float:
+        return float(round(eps)) if self._parameter.whole else _tidy(eps)
 
     def _workable(self, end: float) -> float:
         """As much of one side as has answers. An end may make the evidence impossible, or break other code."""
@@ -195,7 +231,7 @@ class _Study:
         return 0.0
 
     def _compute(self, eps: float) -> Distances:
-        at, value, *_, rest = self._parameter
+        at, value, rest = self._parameter.at, self._parameter.value, self._parameter.rest
         moved = _tidy(value + eps)
         overrides = {at: moved} | {other: own * (1 - moved) / (1 - value) for other, own in rest}
         answer = self._solve(overrides)
@@ -219,7 +255,7 @@ class _Study:
         formula, steps = None, list[float]()
         for more in _STEPS:
             steps += more
-            tried = self._points(low, high, steps)
+            tried = self._grid(low, high, steps)
             eps, sizes = np.array(tried), np.array(list(map(size_at, tried)))
             if not np.isfinite(sizes).all():
                 return Distance(math.inf, tried[int(np.isinf(sizes).argmax())], linear=False)
@@ -232,6 +268,13 @@ class _Study:
             if formula or jumps or not curves.is_rough(eps, slopes):
                 break
 
+        if not formula and (jumps or self._parameter.whole or curves.is_rough(eps, slopes)):
+            tried = self._with_extremes(size_at, tried, of_slope=not jumps)
+            eps, sizes = np.array(tried), np.array(list(map(size_at, tried)))
+            if not np.isfinite(sizes).all():
+                return Distance(math.inf, tried[int(np.isinf(sizes).argmax())], linear=False)
+            slopes = sizes / abs(eps)
+
         linear = bool(abs(sizes - abs(eps) * slopes[sizes.argmax()]).max() <= self._noise(metric) + 1e-9 * sizes.max())
         if jumps or self._parameter.whole:
             bounds = None if jumps else (float(slopes.min()), float(slopes.max()))
@@ -241,12 +284,26 @@ class _Study:
         slope_at = partial(curves.interpolated, eps, slopes) if formula is None else lambda x: abs(formula.slope(x))
         fine = np.setdiff1d([*np.linspace(low, high, 2001), *eps, low * 1e-9, high * 1e-9], [0])
         fine_slopes = slope_at(fine)
-        where = curves.climb(size_at, list({*tried, _tidy(float(fine[(fine_slopes * abs(fine)).argmax()]))}))
+        where = tried[int(np.argmax(sizes >= sizes.max() * (1 - 1e-9)))]
+        if formula or not curves.is_rough(eps, slopes):
+            where = curves.climb(size_at, [*tried, _tidy(float(fine[(fine_slopes * abs(fine)).argmax()]))], _tidy)
         least, most = float(fine_slopes.min()), float(max(fine_slopes.max(), size_at(where) / abs(where)))
         bounds = (least if least > 1e-3 * most else 0.0, most)
         shown = np.union1d(np.linspace(low, 0, _CURVE_POINTS), np.linspace(0, high, _CURVE_POINTS))
+        if not formula and curves.is_rough(eps, slopes):
+            shown = np.union1d(eps, [0.0])
         curve = Curve(shown, slope_at(shown) * abs(shown), x_label="eps", y_label=METRICS[metric])
         return Distance(size_at(where), where, linear, bounds, formula and formula.text(low, high), curve)
+
+    def _with_extremes(self, size_at: Callable[[float], float], tried: list[float], *, of_slope: bool) -> list[float]:
+        """A rough curve cannot be interpolated, so its peaks, and the peaks and dips of its slope, are computed."""
+        heights = [size_at, lambda eps: size_at(eps) / abs(eps), lambda eps: -size_at(eps) / abs(eps)]
+        found = set(tried)
+        for side in filter(None, ([eps for eps in tried if eps * sign > 0] for sign in (-1, 1))):
+            # A point just inside the end shows whether the curve is still rising there.
+            side.append(self._snap(max(side, key=abs) * (1 - 1e-4)))
+            found.update(curves.climb(height, side, self._snap) for height in heights[: 3 if of_slope else 1])
+        return sorted(found)
 
     def _formula(self, metric: str, tried: Sequence[float]) -> Rational | None:
         found = self._fit(metric, tried, 2)
