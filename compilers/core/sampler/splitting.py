@@ -17,19 +17,21 @@ from ..effort import Effort
 from ..symbolic.events import Event, Observation, Stop
 from ..symbolic.values import Value
 from ..trace import Job
-from .branches import SIZEABLE, Branch, doubtful_branches
+from .branches import Branch, doubtful_branches
 from .estimates import NEGLIGIBLE, UNSEARCHED, Sample, log_mean
 from .graph import Graph
 from .particles import NoRun, sample_stratum
 from .reruns import never_met
 from .strata import Stratum, joined
-from .tempering import ISLANDS, Tempering
+from .tempering import Tempering
 
 _SIDE, _SCOUT = 0.7, 0.5
 """What sampling one side of a split may take, and scouting one branch, as shares of the usual effort."""
-_ALL, _REPEATS, _FIRST_ALIKE = 8.0, 0.3, 2
-"""What the whole search may take; and what goes to branches after the first of their shape, until one matters."""
+_ALL, _REPEATS, _FIRST_ALIKE = 8.0, 0.1, 2
+"""What the whole search may take; and what goes to branches after the first of their kind, until one matters."""
 _SCOUT_DRAWS, _SCOUT_SIZE, _SCOUT_PARTICLES = 2048, 30, 16
+_OFF = 3.0
+"""A scout is a rough check: it overrules a share that was seen only if the two differ by this factor."""
 _MOST_TEMPERINGS = 5
 """Adaptive tempering is biased by a third of its error or less, which averaging more often would bring out."""
 _PRECISE = 0.003
@@ -66,18 +68,20 @@ def sample_graph(
         inside, outside = ((*side.conditions, branch.condition(inside=where)) for where in (True, False))
         total = float(np.logaddexp.reduce([each.stratum.log_mass for each in sides]))
         seen = branch.share * math.exp(side.stratum.log_mass - total)
-        if seen < SIZEABLE:
-            most = math.exp(min(_scouted(events, inside, random, effort) - total, 0))
-            if most < min(2 * seen + NEGLIGIBLE, SIZEABLE):
+        if not (branch.needs_split and seen > NEGLIGIBLE):
+            likely, most = np.exp(np.subtract(_scouted(events, inside, random, effort), total))
+            if max(most, seen) < NEGLIGIBLE or (seen > NEGLIGIBLE and seen / _OFF < likely < seen * _OFF):
                 continue
         # A sample that has next to nothing in the branch already stands for the other side.
         found = [side._replace(conditions=outside)] if branch.share < NEGLIGIBLE**2 else []
-        for conditions in (inside,) if found else (inside, outside):
+        for conditions in (inside,) if found else (outside, inside):
             if isinstance(new := sampled(conditions, own := Effort(_SIDE * effort.allowed)), _Side):
                 found.append(new)
             effort.spent += own.spent
         if found:
-            sides, patience = [each for each in sides if each is not side] + found, effort.used - begun + 1
+            sides = [each for each in sides if each is not side] + found
+            if found[-1].stratum.log_mass > total + math.log(10 * NEGLIGIBLE):
+                patience = effort.used - begun + 1
     sample = joined(_weighed(sides, random, effort))
     total = float(np.logaddexp.reduce([side.stratum.log_mass for side in sides]))
     if any(side.stratum.log_mass > total + math.log(NEGLIGIBLE) for side in waiting):
@@ -99,7 +103,7 @@ def _weighed(sides: Sequence[_Side], random: np.random.Generator, effort: Effort
         is_possible = tempering.temper()
         effort.spent += own.spent
         if is_possible:
-            log_mass, error = tempering.evidence((tempering.totals[2] == 0).reshape(ISLANDS, -1))
+            log_mass, error = tempering.evidence()
             parts = np.array([logs[worst] + math.log(times[worst]), log_mass])
             times[worst], total = times[worst] + 1, float(np.logaddexp(*parts))
             error = math.hypot(*np.exp(parts - total) * (errors[worst], error))
@@ -109,8 +113,8 @@ def _weighed(sides: Sequence[_Side], random: np.random.Generator, effort: Effort
 
 def _scouted(
     events: Sequence[Event], conditions: Sequence[Observation], random: np.random.Generator, effort: Effort
-) -> float:
-    """A generous estimate of the log-evidence under the conditions."""
+) -> tuple[float, float]:
+    """An estimate of the log-evidence under the conditions, and a generous one."""
     graph = Graph([event.avoided() if type(event) is Stop else event for event in events], conditions, guided=True)
     count = min(_SCOUT_DRAWS, int(effort.allowed / 50 / (graph.work(1) - graph.work(0))) + 1)
     scores, misses = graph.totals(graph.draw(random, count)[1], count)
@@ -118,11 +122,14 @@ def _scouted(
     logs = scores[misses == 0]
     drawn = log_mean(logs, count) if len(logs) else -math.inf
     if not graph.size:
-        return drawn
+        return drawn, drawn
     if len(logs) and 2 * drawn - log_mean(2 * logs, count) > math.log(_SCOUT_SIZE / count):
-        return drawn + 2 / math.sqrt(_SCOUT_SIZE)
+        return drawn, drawn + 2 / math.sqrt(_SCOUT_SIZE)
     tempering = Tempering(graph, random, own := Effort(_SCOUT * effort.allowed), _SCOUT_PARTICLES)
     is_possible = tempering.temper()
     effort.spent += own.spent
+    if not is_possible:
+        return drawn, drawn
     # Small islands fall short of the evidence, and by more the further they lie apart.
-    return max(drawn, tempering.log_evidence.max() + 2 * tempering.log_evidence.std()) if is_possible else drawn
+    likely, error = tempering.evidence()
+    return likely, max(drawn, likely + 3 * error)

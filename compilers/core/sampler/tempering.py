@@ -180,8 +180,9 @@ class Tempering:
         for mover in self.movers:
             mover.adapts, mover.accepted, mover.proposed = False, 0, 0
 
-    def evidence(self, possible: np.ndarray) -> tuple[float, float]:
-        """The log-evidence and its error, given which states of each island meet the hard conditions."""
+    def evidence(self, possible: np.ndarray | None = None) -> tuple[float, float]:
+        """The log-evidence and its error, given which states of each island meet the hard conditions, or do now."""
+        possible = (self.totals[2] == 0).reshape(ISLANDS, -1) if possible is None else possible
         islands = np.exp(self.log_evidence - self.log_evidence.max()) * possible.mean(1)
         evidence = float(islands.mean()) or 1e-300
         error = float(islands.std(ddof=1)) / math.sqrt(ISLANDS) / evidence
