@@ -72,7 +72,8 @@ def doubtful_branches(graph: Graph, state: np.ndarray, weights: Weights) -> list
             needs_split = is_apart or (share > _SIZEABLE and not weights.chains)
             found.append(Branch(holds, share, needs_split, ranks[kind]))
             ranks[kind] += 1
-    return sorted(found, key=lambda branch: (branch.rank, branch.needs_split))
+    # Holding all of `a && b` leaves nothing rare to be found within the branch, as holding `a` would.
+    return sorted(found, key=lambda branch: (branch.rank, branch.holds.table.mean(), branch.needs_split))
 
 
 def _branches(graph: Graph) -> Iterator[tuple[Hashable, int, Random]]:

@@ -78,7 +78,9 @@ def joined(strata: Sequence[Stratum]) -> Sample:
     nothing = [np.zeros(len(sample.weights.shares), dtype=bool) for sample in samples]
     failed = np.concatenate([no if s.failed is None else s.failed for s, no in zip(samples, nothing, strict=True)])
     chained = next((sample for sample in weighty if sample.weights.chains), main)
-    scores = np.concatenate([s.watched[0] if s.watched else no for s, no in zip(samples, nothing, strict=True)])
+    # Scores show whether chains have mixed, so how the strata differ in them is of no account.
+    centred = [s.watched[0] - s.weights.average(s.watched[0]).mean if s.watched else None for s in samples]
+    scores = np.concatenate([no if own is None else own for own, no in zip(centred, nothing, strict=True)])
     return Sample(
         chained.method,
         StratifiedWeights([sample.weights for sample in samples], masses, errors),
