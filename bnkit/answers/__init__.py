@@ -1,10 +1,12 @@
-"""The results of queries and programs. Each converts to JSON and pandas, and shows in a terminal or a notebook."""
+"""The results of queries and programs. They are plain data, which `rendering` and `drawing` show."""
 
+from .accuracy import Accuracy, Method, Sampling
 from .answer import Answer
 from .distribution import Distribution, Marginals
 from .kinds import Assignment, Continuous, Curve, Decisions, Number, Probabilities, Ranking, Value
 
 __all__ = [
+    "Accuracy",
     "Answer",
     "Assignment",
     "Continuous",
@@ -12,8 +14,10 @@ __all__ = [
     "Decisions",
     "Distribution",
     "Marginals",
+    "Method",
     "Number",
     "Probabilities",
     "Ranking",
+    "Sampling",
     "Value",
 ]
