@@ -3,7 +3,7 @@
     model + question -> problem -> order -> tree -> schedule -> executor
 
 `evidence` maps node names to state indices, and `weights` are further factors; both add to the model's own.
-`max_memory` is in bytes.
+A plan that needs more than `max_memory` bytes, or is estimated to take over `max_seconds`, is refused.
 """
 
 from .maxima import explain_most_probable, most_probable

@@ -70,12 +70,14 @@ def most_probable(
     weights: Sequence[Weight] = (),
     *,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> MostProbable:
     """The joint states of the targets with the highest posterior; all other nodes are summed out."""
-    question, planner = _Question.of(model, targets, evidence, weights), Planner(model.cache, max_memory)
+    question = _Question.of(model, targets, evidence, weights)
+    planner = Planner(model.cache, max_memory, max_seconds)
     if question.is_small(planner.max_memory):
         names = [model.order[variable] for variable in question.free]
-        table, log_evidence = joint(model, names, evidence, weights, max_memory=max_memory)
+        table, log_evidence = joint(model, names, evidence, weights, max_memory=max_memory, max_seconds=max_seconds)
         best = np.unravel_index(first_best(table.ravel()), table.shape)
         states = question.problem.fixed | dict(zip(question.free, map(int, best), strict=True))
         probability = float(table[best])
@@ -83,7 +85,7 @@ def most_probable(
     problem, draft, summed = question.draft(planner)
     walk = Walk(problem, planner.tree_of(draft), first_stage=1)
     plan = planner.plan(problem, draft, walk.wanted(_MAXIMISED), unsliced=summed)
-    log_evidence = log_evidence_of(model, evidence, weights, max_memory=max_memory)
+    log_evidence = log_evidence_of(model, evidence, weights, max_memory=max_memory, max_seconds=max_seconds)
     sliced, outputs = _best_slice(problem, plan)
     chosen = walk.states(outputs, sliced, 1, lambda tensor, log_weights, case, part: log_weights.argmax(axis=0))
     log_probability = min(0.0, float(outputs[-1]) + problem.log_scale - log_evidence)
@@ -98,11 +100,20 @@ def explain_most_probable(
     weights: Sequence[Weight] = (),
     *,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> Cost:
     """What finding the maximum would cost. Nothing is computed."""
-    question, planner = _Question.of(model, targets, evidence, weights), Planner(model.cache, max_memory)
+    question = _Question.of(model, targets, evidence, weights)
+    planner = Planner(model.cache, max_memory, max_seconds)
     if question.is_small(planner.max_memory):
-        return explain(model, [model.order[v] for v in question.free], evidence, weights, max_memory=max_memory)
+        return explain(
+            model,
+            [model.order[v] for v in question.free],
+            evidence,
+            weights,
+            max_memory=max_memory,
+            max_seconds=max_seconds,
+        )
     problem, draft, summed = question.draft(planner)
     wanted = Walk(problem, draft.tree, first_stage=1).wanted(_MAXIMISED) if draft.tree else Wanted()
     return planner.cost(problem, draft, wanted, unsliced=summed)

@@ -64,9 +64,10 @@ class Draft(NamedTuple):
 class Planner:
     """Plans for one model. `cache` is the model's, or None for plans that do not depend on earlier questions."""
 
-    def __init__(self, cache: dict[Any, Any] | None, max_memory: int | None) -> None:
+    def __init__(self, cache: dict[Any, Any] | None, max_memory: int | None, max_seconds: float | None = None) -> None:
         self.drafts: dict[Any, Draft] = {} if cache is None else cache.setdefault("drafts", {})
         self.max_memory = DEFAULT_MEMORY if max_memory is None else max_memory
+        self.max_seconds = _seconds.get() if max_seconds is None else max_seconds
 
     def draft(self, problem: Problem, passes: float, stages: Stages = (), hint: Sequence[int] = ()) -> Draft:
         """Search as long as `passes` more passes pay for. `hint` is a good order for a similar problem."""
@@ -91,7 +92,7 @@ class Planner:
 
     def plan(self, problem: Problem, draft: Draft, wanted: Wanted, unsliced: Collection[int] = ()) -> Plan:
         """A plan that fits the limits, or a LimitError."""
-        key = (wanted, self.max_memory)
+        key = (wanted, self.max_memory, self.max_seconds)
         plan = draft.plans.get(key)
         if plan is None:
             plan = self._slice(problem, self.tree_of(draft), wanted, unsliced)
@@ -124,7 +125,7 @@ class Planner:
         barred = {*unsliced, *[problem.scopes[factor][-1] for factor in problem.functions]}
         while True:
             cost, live = _simulate(problem, plan)
-            if cost.peak_bytes <= self.max_memory or cost.seconds > _seconds.get():
+            if cost.peak_bytes <= self.max_memory or cost.seconds > self.max_seconds:
                 return plan
             sizes = sliced_sizes(problem, plan)
             share: Counter[int] = Counter()
@@ -139,7 +140,7 @@ class Planner:
 
     def _measure(self, problem: Problem, plan: Plan) -> Cost:
         cost = _simulate(problem, plan)[0]
-        return cost._replace(feasible=cost.peak_bytes <= self.max_memory and cost.seconds <= _seconds.get())
+        return cost._replace(feasible=cost.peak_bytes <= self.max_memory and cost.seconds <= self.max_seconds)
 
     def _check(self, problem: Problem, plan: Plan) -> None:
         if not self._measure(problem, plan).feasible:

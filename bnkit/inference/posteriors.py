@@ -55,13 +55,14 @@ def joint(
     weights: Sequence[Weight] = (),
     *,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> Posterior:
     """The posterior of the targets together."""
     is_plain = not weights and max_memory is None
     if is_plain and (express := express_of(model)) and (answer := express.joint(targets, evidence)):
         return answer
     start = perf_counter()
-    planner = Planner(model.cache, max_memory)
+    planner = Planner(model.cache, max_memory, max_seconds)
     variables, job, is_whole = _joint_job(model, targets, collect(model, evidence, weights), planner)
     (table,), log_evidence = _solve(job.problem, planner.plan(*job))
     if is_plain:
@@ -75,9 +76,10 @@ def log_evidence_of(
     weights: Sequence[Weight] = (),
     *,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> float:
     """The logarithm of the probability of the evidence, weights included."""
-    found = joint(model, (), evidence, weights, max_memory=max_memory).log_evidence
+    found = joint(model, (), evidence, weights, max_memory=max_memory, max_seconds=max_seconds).log_evidence
     assert found is not None  # Without targets nothing is dropped.
     return found
 
@@ -89,9 +91,10 @@ def log_joint(
     weights: Sequence[Weight] = (),
     *,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> FloatArray:
     """log P(targets, evidence), weights included and not normalised. Every entry is accurate, however small."""
-    planner = Planner(model.cache, max_memory)
+    planner = Planner(model.cache, max_memory, max_seconds)
     variables, job, _ = _joint_job(model, targets, collect(model, evidence, weights), planner, whole=True)
     problem, plan = job.problem, planner.plan(*job)
     (table,) = Executor(problem, plan).run()
@@ -109,6 +112,7 @@ def marginals(
     *,
     names: Iterable[str] | None = None,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> Marginals:
     """The posterior of each named node; by default, of all that are not auxiliary."""
     names = visible_names(model) if names is None else list(names)
@@ -116,7 +120,8 @@ def marginals(
     if is_plain and (express := express_of(model)) and (answer := express.marginals(names, evidence)):
         return answer
     start = perf_counter()
-    index, findings, planner = index_of(model), collect(model, evidence, weights), Planner(model.cache, max_memory)
+    index, findings = index_of(model), collect(model, evidence, weights)
+    planner = Planner(model.cache, max_memory, max_seconds)
     variables = [index.number[name] for name in names]
     jobs, followers = _marginal_jobs(index, findings, variables, planner)
     found: dict[int, FloatArray] = {}
@@ -144,9 +149,11 @@ def derivatives(
     weights: Sequence[Weight] = (),
     *,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> Derivatives:
     """d log P(evidence) / d entry, for each table CPD. A node with nothing observed at or below it gets zeros."""
-    index, planner = index_of(model), Planner(model.cache, max_memory)
+    index = index_of(model)
+    planner = Planner(model.cache, max_memory, max_seconds)
     problem = _problem(index, collect(model, evidence, weights), ())
     tables = {name: np.zeros(node.table.shape) for name, node in model.node.items() if not node.is_function}
     factors = tuple(f for f, variable in enumerate(problem.variables) if model.order[variable] in tables)
@@ -167,9 +174,11 @@ def explain(
     weights: Sequence[Weight] = (),
     *,
     max_memory: int | None = None,
+    max_seconds: float | None = None,
 ) -> Cost:
     """What `joint` would cost, or `marginals` if `targets` is None. Nothing is computed."""
-    index, findings, planner = index_of(model), collect(model, evidence, weights), Planner(model.cache, max_memory)
+    index, findings = index_of(model), collect(model, evidence, weights)
+    planner = Planner(model.cache, max_memory, max_seconds)
     if targets is not None:
         return planner.cost(*_joint_job(model, targets, findings, planner).job)
     jobs, followers = _marginal_jobs(index, findings, [index.number[name] for name in visible_names(model)], planner)

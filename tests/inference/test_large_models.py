@@ -163,3 +163,11 @@ for _ in range(100_000):
 assert "numba" in sys.modules and abs(first - 0.1) + abs(last - 0.1) < 1e-12
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+def test_a_plan_that_would_take_too_long_is_refused():
+    model = grid(15, 15)
+    seconds = inference.explain(model, ["g14_14"]).seconds
+    assert not inference.explain(model, ["g14_14"], max_seconds=seconds / 100).feasible
+    with pytest.raises(LimitError, match="too large"):
+        inference.joint(model, ["g14_14"], max_seconds=seconds / 100)
