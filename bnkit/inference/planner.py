@@ -115,8 +115,8 @@ class Planner:
         return self._measure(problem, self._slice(problem, draft.tree, wanted, unsliced))
 
     def _surely_fits(self, tree: Tree) -> bool:
-        """A quick bound, from the least time that an entry takes."""
-        return tree.seconds < 1.0 and tree.seconds * 1e11 < self.max_memory
+        """Whether the tree is too quick to need a simulation: its time bounds how many bytes it can touch."""
+        return tree.seconds < min(1.0, self.max_seconds / 10) and tree.seconds * 1e11 < self.max_memory
 
     def _slice(self, problem: Problem, tree: Tree, wanted: Wanted, unsliced: Collection[int]) -> Plan:
         plan = Plan(tree, make_schedule(tree, problem.sizes, problem.functions, wanted), ())
