@@ -231,6 +231,7 @@ class Posterior:
 
     def listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
         """The values of `table` and their probabilities, in the order of the program's own language."""
+        self.tail()  # A query cannot be asked one question while it is answering another.
         found: tuple[tuple[Value, ...], tuple[float, ...]] = self._ask("_listing")
         return found
 
