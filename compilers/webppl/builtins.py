@@ -86,6 +86,8 @@ def _arity(function: Value) -> float:
 
 def _has_gaps(items: tuple[Value, ...]) -> bool:
     """Whether an element may be null, undefined or NaN, which JavaScript and lodash sort apart from the others."""
+    if {int, str, bool}.issuperset(map(type, items)):
+        return False
     atoms: list[Value] = []
     for item in map(settle, items):
         if type(item) is Choice:
@@ -114,6 +116,7 @@ _LISTS: dict[str, tuple[int, Callable[..., Value], int]] = {
     "reduce": (2, lambda machine, function, start, items: lists.folded(machine, function, start, items[::-1]), 3),
     "sum": (0, partial(_total, operators.ADD, 0), 1),
     "product": (0, partial(_total, operators.MULTIPLY, 1), 1),
+    "$total": (0, lambda machine, items: lists.reduced(machine, operators.ADD, items, 0), 1),
     "$mapData": (0, lambda machine, items, f: lists.mapped(machine, tuple, f, items, range(len(items))), 2),
     "$indexWhere": (1, lists.index_where, 2),
     "$sorted": (0, lambda machine, items, before, key: lists.sorted_by(machine, tuple, items, before, key), 3),
