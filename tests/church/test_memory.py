@@ -28,6 +28,16 @@ def test_a_memoised_function_meets_the_state_of_its_own_run(run, body, chance):
     assert found.to_json()["distribution"]["#t"] == pytest.approx(chance)
 
 
+def test_queries_may_recurse_without_end_where_no_run_leads(shares):
+    # Only the condition keeps the count from passing below 0.
+    program = """(define down (mem (lambda (n) (enumeration-query
+          (define step (uniform-draw '(0 1 2))) (define left (- n step))
+          (condition (and (> step 0) (>= left 0)))
+          (if (= left 0) step (apply multinomial (down left)))))))
+        (barplot (down 3))"""
+    assert shares(program) == pytest.approx({"1": 3 / 4, "2": 1 / 4})
+
+
 @pytest.mark.parametrize(("wrapper", "call"), [("identity", "(if (= n 1) (above 1) (above 2))"), ("mem", "(above n)")])
 def test_an_inner_query_fails_only_where_a_run_reaches_it(shares, wrapper, call):
     program = f"""(define above ({wrapper} (lambda (n) (rejection-query (define x (uniform-draw '(1 2))) x (> x n)))))

@@ -59,25 +59,32 @@ class Memoised(Wrapper):
         self._slots = Frame({}, None, machine.journal)
 
     def __call__(self, machine: Evaluator, *arguments: Value) -> Task | Value:
-        if not is_known(arguments):
+        if not PLAIN.issuperset(map(type, arguments)) and not is_known(arguments):
             if _has_real(arguments):
                 return self._of_continuous(machine, arguments)
             selector, cases = enumerate_cases(arguments)
             return machine.branch(selector, [partial(self, machine, *case) for case in cases])
-        key = _key(arguments)
+        key, table = _key(arguments), self._slots
         for layer in (*reversed(machine.memos), self._home):
             if (entry := layer.get((self, key))) is not None:
-                return self._recall(machine, entry, key, arguments)
+                return entry.result() if entry.is_certain else self._recall(machine, entry, key, arguments)
             if self in layer:
+                table = layer[self]
                 break
-        table = self._table(machine)
         if table.variables.get(key) is not None or self.uses_state(machine, arguments):
             return self._in_place(machine, table, key, arguments)
-        return self._first_call(machine, key, arguments)
+        if isinstance(machine.handler, Builder):
+            return self._first_call(machine, key, arguments)
+        return self._in_one_run(machine, key, arguments)
+
+    def _in_one_run(self, machine: Machine, key: Hashable, arguments: Sequence[Value]) -> Task:
+        layer = machine.memos[-1]
+        layer[self, key] = entry = Entry(None, (yield machine.apply(self.function, arguments)))
+        return entry.value
 
     def uses_state(self, machine: Machine, arguments: tuple[Value, ...]) -> bool:
         """Whether the runs of a network cannot share one evaluation of this call."""
-        if not isinstance(machine.handler, Builder):
+        if not (isinstance(machine.handler, Builder) and self._state.exists):
             return False
         functions = [self.function, *(argument for argument in arguments if type(argument) not in PLAIN)]
         return any(map(self._state.is_used_by, functions))
@@ -127,13 +134,10 @@ class Memoised(Wrapper):
         self, machine: Evaluator, key: Hashable, arguments: Sequence[Value], earlier: Entry | None = None
     ) -> Task:
         """`earlier` is an evaluation of the same call that serves only the runs which have already made it."""
-        builder = machine.handler if isinstance(machine.handler, Builder) else None
+        builder = machine.handler
+        assert isinstance(builder, Builder)
         entry, layer = Entry(builder, ignores_evidence=machine.ignores_evidence), machine.memos[-1]
         body = partial(machine.apply, self.function, arguments)
-        if builder is None:
-            entry.value = yield body()
-            layer[self, key] = entry
-            return entry.value
         if earlier is not None:
             body = partial(machine.branch, has_been_called(earlier, {}), (body, earlier.result))
             if earlier.builder is builder:
@@ -142,7 +146,7 @@ class Memoised(Wrapper):
         has_events = yield evaluate_once(machine, builder, entry, body)
         entry.is_fixed = not (has_events or earlier or entry.draws_of) and self._is_known(machine, entry.value)
         if not entry.is_fixed and not self._outlives_queries:
-            entry.draws_of.add(self)
+            entry.draws_of |= {self}
         if layer is not self._home and not builder.is_query and not entry.is_fixed:
             raise UnsupportedError("a memoised function draws inside a random loop or recursion")
         if len(builder.queried) > queries and not self._is_deterministic and not is_certain(machine, builder):
@@ -151,7 +155,8 @@ class Memoised(Wrapper):
         if builder.outer is None and not entry.is_fixed and entry.value is not ABSENT:
             self._name(machine, builder, entry, arguments)
         layer[self, key] = entry
-        return self._recall(machine, entry, key, arguments)
+        note_call(machine, builder, entry)
+        return entry.result()
 
     def _name(self, machine: Evaluator, builder: Builder, entry: Entry, arguments: Sequence[Value]) -> None:
         if machine.model_frame and self.primitive.name != UNNAMED_MEMO:
@@ -167,10 +172,12 @@ class Memoised(Wrapper):
 
     def _recall(self, machine: Evaluator, entry: Entry, key: Hashable, arguments: Sequence[Value]) -> Task | Value:
         builder, current = entry.builder, machine.handler
-        if entry.is_certain or builder is None:
-            return entry.result()
+        assert builder is not None
         if entry.ignores_evidence != machine.ignores_evidence and not self._is_deterministic:
             raise UnsupportedError("some runs first call a memoised function where evidence is ignored, and some not")
+        if builder is current and not entry.recalls:
+            note_call(machine, builder, entry)
+            return entry.result()
         between = _builders_inside(machine, builder)
         crosses_query = between is None or any(each.is_query for each in between)
         is_outdated = any(_recalls(machine, memo) != count for memo, count in entry.recalls.items())

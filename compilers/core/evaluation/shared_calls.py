@@ -28,6 +28,10 @@ PARTLY_DRAWN = "a memoised value that only some runs have drawn is used in an in
 class Entry:
     """One call, evaluated once. `builder` is None if that was in a single run."""
 
+    is_running = False
+    draws_of: frozenset[Memoised] = frozenset()
+    """The functions whose draws a run remembers after this call, for inner queries to see."""
+
     def __init__(self, builder: Builder | None, value: Value = ABSENT, *, ignores_evidence: bool = False) -> None:
         self.builder = builder
         self.value = value
@@ -41,9 +45,6 @@ class Entry:
         """What a run meets at its first call, under a guard: events, and calls that hold more."""
         self.released: Value = False
         """The runs that have met what is held."""
-        self.is_running = False
-        self.draws_of: set[Memoised] = set()
-        """The functions whose draws a run remembers after this call, for inner queries to see."""
         self.ignores_evidence = ignores_evidence
         self.recalls: dict[Memoised, int] = {}
         """`Builder.recalls` as it was, for what the call's inner queries can read. They see what has been drawn."""
@@ -83,9 +84,9 @@ def evaluate_once(machine: Machine, builder: Builder, entry: Entry, body: Callab
         entry.is_running = False
         _hold_events(builder, entry)
         machine.path, machine.journal, builder.events, builder.shared_call = saved
-        written = undo(journal)
+        written = undo(journal) if journal else {}
     # The text does not show everything: code can come from `eval`, or be the result of a query.
-    if any(frame.variables.get(name, value) is not value for (frame, name), value in written.items()):
+    if written and any(frame.variables.get(name, value) is not value for (frame, name), value in written.items()):
         raise UnsupportedError("a memoised function changes a variable through code that is made as the program runs")
     return bool(entry.held)
 
@@ -100,7 +101,7 @@ def note_call(machine: Machine, builder: Builder, entry: Entry) -> None:
         if memo in entry.recalls:
             # This is news only about runs that have made the call, and so have their value.
             entry.recalls[memo] += 1
-    if builder.shared_call is not None:
+    if entry.draws_of and builder.shared_call is not None:
         builder.shared_call.draws_of |= entry.draws_of
     if entry.held and builder.shared_call is not None:
         _hold_events(builder, builder.shared_call)
@@ -110,8 +111,9 @@ def note_call(machine: Machine, builder: Builder, entry: Entry) -> None:
 
 
 def _hold_events(builder: Builder, entry: Entry) -> None:
-    entry.held += [(event, True) for event in builder.events]
-    builder.events = []
+    if builder.events:
+        entry.held += [(event, True) for event in builder.events]
+        builder.events = []
 
 
 def _release(builder: Builder, entry: Entry, guard: Value) -> None:

@@ -68,9 +68,13 @@ class State:
         self._free = FreeNames()
         self._stateless: set[Value] = set()
 
+    @cached_property
+    def exists(self) -> bool:
+        return bool(self._stateful_code)
+
     def is_used_by(self, value: Value) -> bool:
         """Whether calling the value, or a function in it, can make, read or change state."""
-        if not self._stateful_code or value in self._stateless:
+        if not self.exists or value in self._stateless:
             return False
         is_complete = True
         for part in self.reach(value):

@@ -12,6 +12,7 @@ from ..discrete.assembly import variable_of
 from ..discrete.stops import log_weights
 from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
+from ..symbolic.values import RunEnded
 from .script import script_of
 
 T = TypeVar("T")
@@ -26,10 +27,12 @@ class EndlessQueryError(BnkitError):
 
 def if_reached(machine: Machine, ask: Callable[[], T]) -> T:
     """Work something out apart from the model. A builder also follows paths that no run takes, so it notes a fault."""
+    builder, script = machine.handler, script_of(machine)
+    if script.times_too_deep and isinstance(builder, Builder) and _is_reached(machine, builder) is False:
+        raise RunEnded
     try:
         return ask()
     except BnkitError as error:
-        builder, script = machine.handler, script_of(machine)
         if not isinstance(builder, Builder) or script.times_too_deep > _MOST_ENDLESS:
             raise
         # Each further case might take as long to meet the limit, and sampling the outer model may avoid it.
@@ -40,10 +43,12 @@ def if_reached(machine: Machine, ask: Callable[[], T]) -> T:
         machine.fail(error.message)
 
 
-def _is_reached(machine: Machine, builder: Builder) -> bool:
-    """False also where the events so far do not settle it."""
+def _is_reached(machine: Machine, builder: Builder) -> bool | None:
+    """Whether a run of positive probability is on the current path; None if the events so far do not settle that."""
     if builder.outer is not None or builder.shared_call is not None:
-        return False
+        return None
+    if machine.path.parent is None:
+        return True
     if builder.is_continuous:
-        return machine.path.parent is None
+        return None
     return log_weights(builder.events, variable_of(machine.path.truth())).get(True, -math.inf) > -math.inf

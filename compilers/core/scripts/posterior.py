@@ -317,9 +317,13 @@ class Posterior:
                 posterior, its_question = deeper.wanted
                 if (len(wanted) + 1) * _DIRECT_NESTING <= NESTING:
                     wanted.append(deeper.wanted)
+                    continue
+                self.script.times_too_deep += 1
+                if self.script.times_too_deep == 1:
+                    # From now on `if_reached` looks before it asks, which may show that no run leads down here.
+                    del wanted[1:]
                 else:
                     posterior._errors[its_question] = self._endless(f"queries are nested more than {NESTING:,} deep")
-                    self.script.times_too_deep += 1
 
     def _endless(self, why: str) -> BnkitError:
         return EndlessQueryError(f"{why}, so the recursion may never end", self.script.source.at(self.at))
