@@ -23,10 +23,12 @@ _LONGEST_CHAIN = 100
 class Choice:
     """One grounding of a probabilistic clause or a decision. At most one option holds; of a decision's several, one."""
 
-    __slots__ = ("at", "context", "heads", "is_decision", "nodes", "probabilities")
+    __slots__ = ("at", "context", "heads", "is_decision", "nodes", "probabilities", "rest")
 
     def __init__(self, probabilities: tuple[float, ...], heads: Arguments, at: int, is_decision: bool) -> None:
         self.probabilities = probabilities
+        self.rest: float | None = None
+        """For one probability near 1, its complement with the digits that subtracting floats would lose."""
         self.heads = heads
         self.at = at
         self.is_decision = is_decision
@@ -38,7 +40,7 @@ class Choice:
     def mass_outside(self, numbers: Container[int]) -> float:
         """The probability that none of these options holds."""
         if len(self.probabilities) == 1:
-            return 1 - self.probabilities[0]
+            return 1 - self.probabilities[0] if self.rest is None else self.rest
         left_over = 1 - math.fsum(self.probabilities)
         others = math.fsum(chance for number, chance in enumerate(self.probabilities) if number not in numbers)
         # Three thirds leave nothing, although their floats may.

@@ -10,10 +10,12 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable
+from fractions import Fraction
 
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
 from ..core import limits
+from ..core.symbolic.tables import NEAR_ONE
 from .arithmetic import evaluate
 from .builtins import ENUMERATORS, MODE_TESTS, TESTS
 from .clauses import INHIBITOR, LIBRARY, Annotation, Clause, Predicate
@@ -266,10 +268,20 @@ class Grounder:
                 heads = self.terms.canonical(heads, bindings)[0]
             probabilities = () if annotation.is_decision else _probabilities(annotation, bindings)
             choice = self._choices[annotation, values] = Choice(probabilities, heads, at, annotation.is_decision)
+            if len(probabilities) == 1 and 1 - probabilities[0] < NEAR_ONE:
+                choice.rest = _complement(annotation.probabilities[0], probabilities[0], bindings)
             if annotation.is_decision:
                 pairs = zip(annotation.variables, values, strict=True)
                 choice.context = ", ".join(f"{variable.name} = {quote(value)}" for variable, value in pairs)
         return choice
+
+
+def _complement(term: Term, chance: float, bindings: Bindings) -> float:
+    """Of a probability that is written as `1 - q`, or as a decimal."""
+    name, args = parts_of(term) if type(term := walk(term, bindings)) is Struct else ("", ())
+    if name == "-" and len(args) == 2 and evaluate(args[0], bindings) == 1:
+        return max(float(evaluate(args[1], bindings)), 0.0)
+    return float(1 - Fraction(repr(chance)))
 
 
 def _probabilities(annotation: Annotation, bindings: Bindings) -> tuple[float, ...]:

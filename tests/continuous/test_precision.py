@@ -154,3 +154,42 @@ def test_a_narrow_peak_that_is_too_costly_to_integrate_is_not_sampled():
     draws = " ".join(f"{name} = Uniform(-30, 70);" for name in "abcd")
     with pytest.raises(BnkitError, match="narrow peak"):
         solve(f"{draws} factor(log(1e-12 + exp(-100 * (a * a + b * b + c * c + d * d)))); return a;")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("prob", "c = Bernoulli(0.5); q = c ? 1e-20 : 3e-20; p = 1 - q; observe(!Bernoulli(p)); return c;"),
+        ("prob", "c = Bernoulli(0.5); p = 1 - 1e-20; if (!c) p = pow(p, 3); observe(Bernoulli(1 - p)); return c;"),
+        ("prob", "c = Bernoulli(0.5); observeBinomial(9, 10, 1 / (1 + exp(-50) * (3 - 2 * c))); return c;"),
+        ("prob", "c = Bernoulli(0.5); observe(Geometric(exp(c ? -1e-20 : -3e-20)) == 1); return c;"),
+        ("prob", "c = Bernoulli(0.5); x = c ? 50 : 50 - log(3); observe(!Bernoulli(exp(x) / (1 + exp(x)))); return c;"),
+        ("psi", "def main() { c := flip(1/2); observe(!flip(1 - (3 - 2*c) / 10^20)); return c; }"),
+        ("psi", "def main() { c := flip(1/2); observe(!flip(1 / (1 + (3 - 2*c) * exp(-50)))); return c; }"),
+        ("wppl", "Infer(function() { var c = flip(); condition(!flip(1 - (c ? 1e-20 : 3e-20))); return c ? 1 : 0 })"),
+        ("church", "(enumeration-query (define c (flip)) (if c 1 0) (not (flip (- 1 (if c 1e-20 3e-20)))))"),
+    ],
+)
+def test_the_complement_of_a_discrete_probability_is_kept(tmp_path, suffix, text):
+    (path := tmp_path / f"model.{suffix}").write_text(text)
+    assert bnkit.run(path)[-1].mean == pytest.approx(1 / 4, rel=1e-12)
+
+
+def test_a_plain_one_does_not_take_the_complement_of_an_equal_float():
+    assert solve("c = Bernoulli(0.5); p = 1 - 1e-20; observe(!Bernoulli(c ? p : 1.0)); return c;").mean == 1
+
+
+@pytest.mark.parametrize(("chance", "rest"), [("(1 - 1e-20)", 1e-20), ("0.99999999999999", 1e-14)])
+def test_negation_in_problog_keeps_its_digits(chance, rest):
+    net = bnkit.compile(f"{chance}::a. b :- \\+a. query(b).", language="problog")
+    assert float(net.query("P(b = true)")) == pytest.approx(rest, rel=1e-12, abs=0)
+
+
+def test_the_quantiles_of_a_logarithm_reach_below_the_smallest_float():
+    assert solve("return log(Gamma(0.001, 1));").quantiles[0.25] == pytest.approx(1000 * math.log(0.25), rel=0.03)
+
+
+def test_a_slight_fault_counts_if_later_evidence_favours_it():
+    assert solve("x ~ Gaussian(10, 1); y = log(x); observeGaussian(10, x, 1); return x;").mean == pytest.approx(10)
+    with pytest.raises(BnkitError, match="negative number"):
+        solve("x ~ Gaussian(10, 1); y = log(x); observeGaussian(-10, x, 0.1); return x;")

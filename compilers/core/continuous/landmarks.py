@@ -74,7 +74,11 @@ def marks_of(integrand: Integrand) -> tuple[list[Mark], list[Mark]]:
         marks += peaks if len(peaks) <= _GENTLE_KEPT else (peaks[0], peaks[-1])
     # A pole that is only just avoided, as in `1 / (0.001 + x * x)`, is a peak. Those of exponentials are marked above.
     avoided = [mark for mark in marks if mark.width is None and not mark.term.bounds[0] <= 0 <= mark.term.bounds[1]]
-    avoided = [mark for mark in avoided if not any(t.operation in _EXPONENTIALS for t in in_order([mark.term]))]
+    avoided = [
+        mark
+        for mark in avoided
+        if mark.term.axes and not any(t.operation in _EXPONENTIALS for t in in_order([mark.term]))
+    ]
     # Many such peaks that multiply the whole weight have no floor to hide under, and their tails lead to them.
     bare = {_base_of(factor) for factor in factors} if len(avoided) > _POWERS_KEPT else set()
     return marks, doubtful + [mark for mark in avoided if mark.term not in bare]

@@ -12,12 +12,14 @@ from bnkit.errors import LimitError
 from ..symbolic.events import Event
 from ..symbolic.tables import distinct
 from ..symbolic.values import Choice, Random, Real, Scope, Value, Variable, is_known, parts_of, settle, with_parts
+from .charts import kind_of
 from .clusters import Cluster
 from .integration import Integrator
 from .lowering import Integrand
 from .operations import safe
 from .panels import WEIGHTS, Goal, Panels, partial_integrals
 from .plans import MOST_WORK, Level, make_plan
+from .precision import TermRewriter
 from .splitting import cases
 from .terms import Points, Program, Term
 
@@ -90,8 +92,11 @@ class _Part:
     """The axes on which no factor bears are left out of the plan, and drawn from their priors at the end."""
 
     def __init__(self, integrand: Integrand) -> None:
-        weighed = integrand._replace(targets=()).pruned()
-        self.targets = Program(integrand.targets)
+        kinds = {axis: kind_of(prior) for axis, prior in integrand.priors.items()}
+        self.targets = Program(list(map(TermRewriter(integrand.terms, kinds, nudged=False).precise, integrand.targets)))
+        # An axis whose raw coordinate is read is drawn from its panels, which give that too.
+        order = set(self.targets.order)
+        weighed = integrand._replace(targets=tuple([axis for axis in kinds if axis.raw in order])).pruned()
         self.forward = {axis: prior for axis, prior in integrand.priors.items() if axis not in weighed.priors}
         read = [*integrand.targets, *(parameter for prior in self.forward.values() for parameter in prior.parameters)]
         self.variables = {variable for term in read for variable in term.scope}

@@ -55,6 +55,7 @@ def _weigh_singly(events: Sequence[Event]) -> tuple[list[Event], Stopped]:
     """The events without the stops that no run reaches, and the weights of the others. Each is a small integral."""
     kept: list[Event] = []
     totals = {FAULT: -math.inf, CUT: -math.inf}
+    slight: dict[int, float] = {}
     for event in events:
         if type(event) is Stop:
             avoided = event.avoided().holds
@@ -67,7 +68,16 @@ def _weigh_singly(events: Sequence[Event]) -> tuple[list[Event], Stopped]:
                 continue
             if event.kind == CUT or weight > weights.get(True, -math.inf) + _ROUNDING:
                 totals[event.kind] = float(np.logaddexp(totals[event.kind], weight))
+            else:
+                slight[len(kept)] = weight
         kept.append(event)
+    # Later evidence may favour the runs of a fault that was slight when it happened.
+    others = [event for position, event in enumerate(kept) if position not in slight]
+    for position, weight in slight.items():
+        if type(stop := kept[position]) is Stop and any(type(event) is not Stop for event in kept[position:]):
+            weights = log_weights(others, variable_of(stop.avoided().holds))
+            if weights.get(False, -math.inf) > weights.get(True, -math.inf) + _ROUNDING:
+                totals[FAULT] = float(np.logaddexp(totals[FAULT], weight))
     return kept, Stopped(totals[FAULT], totals[CUT])
 
 

@@ -69,7 +69,8 @@ class Builder:
         parameters = distribution.parameters
         key = None
         if PLAIN.issuperset(map(type, parameters)):
-            if distribution.outcomes is None or PLAIN.issuperset(map(type, distribution.outcomes)):
+            is_plain = distribution.outcomes is None or PLAIN.issuperset(map(type, distribution.outcomes))
+            if is_plain and not (machine.complements.known and any(map(machine.complements.of, parameters))):
                 key = (distribution.family, parameters, distribution.outcomes and key_of(distribution.outcomes))
                 if (known := self._tables.get(key)) is not None:
                     return Draw(known[0], (), known[1], machine.path, machine.at, len(known[1]))
@@ -107,7 +108,7 @@ class Builder:
         if type(value) is Random:
             materialise(value)
             if (variable := value.variable) is None:
-                return value.table.item()
+                return machine.complements.keep(value.table.item(), machine.complements.of(value))
             if variable not in self.names:
                 self.names[variable] = name
                 if variable.path is None:

@@ -16,6 +16,7 @@ from ..symbolic.cases import split
 from ..symbolic.events import FAULT, Event, Observation, Stop
 from ..symbolic.merging import select
 from ..symbolic.paths import Path
+from ..symbolic.tables import NEAR_ONE
 from ..symbolic.values import (
     ABSENT,
     PLAIN,
@@ -30,11 +31,13 @@ from ..symbolic.values import (
     is_known,
     settle,
 )
+from .complements import LARGE, SOURCES, Complements
 from .frames import UNBOUND, Frame, Journal, Slot, undo
 from .jumps import NO_JUMP, Jump
 from .lifting import MISUSE, describe_misuse, lift
 from .tasks import Task
 
+_BELOW_ONE, _ABOVE_ONE = 1 - NEAR_ONE, 1 + NEAR_ONE
 _RANDOM_AT_TOP = frozenset({Random, Draw, Choice})
 
 
@@ -46,6 +49,7 @@ class Machine:
         self.handler = handler
         self.path = Path(None)
         self.journal: Journal | None = None
+        self.complements = Complements()
         self.at = 0
         """The offset of the user's code that is running, for errors and for the lines of nodes."""
         self.steps_left = limits.STEPS
@@ -72,7 +76,10 @@ class Machine:
                 if Choice in kinds:
                     return self.apply_by_cases(function, arguments, kinds.index(Choice))
                 if Random in kinds or not all(map(is_known, arguments)):
-                    return lift(self, function, arguments)
+                    result = lift(self, function, arguments)
+                    if self.complements.known or function.real in SOURCES:
+                        return self.complements.refined(function, arguments, result)
+                    return result
             for position in function.inspects:
                 if position < len(arguments) and type(arguments[position]) in _RANDOM_AT_TOP:
                     return self.apply_by_cases(function, arguments, position)
@@ -80,7 +87,15 @@ class Machine:
             result = function.function(self, *arguments) if function.controls else function.function(*arguments)
         except (Fault, *MISUSE) as error:
             self.fail(describe_misuse(self, function, arguments, error))
-        return self._reporting_faults(result) if type(result) is GeneratorType else result
+        if (kind := type(result)) is GeneratorType:
+            return self._reporting_faults(result)
+        if kind is float:
+            is_suspect = result > _BELOW_ONE and (result < _ABOVE_ONE or result > LARGE) and function.real in SOURCES
+        else:
+            is_suspect = kind is int and result == 1 and function.real in SOURCES
+        if is_suspect or self.complements.known:
+            return self.complements.refined(function, arguments, result)
+        return result
 
     def _reporting_faults(self, task: Task) -> Task:
         at = self.at
@@ -147,7 +162,11 @@ class Machine:
             self._merge_variables(selector, written, paths)
         if Jump in map(type, values):
             values = [value if value is ABSENT or type(value) is Jump else NO_JUMP for value in values]
-        return select(selector, values, paths)
+        return self._merged(selector, values, paths)
+
+    def _merged(self, selector: Random, options: Sequence[Value], paths: list[Path | None]) -> Value:
+        value = select(selector, options, paths)
+        return self.complements.merged(selector, options, value) if self.complements.known else value
 
     def _merge_variables(
         self, selector: Random, written: dict[int, dict[Slot, Value]], paths: list[Path | None]
@@ -158,7 +177,7 @@ class Machine:
             options = [ABSENT] * len(paths)
             for index, changes in written.items():
                 options[index] = changes.get(slot, before)
-            self.write(frame, name, select(selector, options, paths))
+            self.write(frame, name, self._merged(selector, options, paths))
 
     def write(self, frame: Frame, name: str, value: Value) -> None:
         variables = frame.variables

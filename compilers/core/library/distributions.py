@@ -304,6 +304,11 @@ def log_complement(p: Any) -> np.ndarray:
         return np.log1p(-p)
 
 
+def rest_beside(p: Any, rest: Any) -> np.ndarray:
+    """1 - p, taken from `rest` wherever the two differ by rounding alone."""
+    return np.where(abs(1 - p - rest) < 1e-12, rest, 1 - p)
+
+
 def log_factorial(counts: Any) -> np.ndarray:
     counts = np.asarray(counts)
     if counts.size > 256 and (top := int(counts.max())) < counts.size:

@@ -29,7 +29,7 @@ from ..symbolic.values import (
     key_of,
     settle,
 )
-from .distributions import Distribution, Family, log
+from .distributions import BERNOULLI, Distribution, Family, Trials, log, rest_beside
 from .domains import check_parameters
 
 if TYPE_CHECKING:
@@ -101,23 +101,46 @@ def as_floats(table: np.ndarray) -> np.ndarray:
     return np.array(numbers).reshape(table.shape)
 
 
+def with_complement(
+    machine: Machine, family: Family, parameters: Sequence[Value], scope: Scope, tables: list[Any]
+) -> tuple[Scope, list[Any], Any]:
+    """Tabulated parameters, and the chance of failure if more of its digits are known than 1 - p gives; else None."""
+    if not isinstance(family, Trials) or (rest := machine.complements.of(parameters[-1])) is None:
+        return scope, tables, None
+    values = [*(make(scope, table) for table in tables), rest]
+    check_cells(cells(scope := common_scope(values)) * len(values))
+    *tables, rest = np.broadcast_arrays(*[as_floats(align(value, scope)) for value in values])
+    return scope, tables, np.maximum(rest_beside(tables[-1], rest), 0.0)
+
+
+def log_mass_with(family: Family, value: Any, tables: Sequence[Any], rest: Any) -> Any:
+    """`rest` is as `with_complement` gives it."""
+    if rest is None or not isinstance(family, Trials):
+        return family.log_mass(value, *tables)
+    return family.from_logs(value, *tables[:-1], log(tables[-1]), log(rest))
+
+
 def discrete_draw(machine: Machine, distribution: Distribution, parameters: Sequence[Value], depth: int) -> Value:
     """A draw whose settled parameters do not depend on continuous values."""
     family = distribution.family
     scope, tables = tabulate_parameters(machine, family, parameters)
-    support = family.support(depth, *tables)
+    scope, tables, rest = with_complement(machine, family, parameters, scope, tables)
+    # A chance that was rounded to 1 must leave room for failures.
+    support = family.support(depth, *(tables if rest is None else [*tables[:-1], tables[-1] * (1 - 2.0**-53)]))
     check_cells(cells(scope) * len(support))
-    table = family.probabilities(support, *tables)
+    is_coin = rest is not None and family is BERNOULLI
+    table = np.stack([rest, *tables], axis=-1) if is_coin else family.probabilities(support, *tables)
     if table is not None:
         draw = Draw(support, scope, table, machine.path, machine.at, table.size)
         return draw if distribution.outcomes is None else with_outcomes(draw, distribution.outcomes)
     columns = [np.asarray(table)[..., None] for table in tables]
-    logs = family.log_mass(support, *columns)
+    logs = log_mass_with(family, support, columns, None if rest is None else rest[..., None])
     if not family.infinite:
         return with_outcomes(draw_from_logs(machine, support, scope, logs), distribution.outcomes)
     # One more state stands for the whole tail.
     tail = int(support[-1]) + 1
-    logs = np.concatenate([logs, family.log_tail(tail, *columns)], axis=-1)
+    beyond = family.log_tail(tail, *columns) if rest is None else tail * log(rest[..., None])
+    logs = np.concatenate([logs, beyond], axis=-1)
     value = settle(draw_from_logs(machine, np.append(support, tail), scope, logs))
     in_tail = Random(value.scope, (value.table == tail).astype(np.int64))
     machine.record(Stop(CUT, in_tail, [f"this {family.name} draw"], machine.at))

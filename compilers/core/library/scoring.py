@@ -16,8 +16,15 @@ from ..symbolic.tables import align, common_scope, make
 from ..symbolic.values import NUMBERS, Choice, Primitive, Random, Real, Value, is_known, key_of, settle
 from . import operators
 from .control import add_score, fold_values
-from .distributions import BERNOULLI, Distribution, Family
-from .draws import as_floats, check_any_parameters, known_parameters, tabulate_parameters
+from .distributions import BERNOULLI, Distribution, Family, Trials
+from .draws import (
+    as_floats,
+    check_any_parameters,
+    known_parameters,
+    log_mass_with,
+    tabulate_parameters,
+    with_complement,
+)
 
 
 class LogMass(Primitive):
@@ -47,14 +54,16 @@ def score(machine: Machine, distribution: Distribution, value: Value) -> Task | 
         formula = Formula(LogMass(family), (value, *parameters), machine.path, machine.at)
         formula.bounds = -math.inf, family.log_peak(*map(bounds_of, parameters))
         return formula
-    if type(value) is not Random and Random not in map(type, parameters):
+    is_plain = not isinstance(family, Trials) or machine.complements.of(parameters[-1]) is None
+    if is_plain and type(value) is not Random and Random not in map(type, parameters):
         return float(family.log_mass(float(value), *known_parameters(family, parameters)))
-    own, tables = tabulate_parameters(machine, family, parameters)
+    own, tables, rest = with_complement(machine, family, parameters, *tabulate_parameters(machine, family, parameters))
     operands = [value, *(make(own, table) for table in tables)]
     scope = common_scope(operands)
     point, *tables = [as_floats(align(operand, scope)) for operand in operands]
+    rest = None if rest is None else align(make(own, rest), scope)
     with np.errstate(invalid="ignore"):
-        return make(scope, np.where(np.isnan(point), -np.inf, family.log_mass(point, *tables)))
+        return make(scope, np.where(np.isnan(point), -np.inf, log_mass_with(family, point, tables, rest)))
 
 
 def _score_outcome(machine: Machine, distribution: Distribution, outcomes: Sequence[Value], value: Value) -> Task:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import limits
 from .reals import Switch
-from .tables import align, as_array, cells, common_scope, distinct, joined, make, shape_over, spread, table_of
+from .tables import NEAR_ONE, align, as_array, cells, common_scope, distinct, joined, make, shape_over, spread, table_of
 from .values import (
     ABSENT,
     NUMBERS,
@@ -63,7 +63,8 @@ def select(selector: Value, options: Sequence[Value], arms: Arms | None = None) 
         options = [settle(option) for option in options]
     elif Random not in kinds:
         if len(set(map(key_of, live))) == 1:
-            return first
+            # Equal floats near 1 may have different complements, which go by identity.
+            return first * 1.0 if type(first) is float and abs(1 - first) < NEAR_ONE else first
         atoms = as_array([first if option is ABSENT else option for option in options])
         return make(selector.scope, atoms.take(selector.table))
     return _select_tables(selector, options)

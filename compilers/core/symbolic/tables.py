@@ -19,6 +19,9 @@ SMALL = 1024
 _MOST_AXES = 26
 """Beyond this, a table that fits has variables of one state, which would pile up until NumPy runs out of axes."""
 
+NEAR_ONE = 1e-7
+"""A float that lies closer to 1 than this gives its complement to fewer than 9 digits."""
+
 EXACT_INTEGERS = 1 << 53
 """Tables of int64 stay below this, so they convert to floats exactly and sums of them cannot overflow."""
 
