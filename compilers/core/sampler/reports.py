@@ -161,7 +161,7 @@ class Report:
             cdf=lambda x: steps[values.searchsorted(x, "right")],
             span=span,
             point_masses=dict(zip(values[is_atom].tolist(), shares[is_atom].tolist(), strict=True)),
-            standard_error=average.error,
+            standard_error=math.inf if self.sample.left_out else average.error,
         )
 
     def finished(self, answer: A) -> A:
