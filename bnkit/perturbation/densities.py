@@ -26,6 +26,8 @@ _SPLIT = np.union1d(_HALVES, 1 - _HALVES)
 _ROUNDS = 4
 _MOST_SPLIT = 16
 _LIGHT = 1e-11
+_FADING = 1e-9
+"""A density that falls to this share of its peak is in a tail, where a 0 is too faint to compute and not impossible."""
 
 
 def density_distances(base: Continuous, moved: Continuous) -> Distances:
@@ -44,20 +46,23 @@ def density_distances(base: Continuous, moved: Continuous) -> Distances:
     tolerance = max(_LIGHT, *(answer.error_estimate or 0 for answer in pair))
     edges = _first_edges(pair)[None]
     kl = float(divergence(*masses).sum())
-    places, gaps = [], []
+    places, gaps, is_fading = [], [], False
     for number in range(_ROUNDS):
         widths = np.diff(edges).ravel()
         starts = edges[:, :-1].ravel()
         points = starts[:, None] + widths[:, None] * _POINTS
         heights = np.array([answer.density(points) for answer in pair])
+        peak = heights[0][np.isfinite(heights[0])].max(initial=0)
+        is_fading |= not number and bool(((heights[0] > 0) & (heights[0] < _FADING * peak)).any())
         cdfs = smooth_cdfs(edges)
         weights = np.maximum(np.diff(cdfs), 0).reshape(2, -1)
         with np.errstate(invalid="ignore"):
             miss = np.nan_to_num(abs(heights @ _WEIGHTS * widths - weights).max(0), nan=np.inf)
         is_smooth = miss <= tolerance + 1e-9 * weights.max(0)
-        terms = divergence(*heights[:, is_smooth]) @ _WEIGHTS * widths[is_smooth]
+        spans = _WEIGHTS * widths[is_smooth, None]
+        terms = divergence(*heights[:, is_smooth]) * spans
         # Far in a tail a density underflows to 0 without being 0.
-        kl += float(terms[np.isfinite(terms) | (weights[1, is_smooth] > tolerance)].sum())
+        kl += float(terms[np.isfinite(terms) | (heights[1, is_smooth] * spans > tolerance)].sum())
         places.append(points.ravel())
         gaps.append((heights[1] - heights[0]).ravel())
         rough = np.flatnonzero(~is_smooth)
@@ -76,7 +81,8 @@ def density_distances(base: Continuous, moved: Continuous) -> Distances:
     steps = np.concatenate([[0], jumps.cumsum()])
     ks = max(abs(apart + steps[atoms.searchsorted(turns, side)]).max(initial=0) for side in ("left", "right"))
     tvd = (abs(np.diff([0, *apart, -steps[-1]])).sum() + abs(jumps).sum()) / 2
-    return {"ks": float(ks), "tvd": float(tvd), "kl": kl}
+    found = {"ks": float(ks), "tvd": float(tvd)}
+    return found if is_fading and kl == np.inf and (masses[0] > 0).all() else found | {"kl": kl}
 
 
 def _first_edges(pair: tuple[Continuous, Continuous]) -> FloatArray:

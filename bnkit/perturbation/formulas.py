@@ -88,7 +88,7 @@ def recover(eps: FloatArray, changes: FloatArray, noise: float, most_inexact: in
 
 
 def _holds(function: Rational, eps: FloatArray, changes: FloatArray, noise: float) -> bool:
-    between = np.linspace(eps.min(), eps.max(), 101)
+    between = np.append(np.linspace(eps.min(), eps.max(), 101), [0.0, *eps])
     if not any(function.top) or (np.polyval(function.bottom[::-1], between) <= 0).any():
         return False
     return bool(abs(eps * function.slope(eps) - changes).max() <= noise)

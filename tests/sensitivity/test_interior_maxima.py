@@ -69,3 +69,19 @@ def test_a_range_too_wide_to_search_is_shortened(tmp_path, monkeypatch):
     assert effect.range == pytest.approx((-20, 20), rel=0.01)
     assert effect.tvd.max == pytest.approx(2 * stats.norm.cdf(1) - 1, rel=1e-4)
     assert "wider range" in notes[0]
+
+
+def test_a_divergence_beyond_floats_is_not_called_infinite(tmp_path):
+    (path := tmp_path / "model.prob").write_text("return Gaussian(1000, 1);")
+    assert bnkit.sensitivity(path, at="1:17", eps=2)["1:17"].kl.max == pytest.approx(2)
+    assert bnkit.sensitivity(path, at="1:17", eps=100)["1:17"].kl is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_posterior_that_peaks_far_from_the_prior(tmp_path):
+    (path := tmp_path / "model.prob").write_text(
+        "c = Bernoulli(0.5); observeGaussian(517, c ? 500 : 519, 1); return c;"
+    )
+    found = bnkit.sensitivity(path, at="1:46")
+    assert (found["1:46"].tvd.max, found["1:46"].tvd.eps) == pytest.approx((special.expit(2), 17), rel=1e-3)
+    assert found["1:46"].tvd.formula is None
