@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .answers.matching import truth_of
 from .errors import BnkitError, LimitError, UnsupportedError, suggest
 from .formats.noisy import noisy_max
-from .formats.rows import MAX_ENTRIES, BadRowError, describe_row, normalised
+from .formats.normalisation import MAX_ENTRIES, BadRowError, describe_row, normalised
 from .model import FloatArray, Model, Node, State
 from .model.annotations import Annotation, Annotations, Gate
+from .model.matching import find_state, truth_of
 from .model.recall import with_recall_as_arcs
-from .queries.names import find_name, find_state
+from .queries.names import find_name
 
 MAX_CALLS = 1 << 22
 """The most parent configurations for which a `Function` is called."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from .source import Position
+
+_LISTED = 12
 
 
 class BnkitError(Exception):
@@ -44,6 +46,14 @@ class UnsupportedError(BnkitError):
 
 class BnkitWarning(UserWarning):
     """A note about input that was accepted. The command line prints these on standard error."""
+
+
+def listing(words: Collection[str]) -> str:
+    """Words for a message, with the middle left out if they would fill more than a line or so."""
+    words = list(words)
+    if len(words) <= _LISTED:
+        return ", ".join(words)
+    return f"{', '.join(words[: _LISTED - 2])}, ..., {words[-1]} ({len(words):,} in all)"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -176,14 +176,14 @@ class Network(Model):
 
     def predict_proba(self, frame: pd.DataFrame, target: str, *, max_memory: int | str | None = None) -> pd.DataFrame:
         """The target's posterior for each row, one column a state. An empty cell is unobserved."""
-        from .inference.batches import predict_proba
+        from .inference.prediction import predict_proba
 
         model, name = queries.prediction_target(self, target, frame)
         return predict_proba(model, frame, name, max_memory=bytes_of(max_memory))
 
     def predict(self, frame: pd.DataFrame, target: str, *, max_memory: int | str | None = None) -> pd.Series:
         """The target's most probable state for each row."""
-        from .inference.batches import predict
+        from .inference.prediction import predict
 
         model, name = queries.prediction_target(self, target, frame)
         return predict(model, frame, name, max_memory=bytes_of(max_memory))

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..errors import BnkitError, suggest
 from ..model import FloatArray, Node, State, spell
+from ..model.matching import fold, match_states, number_of
 from .answer import Answer, plain
-from .matching import fold, match_states, number_of
 
 if TYPE_CHECKING:
     from typing import Unpack

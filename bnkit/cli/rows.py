@@ -93,7 +93,7 @@ def predict(
     An empty cell is unobserved. A row that cannot be answered is reported, and its posterior is left empty.
     """
     from ..data import read_csv, row_error
-    from ..inference.batches import predict_proba
+    from ..inference.prediction import predict_proba
 
     opened = options.open_model(model, pick=pick)
     protect(output, [model, data, *opened.files])

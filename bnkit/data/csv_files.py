@@ -15,11 +15,10 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..answers.matching import fold
-from ..errors import BnkitError, BnkitWarning
+from ..errors import BnkitError, BnkitWarning, listing
 from ..files import FilePath, read_text
 from ..model import IntArray
-from ..queries.names import listing
+from ..model.matching import fold
 from ..source import Position
 from ..spreadsheets import defuse, is_formula
 

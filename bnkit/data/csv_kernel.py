@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..inference.jit import compiled
+from ..jit import compiled
 
 _MOST_VALUES = 1 << 15
 """In all the columns together."""

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..answers.matching import fold, match_states
-from ..errors import BnkitError, BnkitWarning, suggest
+from ..errors import BnkitError, BnkitWarning, listing, suggest
 from ..model import IntArray, Model, Node
-from ..queries.names import constant_node, find_state, listing
+from ..model.matching import constant_node, find_state, fold, match_states
 from ..source import Position
 
 EMPTY = -1

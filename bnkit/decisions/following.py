@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import BnkitWarning, UnsupportedError
+from ..errors import BnkitWarning, UnsupportedError, listing
 from ..inference.posteriors import NO_EVIDENCE, impossible
 from ..model import Model, Node, Weight
-from ..queries.names import listing
 from .diagram import blind
 from .policies import Policy, solve
 

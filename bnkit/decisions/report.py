@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..answers import Decisions
-from ..errors import BnkitError, UnsupportedError
+from ..errors import BnkitError, UnsupportedError, listing
 from ..inference.posteriors import NO_EVIDENCE
 from ..model import Model, Node, Weight
 from ..model.recall import forgotten
 from ..queries.atoms import with_atoms
 from ..queries.conditions import Conditions, intervene
-from ..queries.names import listing
 from ..queries.syntax import Query
 from .following import with_findings
 from .policies import Policy, solve

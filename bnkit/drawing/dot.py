@@ -10,8 +10,8 @@ from typing import NamedTuple
 import graphviz
 
 from ..answers import Answer, Continuous, Distribution
+from ..errors import listing
 from ..model import Model, Node, Utility
-from ..queries.names import listing
 from ..rendering.description import choices_of, cpd_rows, utility_rows
 from ..rendering.html import BAR_COLOUR
 from ..rendering.layouts import shown_states

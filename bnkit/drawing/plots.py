@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..answers import Answer, Continuous, Curve, Distribution, Marginals, Probabilities, Ranking
-from ..answers.matching import number_of
 from ..answers.sensitivity import Gradient, Sensitivity
 from ..errors import BnkitError, UnsupportedError
 from ..files import FilePath, atomic_write, protect_link, suffix_of
+from ..model.matching import number_of
 from ..rendering.html import BAR_COLOUR
 from ..rendering.layouts import accuracy, shown_states
 from ..rendering.styles import printable

@@ -18,8 +18,8 @@ from ..model.annotations import NETWORK, Annotation, Annotations
 from ..source import Source
 from .bif_text import HIDDEN, in_quotes, mask, properties, quote, reveal, split_list, unquote
 from .draft import MAX_PARENTS, Draft, with_note
+from .normalisation import describe_row
 from .properties import as_annotation, as_properties, observe, split_property
-from .rows import describe_row
 
 _BLOCK = re.compile(
     r"""[\s;]*+(?:

@@ -19,8 +19,8 @@ from ..source import Source
 from . import json_values as values
 from .json_annotations import pack_annotations, unpack_annotations
 from .json_values import known_keys, optional, strings, typed
+from .normalisation import BadRowError, normalised
 from .program_files import located, portable, report_embedded
-from .rows import BadRowError, normalised
 
 VERSION = 1
 

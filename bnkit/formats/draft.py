@@ -14,10 +14,12 @@ from ..errors import BnkitError, LimitError, UnsupportedError, suggest
 from ..model import FloatArray, Model, Node, State, Utility, open_table
 from ..model.annotations import Gate
 from ..model.decision import MAX_UTILITY
+from ..model.matching import states_of
 from ..source import Position
-from .labels import NOTE_MARK, states_of
-from .rows import MAX_ENTRIES, BadRowError, describe_row, normalised
+from .normalisation import MAX_ENTRIES, BadRowError, describe_row, normalised
 
+NOTE_MARK = "bnkit-note-1"
+"""What starts the comment in which bnkit keeps what the text of a format cannot hold."""
 MAX_PARENTS = 62  # NumPy allows 64 axes.
 
 

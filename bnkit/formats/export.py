@@ -21,12 +21,13 @@ from ..errors import BnkitWarning, LimitError, UnsupportedError
 from ..files import atomic_write
 from ..model import FloatArray, Model, Node, Utility, Weight
 from ..model.annotations import NETWORK, Annotation, Annotations
+from ..model.matching import states_of
 from ..model.recall import forgotten, with_recall_as_arcs
 from . import json_values as values
+from .draft import NOTE_MARK
 from .json_values import strings, typed
-from .labels import NOTE_MARK, states_of
 from .noisy import chain_of, current_annotations
-from .rows import MAX_ENTRIES
+from .normalisation import MAX_ENTRIES
 
 _KEEP_WHOLE = "save it as .bnk instead"
 _SMALLEST_LOG = -700.0

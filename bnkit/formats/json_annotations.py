@@ -10,7 +10,7 @@ from ..model import FloatArray, Model
 from ..model.annotations import MAX_DEPTH, Annotation, Annotations, Box, Gate, Markup, Pairs
 from .json_values import known_keys, pack_array, strings, typed, unpack_array
 from .noisy import current_annotations
-from .rows import BadRowError, normalised
+from .normalisation import BadRowError, normalised
 
 _FARTHEST = 1e10
 """In pixels. Readers take no more digits, and sums of these stay finite."""

@@ -18,7 +18,7 @@ from ..files import atomic_write, protect, read_text
 from ..model import FloatArray, Model, Weight
 from ..source import Position, Source
 from .draft import Draft
-from .rows import BadRowError, first_parent_fastest, normalised
+from .normalisation import BadRowError, first_parent_fastest, normalised
 
 MAX_STATES = 1 << 22
 """In all the variables of a file, where one short word can declare any number of them."""

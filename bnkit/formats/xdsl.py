@@ -15,7 +15,7 @@ from ..model.annotations import Annotation, Annotations, Gate, Markup
 from ..model.decision import MAX_UTILITY
 from .draft import Draft, with_note
 from .noisy import chain_of, noisy_max
-from .rows import BadRowError, first_parent_fastest, normalised
+from .normalisation import BadRowError, first_parent_fastest, normalised
 from .xml_text import COMMENT, DECLARATION, Document, escape, safe_text, words
 
 _APPLICATION = re.compile(r"""<genie\s[^<>]*?\bapp\s*=\s*["']([^"']*)""")

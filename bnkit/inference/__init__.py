@@ -6,10 +6,10 @@
 A plan that needs more than `max_memory` bytes, or is estimated to take over `max_seconds`, is refused.
 """
 
+from .batches import expected_counts, row_posteriors
 from .maxima import explain_most_probable, most_probable
 from .posteriors import derivatives, explain, joint, log_evidence_of, log_joint, marginals
 from .results import Cost, Derivatives, ExpectedCounts, Marginals, MostProbable, Posterior, RowPosteriors
-from .rows import expected_counts, row_posteriors
 
 __all__ = [
     "Cost",

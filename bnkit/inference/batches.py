@@ -1,93 +1,319 @@
-"""Posteriors for the rows of a DataFrame."""
+"""Many rows of evidence at once. The row is one more variable, so the planner places it like any other."""
 
 from __future__ import annotations
 
-import warnings
-from typing import Any
+from collections.abc import Iterator, Sequence
+from math import inf, prod
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ..data.encoding import Encoded, encode, row_error
-from ..errors import BnkitError, BnkitWarning, LimitError
+from .. import progress
 from ..model import FloatArray, IntArray, Model
-from .columns import categories_of, state_labels
-from .maxima import first_best
-from .partitions import is_partitioned, map_partitions
-from .posteriors import joint
-from .rows import row_posteriors
+from .executor import SAFE_TOTAL, Executor
+from .index import index_of, one_hot
+from .logarithms import log_sum
+from .planner import Draft, Planner, Stages
+from .problem import Findings, Problem, Scope, collect
+from .results import ExpectedCounts, RowPosteriors
+from .schedule import Wanted
 
-_REPORTED_ROWS = 5
+_CHUNK_ENTRIES = 1 << 18
+"""A chunk of rows is as long as keeps its largest table about this size, which the processor's cache holds."""
+_MAX_CHUNK = 1 << 13
+_MIN_CHUNK = 16
 
 
-def predict_proba(model: Model, frame: Any, target: str, *, max_memory: int | None = None) -> Any:
-    """The target's posterior for each row, one column a state. A column for the target itself is not evidence.
+def row_posteriors(
+    model: Model, target: str | None, columns: Sequence[str], codes: IntArray, *, max_memory: int | None = None
+) -> RowPosteriors:
+    """The target's posterior for each row of state indices, in which -1 is unobserved.
 
-    A row with an unknown state or of probability 0 gets NaN. One warning tells of all such rows, and
-    `attrs["problems"]` lists each as (position, column, message).
+    Without a target, the table has one column of ones and the log-evidence is what matters.
     """
-    if is_partitioned(frame):
-        return map_partitions(predict_proba, model, frame, target, max_memory)
-    table, problems = _posteriors(model, frame, target, max_memory)
-    result = pd.DataFrame(table, index=frame.index, columns=state_labels(model, target), copy=False)
-    return _with_problems(result, frame, problems)
+    number = index_of(model).number
+    targets = () if target is None else (number[target],)
+    rows, inverse = _distinct(model, columns, codes)
+    table = np.empty((len(rows), len(model.node[target].states) if targets and target else 1))
+    log_evidence = np.empty(len(rows))
+    for where, batch in _batches(model, columns, rows, targets, (), Planner(model.cache, max_memory), 1):
+        table[where], log_evidence[where] = batch.posteriors(rows[where])
+    return RowPosteriors(table.take(inverse, axis=0), log_evidence.take(inverse))
 
 
-def predict(model: Model, frame: Any, target: str, *, max_memory: int | None = None) -> Any:
-    """The target's most probable state for each row, as a categorical Series; empty where a row has a problem."""
-    if is_partitioned(frame):
-        return map_partitions(predict, model, frame, target, max_memory)
-    table, problems = _posteriors(model, frame, target, max_memory)
-    codes = np.where(np.isnan(table[:, 0]), -1, first_best(table))
-    states = pd.Categorical.from_codes(codes, dtype=categories_of(model, target))
-    return _with_problems(pd.Series(states, index=frame.index, name=target), frame, problems)
+def expected_counts(
+    model: Model,
+    columns: Sequence[str],
+    codes: IntArray,
+    row_weights: FloatArray | None = None,
+    *,
+    max_memory: int | None = None,
+) -> ExpectedCounts:
+    """How often each entry of each table CPD is expected to have been used, over all rows: the E step of EM."""
+    number = index_of(model).number
+    rows, inverse = _distinct(model, columns, codes)
+    weights = np.bincount(inverse, row_weights, len(rows)).astype(np.float64)
+    counts = {name: np.zeros(node.table.shape) for name, node in model.node.items() if not node.is_function}
+    by_variable = {number[name]: table for name, table in counts.items()}
+    log_evidence = np.empty(len(rows))
+    for where, batch in _batches(model, columns, rows, (), list(by_variable), Planner(model.cache, max_memory), 4):
+        log_evidence[where] = batch.posteriors(rows[where])[1]
+        batch.count(rows[where], weights[where], log_evidence[where], by_variable)
+    counted = weights > 0
+    return ExpectedCounts(counts, float((weights[counted] * log_evidence[counted]).sum()), log_evidence.take(inverse))
 
 
-Problems = list[tuple[int, str | None, str]]
+def _distinct(model: Model, columns: Sequence[str], codes: IntArray) -> tuple[IntArray, IntArray]:
+    """The distinct rows, and for each row its position among them."""
+    return _group(codes, [len(model.node[name].states) + 1 for name in columns])
 
 
-def _posteriors(model: Model, frame: pd.DataFrame, target: str, max_memory: int | None) -> tuple[FloatArray, Problems]:
-    encoded = encode(model, frame, skip=[target])
-    table, log_evidence = row_posteriors(model, target, encoded.columns, encoded.codes, max_memory=max_memory)
-    problems: Problems = [(row, column, message) for row, column, message in encoded.problems]
-    if problems:
-        unknown = [row for row, _, _ in problems]
-        table[unknown], log_evidence[unknown] = np.nan, 0.0
-    impossible = np.flatnonzero(log_evidence == -np.inf)
-    if len(impossible):
-        problems += _blame(model, encoded, impossible, max_memory)
-        problems.sort(key=lambda problem: problem[0])
-    return table, problems
+def _group(codes: IntArray, radices: Sequence[int]) -> tuple[IntArray, IntArray]:
+    keys, bound = np.zeros(len(codes), np.int64), 1
+    for column, radix in zip(codes.T, radices, strict=True):
+        if bound * radix >= 1 << 62:
+            keys, bound = np.unique(keys, return_inverse=True)[1], len(codes)
+        keys *= radix
+        keys += column
+        keys += 1
+        bound *= radix
+    if bound <= 8 * len(codes):
+        seen = np.zeros(bound, np.bool_)
+        seen[keys] = True
+        inverse = (np.cumsum(seen) - 1).take(keys)
+    else:
+        inverse = np.unique(keys, return_inverse=True)[1]
+    example = np.empty(inverse.max(initial=-1) + 1, np.intp)
+    example[inverse] = np.arange(len(codes))
+    return codes[example], inverse
 
 
-def _blame(model: Model, encoded: Encoded, rows: IntArray, max_memory: int | None) -> Problems:
-    """For each impossible row, the first cell that cannot go with those before it, by bisection."""
-    joint(model, (), max_memory=max_memory)  # Raises if the fault is the model's own.
-    columns, codes = encoded.columns, encoded.codes[rows]
-    possible, impossible = np.zeros(len(rows), np.intp), np.full(len(rows), len(columns))
-    try:
-        while (impossible - possible > 1).any():
-            middle = (possible + impossible) // 2
-            first = np.where(np.arange(len(columns)) < middle[:, None], codes, -1)
-            fails = row_posteriors(model, None, columns, first, max_memory=max_memory).log_evidence == -np.inf
-            possible, impossible = np.where(fails, possible, middle), np.where(fails, middle, impossible)
-    except LimitError:
-        return [(row, None, "this row is impossible: it has probability 0") for row in rows.tolist()]
-    labels = [model.node[name].labels for name in columns]
-    return [
-        (row, columns[column], f"'{labels[column][cells[column]]}' makes the row impossible: it has probability 0")
-        for row, column, cells in zip(rows.tolist(), possible.tolist(), codes, strict=True)
-    ]
+def _batches(
+    model: Model,
+    columns: Sequence[str],
+    rows: IntArray,
+    targets: Scope,
+    others: Sequence[int],
+    planner: Planner,
+    passes: int,
+) -> Iterator[tuple[IntArray | slice, _Batch]]:
+    """The rows in groups that share a plan: all together, unless each pattern of empty cells is far cheaper alone."""
+    if not len(rows):
+        return
+    findings, number = collect(model, {}, ()), index_of(model).number
+    variables = [number[name] for name in columns]
+
+    def prepare(part: IntArray) -> _Batch:
+        lowest, highest = part.min(axis=0).tolist(), part.max(axis=0).tolist()
+        seen = {variable: column for column, variable in enumerate(variables) if highest[column] >= 0}
+        complete = {variable for variable, column in seen.items() if lowest[column] >= 0}
+
+        def batch(looked_up: set[int]) -> _Batch:
+            return _Batch(model, findings, seen, looked_up, targets, others, len(part), planner)
+
+        best = batch(complete)
+        if complete and best.seconds > 2e-5 * len(best.problem.scopes):
+            # Kept as variables, a few small columns can be tabulated once and for all rows.
+            best = min(best, batch(set()), key=lambda each: each.seconds)
+        return best
+
+    whole = prepare(rows)
+    overhead = 6e-5 * len(whole.problem.scopes)
+    if passes * whole.seconds > 0.5:
+        patterns, inverse = _group(np.minimum(rows, 0), [2] * len(variables))
+        if 1 < len(patterns) < passes * whole.seconds / overhead / 2:
+            groups = np.split(np.argsort(inverse, kind="stable"), np.cumsum(np.bincount(inverse))[:-1])
+            trial = [inverse[position] for position in range(0, len(rows), max(1, len(rows) // 5))]
+            each = [prepare(rows[groups[group]]).seconds / len(groups[group]) for group in trial]
+            if 2 * len(rows) * sum(each) / len(each) < whole.seconds or whole.seconds == inf:
+                for group in progress.track(groups, "Answering rows", len(groups)):
+                    yield group, prepare(rows[group]).refined(passes)
+                return
+    yield slice(None), whole.refined(passes)
 
 
-def _with_problems(result: Any, frame: pd.DataFrame, problems: Problems) -> Any:
-    if problems:
-        result.attrs["problems"] = problems
-        errors: list[BnkitError] = [
-            row_error(frame, row, text, column) for row, column, text in problems[:_REPORTED_ROWS]
-        ]
-        lines = [f"no answer for {len({row for row, _, _ in problems}):,} of {len(frame):,} rows", *map(str, errors)]
-        if len(problems) > _REPORTED_ROWS:
-            lines.append(f"and {len(problems) - _REPORTED_ROWS:,} more")
-        warnings.warn("\n  ".join(lines), BnkitWarning, stacklevel=4)
-    return result
+class _Lookup(NamedTuple):
+    """A factor that is read from `table` by each row's codes, and so gets the row as its last axis."""
+
+    table: np.ndarray
+    """The free axes, then one for the joint state of the columns."""
+    log_table: np.ndarray | None
+    axes: list[int]
+    """The order into which the factor's axes were put, those of the columns last."""
+    columns: list[int]
+    shape: list[int]
+
+    def positions(self, rows: IntArray) -> IntArray:
+        found = rows[:, self.columns[0]].astype(np.intp)
+        for column, size in zip(self.columns[1:], self.shape[1:], strict=True):
+            found = found * size + rows[:, column]
+        return found
+
+
+class _Batch:
+    """A problem in which some factors change with each chunk of rows.
+
+    The variables `looked_up` are observed in every row, and leave the problem: each factor over one is indexed by the
+    row. Any other column gets a factor over its variable and the row, which is all ones where the cell is empty.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        findings: Findings,
+        columns: dict[int, int],
+        looked_up: set[int],
+        targets: Scope,
+        others: Sequence[int],
+        count: int,
+        planner: Planner,
+    ) -> None:
+        self.index, self.planner, self.targets, self.total = index_of(model), planner, targets, count
+        self.problem = problem = Problem(self.index, findings, [*columns, *targets, *others])
+        self.row = problem.add_variable(min(_MAX_CHUNK, 1 << (count - 1).bit_length()))
+        self.lookups: dict[int, _Lookup] = {}
+        self.matches: dict[int, int] = {}
+        """The functions whose child is looked up, each with the child's column."""
+        looked_up = looked_up - problem.fixed.keys() - set(targets)
+        for factor, scope in enumerate(problem.scopes):
+            if not looked_up.isdisjoint(scope):
+                self._look_up(factor, {variable: columns[variable] for variable in scope if variable in looked_up})
+        for variable, column in columns.items():
+            if variable not in looked_up:
+                size = problem.sizes[variable]
+                table = np.ones((size, size + 1))  # The code -1 finds the last column.
+                table[:, :size] = np.eye(size)
+                scope = (variable, self.row)
+                if variable in problem.fixed:
+                    scope, table = (self.row,), table[problem.fixed[variable]]
+                self.lookups[problem.add_ones(scope)] = _Lookup(table, None, [], [column], [size])
+        # Without this, the adjoint of a childless variable's CPD would lack an axis.
+        for variable in set(problem.free(others)).difference(columns):
+            problem.add_ones((variable,))
+        self.seed = problem.add_ones((*problem.free(targets), self.row))
+        problem.add_ones((self.row,))
+        # Summing the row early builds the joint table of the columns, which is good only if that is small.
+        joint_size = prod([problem.sizes[variable] for variable in columns])
+        self.stages: Stages = () if joint_size <= 16 * count else ((self.row,),)
+        self.draft: Draft = planner.draft(problem, 0, self.stages)
+
+    def _look_up(self, factor: int, columns: dict[int, int]) -> None:
+        problem = self.problem
+        scope, table = problem.scopes[factor], problem.tables[factor]
+        child: Scope = ()
+        if factor in problem.functions:
+            if scope[-1] in columns:
+                problem.functions.remove(factor)
+                self.matches[factor] = columns.pop(scope[-1])
+            else:
+                child = scope[-1:]
+            scope = scope[:-1]
+        free = [axis for axis, variable in enumerate(scope) if variable not in columns]
+        axes = free + [scope.index(variable) for variable in columns]
+
+        def arrange(whole: np.ndarray) -> np.ndarray:
+            return whole.transpose(axes).reshape([whole.shape[axis] for axis in free] + [-1])
+
+        log_table = arrange(problem.logs[factor]) if factor in problem.logs else None
+        shape = [problem.sizes[variable] for variable in columns]
+        self.lookups[factor] = _Lookup(arrange(table), log_table, axes, list(columns.values()), shape)
+        problem.scopes[factor] = (*[scope[axis] for axis in free], self.row, *child)
+
+    @property
+    def seconds(self) -> float:
+        return self.draft.seconds * self.total / self.problem.sizes[self.row]
+
+    def refined(self, passes: int) -> _Batch:
+        """Search for a better plan, and settle how many rows go at once."""
+        problem, row = self.problem, self.row
+        self.draft = self.planner.draft(problem, passes * self.total / problem.sizes[row] / 4, self.stages)
+        scopes = self.planner.tree_of(self.draft).scopes
+        dense = [scope for tensor, scope in enumerate(scopes) if row in scope and tensor not in problem.functions]
+        widths = [prod([problem.sizes[variable] for variable in scope if variable != row]) for scope in dense]
+        affordable = self.planner.max_memory // (100 * sum(widths))
+        chunk = max(1, min(problem.sizes[row], affordable, max(_MIN_CHUNK, _CHUNK_ENTRIES // max(widths))))
+        if chunk < problem.sizes[row]:
+            problem.sizes = [*problem.sizes[:-1], chunk]
+            self.draft = self.planner.draft(problem, passes * self.total / chunk, self.stages, self.draft.order)
+        return self
+
+    def _runs(
+        self, rows: IntArray, wanted: Wanted, logs: bool, seeds: FloatArray | None = None
+    ) -> Iterator[tuple[slice, dict[int, np.ndarray], list[np.ndarray]]]:
+        """For each chunk: which rows, the factors made for them, and the outputs."""
+        problem, chunk = self.problem, self.problem.sizes[self.row]
+        plan = self.planner.plan(problem, self.draft, wanted, unsliced=[self.row])
+        varying = [*self.lookups, self.seed, self.seed + 1]
+        executor = Executor(problem, plan, logs=logs, varying=varying if len(rows) > chunk else ())
+        with progress.task("Answering rows", len(rows)) as advance:
+            for start in range(0, len(rows), chunk):
+                part = slice(start, min(start + chunk, len(rows)))
+                factors = {factor: self._factor(factor, rows[part], logs) for factor in self.lookups}
+                factors[self.seed + 1] = np.full(part.stop - start, 0.0 if logs else 1.0)
+                if seeds is not None:
+                    factors[self.seed] = seeds[part]
+                yield part, factors, executor.run(factors)
+                advance(part.stop - start)
+
+    def _factor(self, factor: int, rows: IntArray, logs: bool) -> np.ndarray:
+        lookup = self.lookups[factor]
+        positions = lookup.positions(rows) if lookup.columns else np.zeros(len(rows), np.intp)
+        if logs and lookup.log_table is not None:
+            return lookup.log_table.take(positions, axis=-1)
+        table = lookup.table.take(positions, axis=-1)
+        if factor in self.matches:
+            table = (table == rows[:, self.matches[factor]]).astype(np.float64)
+        with np.errstate(divide="ignore"):
+            return np.log(table) if logs and factor not in self.problem.functions else table
+
+    def posteriors(self, rows: IntArray) -> tuple[FloatArray, FloatArray]:
+        wanted = Wanted(adjoints=(self.seed,))
+
+        def joint(rows: IntArray, logs: bool) -> FloatArray:
+            return np.hstack([np.atleast_2d(outputs[0]) for _, _, outputs in self._runs(rows, wanted, logs)])
+
+        table = joint(rows, False)
+        totals = table.sum(axis=0)
+        with np.errstate(all="ignore"):
+            table, log_evidence = table / totals, np.log(totals)
+            doubtful = np.flatnonzero(totals < SAFE_TOTAL)
+            if len(doubtful):
+                logs = joint(rows[doubtful], True)
+                log_evidence[doubtful] = log_sum(logs, 0)
+                table[:, doubtful] = np.exp(logs - log_evidence[doubtful])
+        for target in self.problem.fixed.keys() & self.targets:
+            table = table * one_hot(np.array(self.problem.fixed[target]), self.problem.sizes[target])[:, None]
+        return table.T, log_evidence + self.problem.log_scale
+
+    def count(self, rows: IntArray, weights: FloatArray, log_evidence: FloatArray, into: dict[int, FloatArray]) -> None:
+        """Add each entry's expected count. With rows weighted by 1 / P(row), that is the entry times its adjoint."""
+        problem = self.problem
+        factors = tuple(factor for factor, variable in enumerate(problem.variables) if variable in into)
+        log_totals = log_evidence - problem.log_scale
+        plain = log_totals >= np.log(SAFE_TOTAL)
+        for logs, chosen in (False, plain), (True, ~plain & (log_totals > -inf) & (weights > 0)):
+            if not chosen.any() or not factors:
+                continue
+            some = rows[chosen]
+            seeds = (
+                np.log(weights[chosen]) - log_totals[chosen] if logs else weights[chosen] / np.exp(log_totals[chosen])
+            )
+            for part, made, adjoints in self._runs(some, Wanted(adjoints=factors), logs, seeds):
+                for factor, adjoint in zip(factors, adjoints, strict=True):
+                    table = made.get(factor, problem.tables[factor])
+                    with np.errstate(divide="ignore", under="ignore"):
+                        used = (
+                            np.exp(adjoint + (table if factor in made else np.log(table))) if logs else adjoint * table
+                        )
+                    self._add(factor, some[part], used, into[problem.variables[factor]])
+
+    def _add(self, factor: int, rows: IntArray, used: FloatArray, counts: FloatArray) -> None:
+        family = self.index.families[self.problem.variables[factor]]
+        counts = counts[(*[self.problem.fixed.get(member, slice(None)) for member in family], ...)]
+        if factor in self.lookups:
+            lookup = self.lookups[factor]
+            cells = np.arange(0, lookup.table.size, lookup.table.shape[-1])[:, None] + lookup.positions(rows)
+            counts = counts.transpose(lookup.axes)
+            counts += np.bincount(cells.ravel(), used.ravel(), lookup.table.size).reshape(counts.shape)
+        else:
+            counts += used

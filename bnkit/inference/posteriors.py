@@ -13,7 +13,6 @@ import numpy as np
 from ..errors import ImpossibleEvidenceError, LimitError
 from ..model import FloatArray, Model, Weight
 from .executor import SAFE_TOTAL, Executor
-from .express import express_of, record
 from .index import Index, index_of
 from .logarithms import log_sum
 from .planner import MAX_SECONDS, Draft, Plan, Planner, describe_bytes
@@ -21,6 +20,7 @@ from .problem import Findings, Problem, collect
 from .relevance import connected_part
 from .results import Cost, Derivatives, Marginals, Posterior
 from .schedule import Wanted
+from .small_queries import count_time, packed_model
 
 NO_EVIDENCE: Mapping[str, int] = MappingProxyType({})
 
@@ -59,14 +59,14 @@ def joint(
 ) -> Posterior:
     """The posterior of the targets together."""
     is_plain = not weights and max_memory is None
-    if is_plain and (express := express_of(model)) and (answer := express.joint(targets, evidence)):
+    if is_plain and (packed := packed_model(model)) and (answer := packed.joint(targets, evidence)):
         return answer
     start = perf_counter()
     planner = Planner(model.cache, max_memory, max_seconds)
     variables, job, is_whole = _joint_job(model, targets, collect(model, evidence, weights), planner)
     (table,), log_evidence = _solve(job.problem, planner.plan(*job))
     if is_plain:
-        record(model, job.problem, job.draft, perf_counter() - start)
+        count_time(model, job.problem, job.draft, perf_counter() - start)
     return Posterior(job.problem.expand(variables, np.asarray(table)), log_evidence if is_whole else None)
 
 
@@ -117,7 +117,7 @@ def marginals(
     """The posterior of each named node; by default, of all that are not auxiliary."""
     names = visible_names(model) if names is None else list(names)
     is_plain = not weights and max_memory is None
-    if is_plain and (express := express_of(model)) and (answer := express.marginals(names, evidence)):
+    if is_plain and (packed := packed_model(model)) and (answer := packed.marginals(names, evidence)):
         return answer
     start = perf_counter()
     index, findings = index_of(model), collect(model, evidence, weights)
@@ -136,7 +136,7 @@ def marginals(
             found[variable] = np.zeros(index.sizes[variable])
             found[variable][state] = 1.0
     if is_plain:
-        record(model, jobs[0].problem, jobs[0].draft, perf_counter() - start)
+        count_time(model, jobs[0].problem, jobs[0].draft, perf_counter() - start)
     for variable in followers:
         family, table = index.families[variable], index.tables[variable]
         found[variable] = found[family[0]].dot(table) if len(family) > 1 else table.copy()

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import inference
 from ..model import FloatArray, Model
-from .rows import Rows, frame_and_weights, rows_for
+from .counting import Rows, frame_and_weights, rows_for
 
 
 def log_likelihood(model: Model, data: Any, *, weights: Any = None) -> float:

@@ -13,10 +13,9 @@ import pandas as pd
 
 from .. import inference, progress
 from ..data import row_error
-from ..errors import BnkitError, BnkitWarning
+from ..errors import BnkitError, BnkitWarning, listing
 from ..model import FloatArray, IntArray, Model, Node
-from ..queries.names import listing
-from .rows import Rows, frame_and_weights, rows_for
+from .counting import Rows, frame_and_weights, rows_for
 
 _Tables: TypeAlias = "dict[str, FloatArray]"
 

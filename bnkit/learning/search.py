@@ -19,8 +19,8 @@ from scipy.special import chdtrc, gammaln, xlogy
 from .. import progress
 from ..errors import BnkitError
 from ..model import FloatArray
+from .counting import Rows
 from .parameters import proportions
-from .rows import Rows
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..answers.matching import fold, number_of, truth_of
 from ..data.encoding import NO_VALUE, distinct_cells, with_decimal_point
-from ..errors import BnkitError, BnkitWarning, LimitError, suggest
-from ..formats.labels import states_of
+from ..errors import BnkitError, BnkitWarning, LimitError, listing, suggest
 from ..model import Model, Node, spell
-from ..queries.names import listing
+from ..model.matching import fold, number_of, states_of, truth_of
+from .counting import frame_and_weights, rows_for
 from .parameters import Fit, check_amount, fit_rows
-from .rows import frame_and_weights, rows_for
 
 METHODS = ("hill-climb", "tree", "pc")
 SCORES = ("bic", "aic", "bdeu", "k2")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..answers import Answer, Continuous, Distribution, Marginals, Probabilities, Value
-from ..answers.matching import number_of
 from ..errors import UnsupportedError
 from ..model import FloatArray
+from ..model.matching import number_of
 
 Distances = dict[str, float]
 """By metric, without those that have no meaning. That of the expectation keeps its sign."""

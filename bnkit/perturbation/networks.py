@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from .. import inference
-from ..answers.matching import truth_of
 from ..answers.sensitivity import Entry, Gradient
 from ..errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
 from ..model import FloatArray, Model, Node, Weight
+from ..model.matching import truth_of
 from ..queries.atoms import with_atoms
 from ..queries.conditions import Conditions, intervene
 from ..queries.syntax import Name, Operation, Query, is_event

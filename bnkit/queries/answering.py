@@ -14,10 +14,10 @@ from ..errors import BnkitError, LimitError, UnsupportedError
 from ..languages import compilation_of
 from ..model import Model, Node, spell
 from ..model.cycle import DENSE
+from ..model.matching import spell_typed
 from .atoms import with_atoms
 from .conditions import Conditions, intervene, intervened_program
 from .methods import SAMPLERS, Settings, posteriors
-from .names import spell_typed
 from .syntax import Expression, Name, Operation, Query, is_event
 from .tables_only import condition, require_whole_tables
 from .terms import UNDEFINED, Term

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..answers.matching import match_states, truth_of
 from ..errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
 from ..inference import joint
 from ..languages import compiled_model
 from ..model import Model, Node, Program, State, Weight
-from .names import Vocabulary, find_state, with_nodes_for
+from ..model.matching import find_state, match_states, truth_of
+from .names import Vocabulary, with_nodes_for
 from .syntax import Expression, Intervention, Likelihood, Literal, Name, Operation, Query, names_in
 from .terms import Term, TermBuilder
 

@@ -7,14 +7,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from ..answers.matching import fold, match_states, number_of
-from ..errors import BnkitError, UnknownStateError, suggest
-from ..model import Model, Node, State, spell
+from ..errors import BnkitError, listing, suggest
+from ..model import Model, Node, State
+from ..model.matching import constant_node, fold
 from ..source import Position
-
-_LISTED = 12
 
 
 def find_name(word: str, known: Collection[str], position: Position | None = None, *, what: str = "variable") -> str:
@@ -29,37 +25,6 @@ def find_name(word: str, known: Collection[str], position: Position | None = Non
         raise BnkitError(f"'{word}' could be {' or '.join(map(repr, matches))}; type it exactly", position)
     hint = suggest(str(word), known) or (f"; the {what}s are {listing(known)}" if known else "")
     raise BnkitError(f"unknown {what} '{word}'{hint}", position)
-
-
-def find_state(node: Node, value: object, position: Position | None = None) -> int:
-    """The index of the state that `value` means. A number is a state's value, never its position."""
-    matches = match_states(value, node.states, node.labels)
-    if len(matches) == 1:
-        return matches[0]
-    text = spell_typed(value)
-    if matches:
-        options = " or ".join(repr(node.labels[index]) for index in matches)
-        raise BnkitError(f"the state '{text}' of '{node.name}' could be {options}; type it exactly", position)
-    hint = (isinstance(value, str) and suggest(text, node.labels)) or f"; its states are {listing(node.labels)}"
-    error = BnkitError if number_of(value) is None else UnknownStateError
-    raise error(f"'{node.name}' has no state '{text}'{hint}", position)
-
-
-def spell_typed(value: Any) -> str:
-    """A value as a user would have typed it: 0.37 rather than 37/100."""
-    denominator = getattr(value, "denominator", 1)
-    return spell(float(value) if denominator > 1 and 10**15 % denominator == 0 else value)
-
-
-def listing(words: Collection[str]) -> str:
-    words = list(words)
-    if len(words) <= _LISTED:
-        return ", ".join(words)
-    return f"{', '.join(words[: _LISTED - 2])}, ..., {words[-1]} ({len(words):,} in all)"
-
-
-def constant_node(name: str, value: State) -> Node:
-    return Node(name, (value,), (), np.ones(1))
 
 
 def with_nodes_for(model: Model, names: Iterable[str]) -> Model:

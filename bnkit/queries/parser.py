@@ -6,9 +6,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import TypeVar
 
-from ..answers.matching import number_of
 from ..errors import BnkitError, LimitError
 from ..model import Model, Node
+from ..model.matching import number_of
 from ..source import Position
 from .atoms import is_predicate
 from .names import Vocabulary

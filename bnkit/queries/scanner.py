@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NoReturn
 
-from ..answers.matching import fold, number_of
 from ..errors import BnkitError, LimitError
 from ..model import Node
+from ..model.matching import fold, number_of
 from ..source import Position, Source
 from .names import Vocabulary
 from .syntax import Literal, Name

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..answers.matching import match_states, number_of, truth_of
-from ..errors import BnkitError, LimitError, suggest
+from ..errors import BnkitError, LimitError, listing, suggest
 from ..model import IntArray, Model, Node
-from .names import Vocabulary, find_state, listing, spell_typed
+from ..model.matching import find_state, match_states, number_of, spell_typed, truth_of
+from .names import Vocabulary
 from .syntax import Expression, Literal, Name, Operation
 
 _SMALL_TABLE = 64

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..answers.answer import plain
-from ..answers.matching import fold
-from ..errors import LimitError
+from ..errors import LimitError, listing
 from ..model import Model, Node, Utility, Weight, spell
-from ..queries.names import Vocabulary, listing
+from ..model.matching import fold
+from ..queries.names import Vocabulary
 from .styles import printable, styled
 from .tables import Row, number, probabilities
 from .text import table_lines

@@ -13,9 +13,9 @@ import numpy as np
 from ..answers.answer import Answer, plain
 from ..answers.distribution import Distribution, Marginals
 from ..answers.kinds import Assignment, Continuous, Curve, Decisions, Probabilities, Ranking, Value
-from ..answers.matching import number_of
 from ..answers.sensitivity import Gradient, Sensitivity
 from ..model import spell
+from ..model.matching import number_of
 from .sensitivity import gradient_layout, sensitivity_layout
 from .tables import MAX_ROWS, Layout, Row, number, probabilities
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inference import jit
+from .. import jit
 from ..inference.index import index_of
 from ..model import IntArray, Model
 from . import streams

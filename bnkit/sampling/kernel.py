@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..inference.jit import compiled
+from ..jit import compiled
 from ..model import IntArray
 from . import streams
 from .streams import STEP

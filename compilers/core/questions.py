@@ -10,8 +10,9 @@ import numpy as np
 
 from bnkit.errors import BnkitError
 from bnkit.model import Model, Node
+from bnkit.model.matching import spell_typed
 from bnkit.queries.conditions import Conditions, conjuncts
-from bnkit.queries.names import Vocabulary, spell_typed
+from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import Expression, Literal, Name, Operation, Query, names_in
 
 from .discrete.assembly import Presentation, assemble, variable_of

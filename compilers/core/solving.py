@@ -43,7 +43,8 @@ def network(job: Job) -> ProgramNetwork:
 
 def names(job: Job) -> Vocabulary:
     """The names in a trace or, if the model has none and is sampled, those that its runs assign."""
-    from bnkit.queries.names import Vocabulary, constant_node
+    from bnkit.model.matching import constant_node
+    from bnkit.queries.names import Vocabulary
     from bnkit.queries.syntax import Query
 
     from .questions import Question

@@ -12,18 +12,18 @@ from bnkit.errors import ImpossibleEvidenceError, LimitError
 from bnkit.inference import posteriors
 from bnkit.inference.annealing import anneal
 from bnkit.inference.executor import Executor
-from bnkit.inference.express import Express
 from bnkit.inference.index import index_of
 from bnkit.inference.planner import Planner
 from bnkit.inference.problem import Problem, collect
 from bnkit.inference.schedule import Wanted
+from bnkit.inference.small_queries import PackedModel
 
 SEEDS = range(int(os.environ.get("BNKIT_TEST_SEEDS", "40")))
 
 
 @pytest.fixture(params=["as shipped", "as if large", "sliced"])
 def options(request, monkeypatch):
-    monkeypatch.setattr(posteriors, "express_of", lambda model: None)
+    monkeypatch.setattr(posteriors, "packed_model", lambda model: None)
     if request.param != "as shipped":
         treat_as_large(monkeypatch)
     if request.param == "as if large":
@@ -155,20 +155,20 @@ def test_expected_counts(options):
     for_each_model(check)
 
 
-def test_express_kernel_is_right_or_declines():
+def test_small_query_kernel_is_right_or_declines():
     answered = 0
     for seed in range(10 * len(SEEDS)):
         model = random_model(seed, max_states=[3, 4, 30][seed % 3], extreme=seed % 8 == 3, max_joint=20_000)
         targets, evidence = random_question(model, seed)
         if index_of(model).functions:
             continue
-        express = Express(model)
+        packed = PackedModel(model)
         expected, log_evidence = enumerate_posterior(model, targets, evidence)
-        if found := express.joint(targets, evidence):
+        if found := packed.joint(targets, evidence):
             assert_allclose(found.table, expected, atol=1e-9, strict=True)
             assert found.log_evidence == pytest.approx(log_evidence, abs=1e-9)
             answered += 1
-        if found := express.marginals(model.order, evidence):
+        if found := packed.marginals(model.order, evidence):
             for name, table in found.tables.items():
                 assert_allclose(table, enumerate_posterior(model, [name], evidence)[0], atol=1e-9, strict=True)
             assert found.log_evidence == pytest.approx(log_evidence, abs=1e-9)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bnkit.errors import BnkitWarning
-from bnkit.inference.batches import predict, predict_proba
+from bnkit.inference.prediction import predict, predict_proba
 from bnkit.model import Model, Node
 from bnkit.sampling import sample_frame
 

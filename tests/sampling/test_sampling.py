@@ -10,8 +10,8 @@ from enumeration import enumerate_posterior, random_model, random_question, trea
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binom
 
+from bnkit import jit
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
-from bnkit.inference import jit
 from bnkit.model import Model, Node, Weight
 from bnkit.sampling import estimate, forward, sample_blocks, sample_frame
 

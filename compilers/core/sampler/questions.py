@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from bnkit.answers import Answer, Assignment, Distribution
-from bnkit.answers.matching import match_states, number_of
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
 from bnkit.model import Model, Node
-from bnkit.queries.names import find_state, spell_typed
+from bnkit.model.matching import find_state, match_states, number_of, spell_typed
 from bnkit.queries.syntax import Expression, Likelihood, Literal, Name, Operation, Query, is_event, names_in
 from bnkit.queries.terms import UNDEFINED, Term, TermBuilder
 

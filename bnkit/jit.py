@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..model import Model
+from .model import Model
 
 LOAD_SECONDS = 0.2
 """About what importing Numba and reading a kernel from its cache take."""

@@ -13,15 +13,15 @@ from math import inf, log
 
 import numpy as np
 
+from .. import jit
 from ..model import FloatArray, Model
-from . import jit
 from .executor import SAFE_TOTAL
 from .index import index_of
 from .planner import Draft
 from .problem import Problem, collect
 from .results import Marginals, Posterior
 
-KERNEL = f"{__package__}.express_kernel"
+KERNEL = f"{__package__}.small_query_kernel"
 
 _MAX_FACTORS = 1500
 _MAX_ENTRIES = 1 << 23
@@ -31,11 +31,11 @@ _WORK_PER_FACTOR = 3000
 """Beyond so many multiplications a factor, BLAS and a better plan make up for their overhead."""
 
 
-class Express:
+class PackedModel:
     """A model packed into arrays. Each of its weights is an observed node with one state."""
 
     def __init__(self, model: Model) -> None:
-        from .express_kernel import solve
+        from .small_query_kernel import solve
 
         index, findings = index_of(model), collect(model, {}, ())
         self.solve, self.number, self.sizes = solve, index.number, index.sizes
@@ -81,22 +81,22 @@ class Express:
         return self.solve(*self.arrays, np.array(question, np.int64), targets, _MAX_FACTORS, work)
 
 
-def express_of(model: Model) -> Express | None:
+def packed_model(model: Model) -> PackedModel | None:
     """The model's shortcut, if its earlier queries have earned one, or if the kernel is running and it is small."""
-    express = model.cache.get("express")
-    if express is None and KERNEL in sys.modules:
-        express = model.cache["express"] = True if _entries(model) < _CHEAP_ENTRIES else None
-    if express is True:
-        express = model.cache["express"] = _entries(model) <= _MAX_ENTRIES and Express(model)
-    return express or None
+    packed = model.cache.get("packed")
+    if packed is None and KERNEL in sys.modules:
+        packed = model.cache["packed"] = True if _entries(model) < _CHEAP_ENTRIES else None
+    if packed is True:
+        packed = model.cache["packed"] = _entries(model) <= _MAX_ENTRIES and PackedModel(model)
+    return packed or None
 
 
-def record(model: Model, problem: Problem, draft: Draft, seconds: float) -> None:
+def count_time(model: Model, problem: Problem, draft: Draft, seconds: float) -> None:
     """Count a query's time, if the kernel would have saved most of it. Only a later query loads it."""
     factors = len(problem.scopes)
     is_small = factors <= _MAX_FACTORS and draft.seconds < 3e-5 * factors
-    if is_small and model.cache.get("express") is None and jit.pays(model, KERNEL, seconds):
-        model.cache["express"] = True
+    if is_small and model.cache.get("packed") is None and jit.pays(model, KERNEL, seconds):
+        model.cache["packed"] = True
 
 
 def _entries(model: Model) -> float:

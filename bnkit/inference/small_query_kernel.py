@@ -1,11 +1,11 @@
-"""Bucket elimination for small queries, as plain loops for Numba. See `express`."""
+"""Bucket elimination for small queries, as plain loops for Numba. See `small_queries`."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from ..jit import compiled
 from ..model import FloatArray, IntArray
-from .jit import compiled
 
 _SIZE, _FAMILY_START, _FAMILY_END, _TABLE = range(4)
 """The rows of `nodes`."""

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..answers.matching import fold
 from ..data import encode, read_csv, row_error
 from ..data.encoding import distinct_cells, with_decimal_point
 from ..errors import BnkitError, UnsupportedError, suggest
 from ..model import FloatArray, IntArray, Model
+from ..model.matching import fold
 
 _BLOCK_ROWS = 1 << 16  # A block's indices stay in the cache.
 

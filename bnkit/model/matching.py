@@ -1,4 +1,4 @@
-"""Which state a typed value means. Queries and look-ups in a distribution follow the same rules."""
+"""Which state a typed value means. Queries, data and look-ups in a distribution follow the same rules."""
 
 from __future__ import annotations
 
@@ -10,9 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ..model import State
+from ..errors import BnkitError, UnknownStateError, listing, suggest
+from ..source import Position
+from .node import Node
+from .states import State, spell
 
 _NUMBER = r"[-+]?(\d{1,300}/0*[1-9]\d{0,300}|(\d{1,300}\.?\d{0,300}|\.\d{1,300})([eE][-+]?\d{1,3})?)"
+# No leading zeros or plus sign: `01` and `+1` are codes, not amounts.
+_AMOUNT = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "#t": True, "#f": False}
 
 
@@ -58,6 +63,43 @@ def match_states(value: Any, states: Sequence[State], labels: Sequence[str]) -> 
         if matches := [index for index, pair in enumerate(zip(states, labels, strict=True)) if fits(*pair)]:
             return matches
     return []
+
+
+def find_state(node: Node, value: object, position: Position | None = None) -> int:
+    """The index of the state that `value` means. A number is a state's value, never its position."""
+    matches = match_states(value, node.states, node.labels)
+    if len(matches) == 1:
+        return matches[0]
+    text = spell_typed(value)
+    if matches:
+        options = " or ".join(repr(node.labels[index]) for index in matches)
+        raise BnkitError(f"the state '{text}' of '{node.name}' could be {options}; type it exactly", position)
+    hint = (isinstance(value, str) and suggest(text, node.labels)) or f"; its states are {listing(node.labels)}"
+    error = BnkitError if number_of(value) is None else UnknownStateError
+    raise error(f"'{node.name}' has no state '{text}'{hint}", position)
+
+
+def spell_typed(value: Any) -> str:
+    """A value as a user would have typed it: 0.37 rather than 37/100."""
+    denominator = getattr(value, "denominator", 1)
+    return spell(float(value) if denominator > 1 and 10**15 % denominator == 0 else value)
+
+
+def constant_node(name: str, value: State) -> Node:
+    return Node(name, (value,), (), np.ones(1))
+
+
+def states_of(labels: tuple[str, ...]) -> tuple[tuple[State, ...], tuple[str, ...] | None]:
+    """The states and spellings of a node. Labels that are all different numbers stand for those numbers."""
+    numbers: list[State] = []
+    for label in labels:
+        match = _AMOUNT.fullmatch(label)
+        if not match:
+            return labels, None
+        numbers.append(float(label) if match.lastindex else int(label))
+    if len(set(numbers)) < len(numbers):
+        return labels, None
+    return tuple(numbers), None if tuple(map(spell, numbers)) == labels else labels
 
 
 def _rules(value: Any) -> list[Callable[[State, str], bool]]:

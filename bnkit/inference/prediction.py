@@ -1,0 +1,93 @@
+"""Posteriors for the rows of a DataFrame."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.encoding import Encoded, encode, row_error
+from ..errors import BnkitError, BnkitWarning, LimitError
+from ..model import FloatArray, IntArray, Model
+from .batches import row_posteriors
+from .columns import categories_of, state_labels
+from .maxima import first_best
+from .partitions import is_partitioned, map_partitions
+from .posteriors import joint
+
+_REPORTED_ROWS = 5
+
+
+def predict_proba(model: Model, frame: Any, target: str, *, max_memory: int | None = None) -> Any:
+    """The target's posterior for each row, one column a state. A column for the target itself is not evidence.
+
+    A row with an unknown state or of probability 0 gets NaN. One warning tells of all such rows, and
+    `attrs["problems"]` lists each as (position, column, message).
+    """
+    if is_partitioned(frame):
+        return map_partitions(predict_proba, model, frame, target, max_memory)
+    table, problems = _posteriors(model, frame, target, max_memory)
+    result = pd.DataFrame(table, index=frame.index, columns=state_labels(model, target), copy=False)
+    return _with_problems(result, frame, problems)
+
+
+def predict(model: Model, frame: Any, target: str, *, max_memory: int | None = None) -> Any:
+    """The target's most probable state for each row, as a categorical Series; empty where a row has a problem."""
+    if is_partitioned(frame):
+        return map_partitions(predict, model, frame, target, max_memory)
+    table, problems = _posteriors(model, frame, target, max_memory)
+    codes = np.where(np.isnan(table[:, 0]), -1, first_best(table))
+    states = pd.Categorical.from_codes(codes, dtype=categories_of(model, target))
+    return _with_problems(pd.Series(states, index=frame.index, name=target), frame, problems)
+
+
+Problems = list[tuple[int, str | None, str]]
+
+
+def _posteriors(model: Model, frame: pd.DataFrame, target: str, max_memory: int | None) -> tuple[FloatArray, Problems]:
+    encoded = encode(model, frame, skip=[target])
+    table, log_evidence = row_posteriors(model, target, encoded.columns, encoded.codes, max_memory=max_memory)
+    problems: Problems = [(row, column, message) for row, column, message in encoded.problems]
+    if problems:
+        unknown = [row for row, _, _ in problems]
+        table[unknown], log_evidence[unknown] = np.nan, 0.0
+    impossible = np.flatnonzero(log_evidence == -np.inf)
+    if len(impossible):
+        problems += _blame(model, encoded, impossible, max_memory)
+        problems.sort(key=lambda problem: problem[0])
+    return table, problems
+
+
+def _blame(model: Model, encoded: Encoded, rows: IntArray, max_memory: int | None) -> Problems:
+    """For each impossible row, the first cell that cannot go with those before it, by bisection."""
+    joint(model, (), max_memory=max_memory)  # Raises if the fault is the model's own.
+    columns, codes = encoded.columns, encoded.codes[rows]
+    possible, impossible = np.zeros(len(rows), np.intp), np.full(len(rows), len(columns))
+    try:
+        while (impossible - possible > 1).any():
+            middle = (possible + impossible) // 2
+            first = np.where(np.arange(len(columns)) < middle[:, None], codes, -1)
+            fails = row_posteriors(model, None, columns, first, max_memory=max_memory).log_evidence == -np.inf
+            possible, impossible = np.where(fails, possible, middle), np.where(fails, middle, impossible)
+    except LimitError:
+        return [(row, None, "this row is impossible: it has probability 0") for row in rows.tolist()]
+    labels = [model.node[name].labels for name in columns]
+    return [
+        (row, columns[column], f"'{labels[column][cells[column]]}' makes the row impossible: it has probability 0")
+        for row, column, cells in zip(rows.tolist(), possible.tolist(), codes, strict=True)
+    ]
+
+
+def _with_problems(result: Any, frame: pd.DataFrame, problems: Problems) -> Any:
+    if problems:
+        result.attrs["problems"] = problems
+        errors: list[BnkitError] = [
+            row_error(frame, row, text, column) for row, column, text in problems[:_REPORTED_ROWS]
+        ]
+        lines = [f"no answer for {len({row for row, _, _ in problems}):,} of {len(frame):,} rows", *map(str, errors)]
+        if len(problems) > _REPORTED_ROWS:
+            lines.append(f"and {len(problems) - _REPORTED_ROWS:,} more")
+        warnings.warn("\n  ".join(lines), BnkitWarning, stacklevel=4)
+    return result
