@@ -19,7 +19,8 @@ from ..files import FilePath, atomic_write, protect_link, suffix_of
 from ..model.matching import number_of
 from ..rendering.html import BAR_COLOUR
 from ..rendering.layouts import accuracy, shown_states
-from ..rendering.styles import printable
+from .captions import plain_text
+from .sensitivity_plots import sensitivity_figure
 
 _MOST_PANELS = 36
 _MOST_BARS = 30
@@ -62,8 +63,6 @@ def save_figure(figure: Figure, path: FilePath) -> None:
 def figure_of(answer: Answer) -> Figure | None:
     """None for a kind that has no plot."""
     if isinstance(answer, Sensitivity | Gradient):
-        from .sensitivity_plots import sensitivity_figure
-
         return sensitivity_figure(answer)
     parts = list(answer.items())[:_MOST_PANELS] if isinstance(answer, Marginals) else [("", answer)]
     parts = [(name, part) for name, part in parts if plot.dispatch(type(part)) is not plot.dispatch(object)]
@@ -159,8 +158,3 @@ def _bars(
 
 def _coordinate(value: Any) -> float | str:
     return float(value) if hasattr(value, "__float__") else plain_text(str(value))
-
-
-def plain_text(text: str, longest: int = 40) -> str:
-    """Text that Matplotlib will not take for a formula."""
-    return printable(text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ..answers.sensitivity import METRICS, Gradient, Sensitivity
 from ..rendering.html import BAR_COLOUR
-from .plots import plain_text
+from .captions import plain_text
 
 _MOST_CURVES = 8
 _MOST_BARS = 15

@@ -17,8 +17,10 @@ from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Annotations
 from ..source import Source
 from .bif_text import HIDDEN, in_quotes, mask, properties, quote, reveal, split_list, unquote
-from .draft import MAX_PARENTS, Draft, with_note
+from .draft import MAX_PARENTS, Draft
+from .export import Format, export, row_texts
 from .normalisation import describe_row
+from .notes import with_note
 from .properties import as_annotation, as_properties, observe, split_property
 
 _BLOCK = re.compile(
@@ -42,14 +44,10 @@ def read(path: str) -> Model:
 
 
 def write(model: Model, path: str) -> None:
-    from .export import Format, export
-
     export(model, path, Format("BIF", _render, "// {}\n"))
 
 
 def _render(model: Model) -> Iterator[str]:
-    from .export import row_texts
-
     yield f"network {_UNNAMED if model.name == 'network' else quote(model.name)} {{\n"
     yield from (*_property_lines(model, NETWORK), "}\n")
     labels = {name: tuple(map(quote, node.labels)) for name, node in model.node.items()}

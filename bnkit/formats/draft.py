@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import prod
@@ -15,11 +14,10 @@ from ..model import FloatArray, Model, Node, State, Utility, open_table
 from ..model.annotations import Gate
 from ..model.decision import MAX_UTILITY
 from ..model.matching import states_of
+from ..model.recall import check_sight
 from ..source import Position
 from .normalisation import MAX_ENTRIES, BadRowError, describe_row, normalised
 
-NOTE_MARK = "bnkit-note-1"
-"""What starts the comment in which bnkit keeps what the text of a format cannot hold."""
 MAX_PARENTS = 62  # NumPy allows 64 axes.
 
 
@@ -171,8 +169,6 @@ class Draft:
             raise self.error(problem.message, place) from None
 
     def _finish_decisions(self) -> dict[str, Any]:
-        from ..model.recall import check_sight
-
         for name, definition in self.decisions.items():
             parents, place = definition or ((), self._declared_at[name])
             shape = list(map(len, self.labels_of((*parents, name), place)))
@@ -193,13 +189,3 @@ class Draft:
             row = describe_row(name, parents, self.labels_of(parents, place), bad.row)
             raise self.error(f"{row} {bad.cause}", place) from None
         return dict(zip(distinct, tables, strict=True))
-
-
-def with_note(model: Model, text: str, path: str) -> Model:
-    """`model` with what bnkit noted in the file's `text`, if it wrote the file."""
-    note = NOTE_MARK in text and re.search(rf"(?m)^[^\S\n]*(?://|%|<!--)\s*{NOTE_MARK}\s(\{{.*\}}).*", text)
-    if not note:
-        return model
-    from .export import restore
-
-    return restore(model, note[1], text[note.end() :], path)

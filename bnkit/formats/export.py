@@ -1,40 +1,28 @@
-"""A model in the terms of other tools' formats, and the note that brings the rest back.
-
-Those formats hold names, labels and tables. What else the network has (evidence, typed states, its result) goes into
-one comment, the note, so that bnkit answers from the file as it did from the model. An export is made to be shared, so
-it holds nothing of the program or its data. Early notes did, and those are still read.
-"""
+"""A model in the terms of other tools' formats, which hold names, labels and tables. `notes.py` keeps the rest."""
 
 from __future__ import annotations
 
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import prod
-from typing import Any, NamedTuple
-from zlib import crc32
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import BnkitWarning, LimitError, UnsupportedError
 from ..files import atomic_write
 from ..model import FloatArray, Model, Node, Utility, Weight
-from ..model.annotations import NETWORK, Annotation, Annotations
-from ..model.matching import states_of
+from ..model.annotations import Annotation, Annotations
 from ..model.recall import forgotten, with_recall_as_arcs
 from . import json_values as values
-from .draft import NOTE_MARK
-from .json_values import strings, typed
 from .noisy import chain_of, current_annotations
 from .normalisation import MAX_ENTRIES
+from .notes import lost_of, note_text, renamed_annotations
 
 _KEEP_WHOLE = "save it as .bnk instead"
 _SMALLEST_LOG = -700.0
-_NOTE_KEYS = frozenset(
-    {"name", "nodes", "order", "evidence", "log_scale", "constants", "result", "program", "checksum"}
-    | {"options", "utilities"}
-)
 
 
 class Format(NamedTuple):
@@ -85,12 +73,12 @@ def export(model: Model, path: str, form: Format) -> None:
         name=title,
         decisions=decisions,
         utilities=terms,
-        annotations=Annotations(_renamed(annotations, every_name)),
+        annotations=Annotations(renamed_annotations(annotations, every_name)),
     )
     plain = {name: node for name, node in plain.items() if name not in unwritten}
     note = {
         "name": title != model.name and model.name,
-        "nodes": {new.name: lost for name, new in plain.items() if (lost := _lost_of(model.node[name], new))},
+        "nodes": {new.name: lost for name, new in plain.items() if (lost := lost_of(model.node[name], new))},
         "order": [name for name in order if name in plain] != list(plain) and [node.name for node in plain.values()],
         "evidence": {names[name]: plain[name].states[state] for name, state in model.evidence.items()},
         "options": {name: options for name, options in decisions.items() if options},
@@ -104,49 +92,12 @@ def export(model: Model, path: str, form: Format) -> None:
     with atomic_write(path) as file:
         file.write(form.opening)
         if kept := {key: value for key, value in note.items() if value}:
-            file.write(form.comment.format(f"{NOTE_MARK} {_inert(values.dumps(kept))}"))
+            file.write(form.comment.format(note_text(kept)))
         file.writelines(form.render(written))
     if observed := [f"{names[name]}={plain[name].states[state]}" for name, state in model.evidence.items()]:
         listed = ", ".join(observed[:8]) + (f" and {len(observed) - 8:,} more" if len(observed) > 8 else "")
         message = f"{form.title} keeps evidence in a comment that only bnkit reads; in other tools, observe {listed}"
         warnings.warn(message, BnkitWarning, stacklevel=2)
-
-
-def restore(model: Model, note_text: str, body: str, path: str) -> Model:
-    """The model that was exported, from what a reader made of the file. `body` is the text after the note."""
-    import json
-
-    with values.checking(f"the bnkit comment in '{path}' does not fit the file"):
-        note = values.known_keys(json.loads(note_text.replace("\xa0", " ")), _NOTE_KEYS)
-        lost = typed(note.get("nodes", {}), dict)
-        names = {name: typed(lost.get(name, {}).get("name", name), str) for name in model.node}
-        order = dict.fromkeys([*(name for name in strings(note.get("order", [])) if name in names), *names])
-        constants = values.unpack_constants(note.get("constants", {}))
-        result = strings(note.get("result", []))
-        known = {*names.values(), *constants}
-        log_scale = float(note.get("log_scale", 0))
-        if not np.isfinite(log_scale):
-            raise ValueError("its log_scale is not a number")
-        # Once somebody edits the tables, the program no longer describes them.
-        unedited = "program" in note and note["checksum"] == _checksum(body)
-        options, titles = (typed(note.get(key, {}), dict) for key in ("options", "utilities"))
-        observed = {name: _index(model.node[name], label) for name, label in note.get("evidence", {}).items()}
-        return Model(
-            [_restored(model.node[name], lost.get(name, {}), names) if lost else model.node[name] for name in order],
-            evidence={names[name]: state for name, state in (observed | dict(model.evidence)).items()},
-            weights=[Weight((), np.array(log_scale))] if log_scale else [],
-            name=typed(note.get("name", model.name), str),
-            result=result if known.issuperset(result) else (),
-            constants=constants,
-            program=values.unpack_program(note["program"])._replace(path=None) if unedited else None,
-            decisions={names[name]: strings(options.get(name, [])) for name in model.decisions},
-            utilities=[
-                Utility(typed(titles.get(name, name), str), tuple(map(names.__getitem__, parents)), table)
-                for name, parents, table, _ in model.utilities
-            ],
-            recall=model.recall,
-            annotations=Annotations(lambda: _renamed(model.annotations, titles | names)),
-        )
 
 
 def check_tables_suffice(model: Model, title: str, *, has_decisions: bool = False) -> None:
@@ -244,53 +195,3 @@ def _annotations_to_write(model: Model, *, has_gates: bool) -> tuple[dict[str, A
         else:
             annotations[name] = annotations[name]._replace(gate=None)
     return annotations, unwritten
-
-
-def _renamed(annotations: Mapping[str, Annotation], names: Mapping[str, str]) -> dict[str, Annotation]:
-    renamed = {}
-    for name, annotation in annotations.items():
-        gate = annotation.gate and annotation.gate._replace(
-            parents=tuple(names[old] for old in annotation.gate.parents)
-        )
-        renamed[NETWORK if name == NETWORK else names.get(name, name)] = annotation._replace(gate=gate)
-    return renamed
-
-
-def _lost_of(node: Node, plain: Node) -> dict[str, Any]:
-    """What a reader could not tell from the file alone."""
-    lost: dict[str, Any] = {}
-    if node.name != plain.name:
-        lost["name"] = node.name
-    if node.auxiliary:
-        lost["auxiliary"] = True
-    labels = plain.labels
-    states = states_of(labels)[0]
-    if labels != node.labels or states != node.states or list(map(type, states)) != list(map(type, node.states)):
-        lost |= {"written": labels, "states": values.pack_states(node.states), "spellings": node.spellings}
-    return lost
-
-
-def _restored(node: Node, lost: dict[str, Any], names: dict[str, str]) -> Node:
-    states, spellings = node.states, node.spellings
-    if "written" in lost and tuple(lost["written"]) == node.labels:
-        states, spellings = values.unpack_states(lost["states"]), strings(lost["spellings"] or []) or None
-        if not len(node.states) == len(states) == len(spellings or states):
-            raise ValueError(f"node '{node.name}' has another number of states")
-    parents = tuple(map(names.__getitem__, node.parents))
-    auxiliary = node.auxiliary or lost.get("auxiliary") is True
-    return Node(names[node.name], states, parents, node.table, None, auxiliary, spellings)
-
-
-def _index(node: Node, label: str) -> int:
-    if label not in node.labels:
-        raise ValueError(f"it observes '{node.name}' to be '{label}', which is not one of its states")
-    return node.labels.index(label)
-
-
-def _inert(text: str) -> str:
-    """JSON that ends no comment. These characters occur only inside its strings."""
-    return re.sub("[<>/*]|-(?=-)", lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def _checksum(body: str) -> str:
-    return f"{crc32(''.join(body.split()).encode(errors='replace')):08x}"

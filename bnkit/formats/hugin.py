@@ -15,8 +15,10 @@ from ..files import read_text
 from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Annotations
 from ..source import Source
-from .draft import Draft, with_note
+from .draft import Draft
+from .export import Format, export, families, identifier, row_texts
 from .hugin_text import KEYWORDS, STRING, STRINGS, quoted, unquoted
+from .notes import with_note
 
 _STRING_OR_COMMENT = re.compile(rf"{STRING}|%.*")
 _HEAD = re.compile(r"\s*+(?:(?i:potential)\s*+\(([^(){};]*+)\)|([^(){};=\"]++)(\([^{}]*+)?)\s*+\{")
@@ -35,8 +37,6 @@ def read(path: str) -> Model:
 
 
 def write(model: Model, path: str) -> None:
-    from .export import Format, export, identifier
-
     def safe_name(name: str) -> str:
         return f"{name}_" if name in KEYWORDS else identifier(name)
 
@@ -185,7 +185,6 @@ def _annotations(text: str, starts: _Starts, labels: Mapping[str, tuple[str, ...
 
 
 def _render(model: Model) -> Iterator[str]:
-    from .export import families
     from .hugin_annotations import as_attributes
 
     more = as_attributes(model)
@@ -203,8 +202,6 @@ def _render(model: Model) -> Iterator[str]:
 
 def _nested(table: FloatArray) -> str:
     """The table with a pair of brackets for each axis."""
-    from .export import row_texts
-
     groups = [f"({row})" for row in row_texts(table)]
     for size in reversed(table.shape[:-1]):
         groups = ["(" + "\n    ".join(groups[start : start + size]) + ")" for start in range(0, len(groups), size)]

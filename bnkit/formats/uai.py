@@ -18,6 +18,7 @@ from ..files import atomic_write, protect, read_text
 from ..model import FloatArray, Model, Weight
 from ..source import Position, Source
 from .draft import Draft
+from .export import check_size, check_tables_suffice, plain_weights, row_texts
 from .normalisation import BadRowError, first_parent_fastest, normalised
 
 MAX_STATES = 1 << 22
@@ -106,8 +107,6 @@ def read(path: str) -> Model:
 
 
 def write(model: Model, path: str) -> None:
-    from .export import check_size, check_tables_suffice
-
     check_tables_suffice(model, "UAI")
     check_size(model, "UAI")
     position = {name: number for number, name in enumerate(model.node)}
@@ -226,8 +225,6 @@ def _read_evidence(path: str, draft: Draft) -> dict[str, int]:
 
 
 def _render(model: Model, position: dict[str, int]) -> Iterator[str]:
-    from .export import plain_weights, row_texts
-
     nodes = model.node.values()
     scopes = [*((*node.parents, node.name) for node in nodes), *(weight.scope for weight in model.weights)]
     yield f"{'MARKOV' if model.weights else 'BAYES'}\n{len(nodes)}\n"

@@ -13,9 +13,11 @@ import numpy as np
 from ..model import FloatArray, Model, Node
 from ..model.annotations import Annotation, Annotations, Gate, Markup
 from ..model.decision import MAX_UTILITY
-from .draft import Draft, with_note
+from .draft import Draft
+from .export import Format, export, identifier, row_texts
 from .noisy import chain_of, noisy_max
 from .normalisation import BadRowError, first_parent_fastest, normalised
+from .notes import with_note
 from .xml_text import COMMENT, DECLARATION, Document, escape, safe_text, words
 
 _APPLICATION = re.compile(r"""<genie\s[^<>]*?\bapp\s*=\s*["']([^"']*)""")
@@ -47,8 +49,6 @@ def read(path: str) -> Model:
 
 
 def write(model: Model, path: str) -> None:
-    from .export import Format, export, identifier
-
     form = Format("XDSL", _render, COMMENT, DECLARATION, identifier, safe_text, parents_first=True, recall=True)
     export(model, path, form._replace(has_gates=True))
 
@@ -185,7 +185,6 @@ _DEFINERS = {
 
 
 def _render(model: Model) -> Iterator[str]:
-    from .export import row_texts
     from .xdsl_annotations import head, opening, tail
 
     yield from head(model)
@@ -210,8 +209,6 @@ def _render(model: Model) -> Iterator[str]:
 def _definition(node: Node, annotation: Annotation) -> tuple[str, dict[str, Sequence[str]]]:
     """A tag, and the words of each part. pgmpy and pyAgrum misread or drop all but tables, so a node is written as
     another kind only if it was read as that."""
-    from .export import row_texts
-
     if gate := annotation.gate:
         strengths = gate.strengths or [range(len(effect)) for effect in gate.effects]
         rows = np.vstack(

@@ -8,7 +8,9 @@ from xml.etree.ElementTree import Element
 
 from ..model import Model
 from ..model.annotations import NETWORK, Annotation, Annotations
-from .draft import Draft, with_note
+from .draft import Draft
+from .export import Format, export, families, row_texts
+from .notes import with_note
 from .properties import as_annotation, as_properties, observe, split_property
 from .xml_text import COMMENT, DECLARATION, Document, escape, escape_prose, safe_text, words
 
@@ -33,8 +35,6 @@ def read(path: str) -> Model:
 
 
 def write(model: Model, path: str) -> None:
-    from .export import Format, export
-
     export(model, path, Format("XMLBIF", _render, COMMENT, DECLARATION, safe_text, safe_text, recall=False))
 
 
@@ -94,8 +94,6 @@ def _texts(element: Element, tag: str) -> tuple[str, ...]:
 
 
 def _render(model: Model) -> Iterator[str]:
-    from .export import families, row_texts
-
     yield f'<BIF VERSION="0.3">\n<NETWORK>\n<NAME>{escape(model.name)}</NAME>\n'
     yield from _properties(model, NETWORK)
     for node in model.node.values():

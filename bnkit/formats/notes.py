@@ -1,0 +1,121 @@
+"""The note: a comment in an export that holds what its format cannot, such as evidence, typed states and the result.
+
+With it, bnkit answers from the file as it did from the model. An export is made to be shared, so it holds nothing of
+the program or its data. Early notes did, and those are still read.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from ..model import Model, Node, Utility, Weight
+from ..model.annotations import NETWORK, Annotation, Annotations
+from ..model.matching import states_of
+from . import json_values as values
+from .json_values import strings, typed
+
+NOTE_MARK = "bnkit-note-1"
+"""What starts the comment in which bnkit keeps what the text of a format cannot hold."""
+_NOTE_KEYS = frozenset(
+    {"name", "nodes", "order", "evidence", "log_scale", "constants", "result", "program", "checksum"}
+    | {"options", "utilities"}
+)
+
+
+def with_note(model: Model, text: str, path: str) -> Model:
+    """`model` with what bnkit noted in the file's `text`, if it wrote the file."""
+    note = NOTE_MARK in text and re.search(rf"(?m)^[^\S\n]*(?://|%|<!--)\s*{NOTE_MARK}\s(\{{.*\}}).*", text)
+    if not note:
+        return model
+    return _restore(model, note[1], text[note.end() :], path)
+
+
+def _restore(model: Model, text: str, body: str, path: str) -> Model:
+    """The model that was exported, from what a reader made of the file. `body` is the text after the note."""
+    with values.checking(f"the bnkit comment in '{path}' does not fit the file"):
+        note = values.known_keys(json.loads(text.replace("\xa0", " ")), _NOTE_KEYS)
+        lost = typed(note.get("nodes", {}), dict)
+        names = {name: typed(lost.get(name, {}).get("name", name), str) for name in model.node}
+        order = dict.fromkeys([*(name for name in strings(note.get("order", [])) if name in names), *names])
+        constants = values.unpack_constants(note.get("constants", {}))
+        result = strings(note.get("result", []))
+        known = {*names.values(), *constants}
+        log_scale = float(note.get("log_scale", 0))
+        if not np.isfinite(log_scale):
+            raise ValueError("its log_scale is not a number")
+        # Once somebody edits the tables, the program no longer describes them.
+        unedited = "program" in note and note["checksum"] == _checksum(body)
+        options, titles = (typed(note.get(key, {}), dict) for key in ("options", "utilities"))
+        observed = {name: _index(model.node[name], label) for name, label in note.get("evidence", {}).items()}
+        return Model(
+            [_restored(model.node[name], lost.get(name, {}), names) if lost else model.node[name] for name in order],
+            evidence={names[name]: state for name, state in (observed | dict(model.evidence)).items()},
+            weights=[Weight((), np.array(log_scale))] if log_scale else [],
+            name=typed(note.get("name", model.name), str),
+            result=result if known.issuperset(result) else (),
+            constants=constants,
+            program=values.unpack_program(note["program"])._replace(path=None) if unedited else None,
+            decisions={names[name]: strings(options.get(name, [])) for name in model.decisions},
+            utilities=[
+                Utility(typed(titles.get(name, name), str), tuple(map(names.__getitem__, parents)), table)
+                for name, parents, table, _ in model.utilities
+            ],
+            recall=model.recall,
+            annotations=Annotations(lambda: renamed_annotations(model.annotations, titles | names)),
+        )
+
+
+def renamed_annotations(annotations: Mapping[str, Annotation], names: Mapping[str, str]) -> dict[str, Annotation]:
+    renamed = {}
+    for name, annotation in annotations.items():
+        gate = annotation.gate and annotation.gate._replace(
+            parents=tuple(names[old] for old in annotation.gate.parents)
+        )
+        renamed[NETWORK if name == NETWORK else names.get(name, name)] = annotation._replace(gate=gate)
+    return renamed
+
+
+def lost_of(node: Node, plain: Node) -> dict[str, Any]:
+    """What a reader could not tell from the file alone."""
+    lost: dict[str, Any] = {}
+    if node.name != plain.name:
+        lost["name"] = node.name
+    if node.auxiliary:
+        lost["auxiliary"] = True
+    labels = plain.labels
+    states = states_of(labels)[0]
+    if labels != node.labels or states != node.states or list(map(type, states)) != list(map(type, node.states)):
+        lost |= {"written": labels, "states": values.pack_states(node.states), "spellings": node.spellings}
+    return lost
+
+
+def _restored(node: Node, lost: dict[str, Any], names: dict[str, str]) -> Node:
+    states, spellings = node.states, node.spellings
+    if "written" in lost and tuple(lost["written"]) == node.labels:
+        states, spellings = values.unpack_states(lost["states"]), strings(lost["spellings"] or []) or None
+        if not len(node.states) == len(states) == len(spellings or states):
+            raise ValueError(f"node '{node.name}' has another number of states")
+    parents = tuple(map(names.__getitem__, node.parents))
+    auxiliary = node.auxiliary or lost.get("auxiliary") is True
+    return Node(names[node.name], states, parents, node.table, None, auxiliary, spellings)
+
+
+def _index(node: Node, label: str) -> int:
+    if label not in node.labels:
+        raise ValueError(f"it observes '{node.name}' to be '{label}', which is not one of its states")
+    return node.labels.index(label)
+
+
+def note_text(note: Mapping[str, object]) -> str:
+    """The mark, and JSON that can end no comment. The characters that are escaped occur only inside its strings."""
+    return f"{NOTE_MARK} " + re.sub("[<>/*]|-(?=-)", lambda match: f"\\u{ord(match[0]):04x}", values.dumps(note))
+
+
+def _checksum(body: str) -> str:
+    return f"{crc32(''.join(body.split()).encode(errors='replace')):08x}"
