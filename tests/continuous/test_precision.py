@@ -59,9 +59,17 @@ def test_a_complement_may_lie_below_the_smallest_float(tmp_path, suffix, text):
     assert bnkit.run(path)[-1].mean == pytest.approx(899)
 
 
-def test_a_complement_whose_digits_are_gone_is_refused():
+@pytest.mark.parametrize(
+    "event", ["!Bernoulli(0.2 * p + 0.3 * p + 0.5 * p)", "Bernoulli(p - p * p)", "Uniform(0, 1) > p"]
+)
+def test_a_complement_whose_digits_are_gone_is_refused(event):
     with pytest.raises(BnkitError, match="complement is lost"):
-        solve("x ~ Gaussian(19, 1); observe(!Bernoulli(sin(1.5707963267948966 + exp(-x)))); return x;")
+        solve(f"x ~ Gaussian(50, 1); p = 1 / (1 + exp(-x)); observe({event}); return x;")
+
+
+def test_a_probability_whose_bounds_round_to_one_is_no_constant():
+    draws = "p = Uniform(0, 1e-18); a = 1 - p; b = 1 - Uniform(0, 1e-18);"
+    assert solve(f"{draws} observe(!Bernoulli(a + b - a * b)); return p * 1e18;").mean == pytest.approx(2 / 3)
 
 
 @pytest.mark.parametrize("sample", [False, True])

@@ -173,7 +173,9 @@ def estimate_cases(
     found = _carried_out(plans, (count or 2) * has_target, earlier, integrator or Integrator())
     if found.log_weight == -math.inf or not any(plan.may_cancel for plan in plans):
         return found
-    plans = [make_plan(part, count, nudged=True) for part in parts]
+    plans = [
+        make_plan(part.changed(own.close_calls), count, nudged=True) for part, own in zip(parts, plans, strict=True)
+    ]
     other = _carried_out(plans, (count or 2) * has_target, earlier, Integrator())
     if not (moved := abs(other.log_weight - found.log_weight)) < _MOST_ROUNDING + found.weight_error:
         raise UnsampleableError("a probability is so close to 1 that its complement is lost; compute that directly")

@@ -50,6 +50,7 @@ class Level:
         self.rule: Rule | None = None
         self.layout: Layout | None = None
         self.has_islands = self.may_cancel = False
+        self.close_calls: Mapping[Term, Term] = {}
         self.points = 1
         """How many it is expected to need."""
         self.work = sum(cluster.work for cluster in clusters) + 12
@@ -112,7 +113,7 @@ def make_plan(
     parents = {axis: frozenset().union(*[p.axes for p in own]) for axis, (_, own) in integrand.priors.items()}
     free = frozenset(parents).difference(integrand.inputs.values())
     plan = _Nesting(parents, first, _scales(integrand)).level(None, clusters, free)
-    plan.may_cancel = rewriter.may_cancel
+    plan.may_cancel, plan.close_calls = rewriter.may_cancel, rewriter.close_calls
     for level, _ in plan.walk():
         if level.axis is not None:
             level.rule = rules.get(level.axis)

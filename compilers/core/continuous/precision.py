@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..library.densities import UNIFORM, Shifted
-from ..library.distributions import BERNOULLI, Trials
+from ..library.distributions import BERNOULLI, Trials, log_complement
 from ..symbolic.intervals import Interval
 from ..symbolic.rewriting import Function, Rewriter
 from .charts import LOG, LOGIT
@@ -20,6 +20,7 @@ _EXACT_AT_ENDS = frozenset(
     {None, choose, np.add, np.subtract, np.multiply, np.negative, np.minimum, np.maximum, np.abs}
 )
 """Formulas of these alone reach a limit at a point, and do not creep up to it over a whole tail."""
+_NUDGE = 1 - 2.0**-51
 _FAR = 1e5
 """A draw that lies this many widths from 0 would leave its variance fewer than 11 digits."""
 
@@ -32,12 +33,17 @@ class TermRewriter(Rewriter[Term]):
         self.terms = terms
         self.may_cancel = False
         """Whether a complement was met for which no better form is known."""
+        self.close_calls: dict[Term, Term] = {}
+        """Differences of two terms that have the same limit, each with its nudged form. Landmarks must move with it."""
         self._nudged = nudged
         self._kinds = kinds
         self._done: dict[Term, Term] = {}
 
     def parts(self, node: Term) -> tuple[Function | None, Sequence[Term]]:
         return node.operation, node.operands
+
+    def number(self, node: Term) -> float | None:
+        return node.number
 
     def bounds(self, node: Term) -> Interval:
         return node.bounds
@@ -92,6 +98,10 @@ class TermRewriter(Rewriter[Term]):
                 operands = list(term.operands)
                 operands[position] = self.make(_rounded_down, operands[position])
                 twin = self.make(term.operation, *operands)
+        elif twin is None and term.operation is np.subtract and (creeping := _creeping(*term.operands)):
+            self.may_cancel = True
+            moved = [self.terms.scaled(_NUDGE, own) if own is creeping else own for own in term.operands]
+            self.close_calls[term] = self.terms.subtract(*moved)
         # The variables that a factor names are summed over, so it may not lose one.
         return twin if twin and twin is not term and set(twin.scope) == set(term.scope) else None
 
@@ -101,6 +111,8 @@ class TermRewriter(Rewriter[Term]):
             if mass.family is BERNOULLI and term.operands[0].number == 1:
                 return None
             level, position = 1.0, len(term.operands) - 1
+        elif term.operation is log_complement:
+            level, position = 1.0, 0
         elif term.operation is np.subtract and not (term.operands[0].axes and term.operands[1].axes):
             position = int(not term.operands[0].axes)
             level = term.operands[1 - position].number or math.nan
@@ -112,11 +124,27 @@ class TermRewriter(Rewriter[Term]):
             return None
         if operand.operation is stays_equal or operand.operation in COMPARISONS:
             return None  # The complement of a truth is exact.
-        return position if any(part.operation not in _EXACT_AT_ENDS for part in in_order([operand])) else None
+        return position if _creeps(operand) else None
+
+
+def _creeps(term: Term) -> bool:
+    return any(part.operation not in _EXACT_AT_ENDS for part in in_order([term]))
+
+
+def _creeping(first: Term, second: Term) -> Term | None:
+    """The one of two terms that may creep up to a limit which they share."""
+    if (
+        first.axes
+        and second.axes
+        and 0 < first.bounds[1] < math.inf
+        and math.isclose(first.bounds[1], second.bounds[1])
+    ):
+        return next(filter(_creeps, (second, first)), None)
+    return None
 
 
 def _rounded_down(value: np.ndarray) -> np.ndarray:
-    return value * (1 - 2.0**-51)
+    return value * _NUDGE
 
 
 def without_offsets(integrand: Integrand) -> Integrand:

@@ -55,6 +55,9 @@ class RealRewriter(Rewriter[Value]):
     def parts(self, node: Value) -> tuple[Function | None, Sequence[Value]]:
         return (node.operation.real, node.operands) if type(node) is Formula else (None, ())
 
+    def number(self, node: Value) -> float | None:
+        return self.bounds(node)[0] if type(node) in PLAIN else None
+
     def bounds(self, node: Value) -> Interval:
         return bounds_of(settle(node))
 

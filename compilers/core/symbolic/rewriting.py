@@ -83,6 +83,10 @@ class Rewriter(Generic[N]):
         """The function and its operands; None for a draw, a number or a table."""
         raise NotImplementedError
 
+    def number(self, node: N) -> float | None:
+        """Its value, if it is a constant. Bounds cannot tell: those of `1 - tiny` both round to 1."""
+        raise NotImplementedError
+
     def bounds(self, node: N) -> Interval:
         raise NotImplementedError
 
@@ -121,7 +125,7 @@ class Rewriter(Generic[N]):
         if function is np.power and self._is_positive(operands[0]):
             base, exponent = operands
             # A small power lifts what underflowed, and a large one magnifies the rounding of a base near 1.
-            if not 0.1 < abs(self._number(exponent) or 0) < 1 / _CANCELS:
+            if not 0.1 < abs(self.number(exponent) or 0) < 1 / _CANCELS:
                 found = self._run(self._log, base)
                 return None if found is None else self.make(np.exp, self.make(times_log, exponent, found))
         if function is np.divide and (share := self._share(node)) and self._run(self._log, share[0]) is not None:
@@ -138,7 +142,7 @@ class Rewriter(Generic[N]):
             return None
         heads = self.make(np.log, chance) if heads is None else heads
         tails = self.make(log_complement, chance) if tails is None else tails
-        if family is BERNOULLI and (state := self._number(value)) in (0, 1) and self._is_chance(chance):
+        if family is BERNOULLI and (state := self.number(value)) in (0, 1) and self._is_chance(chance):
             return self.make(_log_heads, heads) if state else self.make(_log_tails, tails)
         return self.make(MassByLogs(family, tail), value, *counts, heads, tails)
 
@@ -159,10 +163,6 @@ class Rewriter(Generic[N]):
                 running.append((asked, asked[0](asked[1])))
         return result
 
-    def _number(self, node: N) -> float | None:
-        low, high = self.bounds(node)
-        return low if low == high else None
-
     def _is_positive(self, node: N) -> bool:
         return self.bounds(node)[0] >= 0
 
@@ -171,13 +171,13 @@ class Rewriter(Generic[N]):
 
     def _compared(self, function: Function, first: N, second: N) -> N | None:
         """Two values that may both round to 0, or to 1, are compared by their logarithms or their odds."""
-        if self._number(second) == 0 and (inner := self.parts(first))[0] is np.subtract:
+        if self.number(second) == 0 and (inner := self.parts(first))[0] is np.subtract:
             first, second = inner[1]
         for side, other in (first, second), (second, first):
-            if 0 < 1 - (level := self._number(other) or 0) < _CANCELS and (odds := self._odds(side)) is not None:
+            if 0 < 1 - (level := self.number(other) or 0) < _CANCELS and (odds := self._odds(side)) is not None:
                 pair = odds, math.log(level / (1 - level))
                 return self.make(function, *(pair if side is first else pair[::-1]))
-        if self._number(first) is not None or self._number(second) is not None:
+        if self.number(first) is not None or self.number(second) is not None:
             return self.beside_constant(function, first, second)
         one, two = self._odds(first), self._odds(second)
         if one is None or two is None:
@@ -193,8 +193,8 @@ class Rewriter(Generic[N]):
 
     def beside_constant(self, function: Function, first: N, second: N) -> N | None:
         """A sum, difference or comparison in which one side is a number."""
-        is_first = (number := self._number(first)) is not None
-        if not (number := number if is_first else self._number(second)):
+        is_first = (number := self.number(first)) is not None
+        if not (number := number if is_first else self.number(second)):
             return None
         scale, level, inner = self._peeled(-number if function is np.add else number, second if is_first else first)
         gap = None
@@ -219,8 +219,8 @@ class Rewriter(Generic[N]):
                 continue
             if function not in (np.add, np.subtract, np.multiply, np.divide):
                 break
-            is_first = (number := self._number(operands[0])) is not None
-            number = number if is_first else self._number(operands[1])
+            is_first = (number := self.number(operands[0])) is not None
+            number = number if is_first else self.number(operands[1])
             if not number or not math.isfinite(number) or (is_first and function is np.divide):
                 break
             if function in (np.add, np.subtract) and 0 < abs(level) < _CANCELS * abs(number):
@@ -302,7 +302,7 @@ class Rewriter(Generic[N]):
             return make(np.multiply, 2.0, make(logistic, make(np.multiply, -2.0, operands[0])))
         if function is np.cos:
             return make(np.multiply, 2.0, make(np.square, make(np.sin, make(np.divide, operands[0], 2.0))))
-        if function is np.divide and (over := self._number(operands[0])):
+        if function is np.divide and (over := self.number(operands[0])):
             gap = self.beside_constant(np.subtract, operands[1], operands[0])
             return None if gap is None else make(np.divide, 1.0, make(np.add, 1.0, make(np.divide, over, gap)))
         if function is np.add and (mixed := self._mixture(*operands)):
@@ -333,17 +333,17 @@ class Rewriter(Generic[N]):
         def readings(node: N) -> list[Sequence[N]]:
             function, operands = self.parts(node)
             alone = node, self.make(np.positive, 1.0)
-            if function is np.divide and self._number(operands[0]):
+            if function is np.divide and self.number(operands[0]):
                 return [(operands[0], self.make(np.divide, 1.0, operands[1]))]
-            if function is np.divide and self._number(operands[1]):
+            if function is np.divide and self.number(operands[1]):
                 return [(self.make(np.divide, 1.0, operands[1]), operands[0])]
             return [operands, operands[::-1], alone] if function is np.multiply else [alone]
 
         def is_rest(node: N, weight: N) -> bool:
             function, operands = self.parts(node)
             if function is np.subtract:
-                return self._number(operands[0]) == 1 and operands[1] == weight
-            return abs((self._number(node) or math.nan) + (self._number(weight) or math.nan) - 1) < 1e-15
+                return self.number(operands[0]) == 1 and operands[1] == weight
+            return abs((self.number(node) or math.nan) + (self.number(weight) or math.nan) - 1) < 1e-15
 
         for one, a in readings(first):
             for two, b in readings(second):
@@ -354,7 +354,7 @@ class Rewriter(Generic[N]):
     def _log(self, node: N) -> Rule[N]:
         found = yield self._log_by_form, node
         function, operands = self.parts(node)
-        is_plain_rest = function is np.subtract and self._number(operands[0]) == 1
+        is_plain_rest = function is np.subtract and self.number(operands[0]) == 1
         if function in _LEVELLING and not is_plain_rest and (rest := (yield self._rest, node)) is not None:
             return self.make(_log_by_rest, rest, self.make(log, node) if found is None else found)
         return found
@@ -365,7 +365,7 @@ class Rewriter(Generic[N]):
             return make(log_logistic, odds)
         if function is np.exp:
             return operands[0]
-        if function is np.subtract and self._number(operands[0]) == 1:
+        if function is np.subtract and self.number(operands[0]) == 1:
             return (
                 make(log_complement, operands[1]) if (found := (yield self._log_rest, operands[1])) is None else found
             )
@@ -379,7 +379,7 @@ class Rewriter(Generic[N]):
         if (yield from self._any(self._log, operands)):
             combine = {np.multiply: np.add, np.divide: np.subtract, np.add: np.logaddexp}[function]
             return make(combine, *[make(np.log, operand) for operand in operands])
-        if function is np.add and 1 in (numbers := list(map(self._number, operands))):
+        if function is np.add and 1 in (numbers := list(map(self.number, operands))):
             return make(np.log1p, operands[numbers[0] == 1])
         return None
 
@@ -388,7 +388,7 @@ class Rewriter(Generic[N]):
         function, operands = self.parts(node)
         if (odds := self._odds(node)) is not None:
             return self.make(log_logistic, self.make(np.negative, odds))
-        if function is np.subtract and self._number(operands[0]) == 1:
+        if function is np.subtract and self.number(operands[0]) == 1:
             return self.make(np.log, operands[1])
         if (options := self.options(node)) and (yield from self._any(self._log_rest, options)):
             return self.with_options(node, [self.make(np.log, self._one_minus(option)) for option in options])
