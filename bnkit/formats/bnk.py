@@ -26,7 +26,19 @@ VERSION = 1
 
 _MODEL_KEYS = frozenset(
     {"format", "version", "name", "nodes", "states", "tables"}
-    | {"evidence", "weights", "result", "constants", "coarse", "program", "decisions", "utilities", "recall"}
+    | {
+        "evidence",
+        "weights",
+        "result",
+        "constants",
+        "coarse",
+        "lacks_arcs",
+        "unsettable",
+        "program",
+        "decisions",
+        "utilities",
+        "recall",
+    }
     | {"annotations"}
 )
 _NODE_KEYS = frozenset(Node._fields)
@@ -45,6 +57,8 @@ def write(model: Model, path: str) -> None:
         "result": model.result,
         "constants": values.pack_constants(model.constants),
         "coarse": dict(model.coarse),
+        "unsettable": model.unsettable,
+        "lacks_arcs": model.lacks_arcs,
         "nodes": [
             _pack_node(node, states, None if name in model.decisions else tables) for name, node in model.node.items()
         ],
@@ -144,6 +158,8 @@ def _unpack_model(document: dict[str, Any], path: str) -> Model:
         constants=values.unpack_constants(document.get("constants", {})),
         program=located(values.unpack_program(document["program"]), path) if "program" in document else None,
         coarse={name: typed(reason, str) for name, reason in typed(document.get("coarse", {}), dict).items()},
+        unsettable=strings(document.get("unsettable", [])),
+        lacks_arcs=typed(document.get("lacks_arcs", False), bool),
         decisions=decisions,
         utilities=[_unpack_utility(packed, tables) for packed in typed(document.get("utilities", []), list)],
         recall=typed(document.get("recall", False), bool),

@@ -88,6 +88,8 @@ def export(model: Model, path: str, form: Format) -> None:
         "log_scale": log_scale,
         "constants": values.pack_constants(model.returned_constants),
         "result": model.result,
+        "unsettable": model.unsettable,
+        "lacks_arcs": model.lacks_arcs,
     }
     with atomic_write(path) as file:
         file.write(form.opening)

@@ -24,7 +24,7 @@ NOTE_MARK = "bnkit-note-1"
 """What starts the comment in which bnkit keeps what the text of a format cannot hold."""
 _NOTE_KEYS = frozenset(
     {"name", "nodes", "order", "evidence", "log_scale", "constants", "result", "program", "checksum"}
-    | {"options", "utilities"}
+    | {"options", "utilities", "lacks_arcs", "unsettable"}
 )
 
 
@@ -67,6 +67,8 @@ def _restore(model: Model, text: str, body: str, path: str) -> Model:
                 for name, parents, table, _ in model.utilities
             ],
             recall=model.recall,
+            lacks_arcs=typed(note.get("lacks_arcs", False), bool),
+            unsettable=strings(note.get("unsettable", [])),
             annotations=Annotations(lambda: renamed_annotations(model.annotations, titles | names)),
         )
 

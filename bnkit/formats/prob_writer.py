@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from math import inf, isfinite, prod
 
 import numpy as np
 
-from ..errors import LimitError
+from ..errors import BnkitWarning, LimitError
 from ..files import atomic_write
 from ..languages import checked_program
 from ..model import Model, Node, State, Weight, spell
@@ -33,6 +34,9 @@ def write(model: Model, path: str) -> None:
     text = checked_program("".join(f"{line}\n" for line in _Writer(model).lines()), "the written program")
     with atomic_write(path) as file:
         file.write(text)
+    if model.lacks_arcs or model.unsettable:
+        message = "some arcs of this network are missing or not causal, so do(...) on the written program may differ"
+        warnings.warn(message, BnkitWarning, stacklevel=2)
 
 
 class _Writer:

@@ -46,6 +46,7 @@ def fit(
     `smoothing` is added to every count. `weights` is a column's name or a number for each row. EM stops when a step
     gains less than `tolerance` in log-likelihood for each row. Functions, and nodes that no column bears on, are kept.
     """
+    model.require_arcs("fitting")
     check_amount("smoothing", smoothing)
     check_amount("tolerance", tolerance)
     check_amount("max_steps", max_steps, whole=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
-from ..errors import BnkitError
+from ..errors import BnkitError, UnsupportedError
 from .annotations import Annotations
 from .decision import Utility
 from .node import Node, Weight
@@ -42,6 +42,10 @@ class Model:
     coarse: Mapping[str, str]
     """Nodes whose tables do not tell the whole story, each with the reason, as a phrase that follows its name:
     "is continuous", "has infinitely many values". Questions about such a model go back to its `program`."""
+    lacks_arcs: bool = False
+    """Whether the compiler could not keep an arc from all that the program reads. The distribution is still right."""
+    unsettable: tuple[str, ...] = ()
+    """The nodes whose readers do not all descend from them, so that only the program can say what `do` does."""
     decisions: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     """The nodes that are chosen, each in sight of its parents. Their tables mean nothing: see `open_table`.
     A choice among yes-or-no options maps to the option that each state takes ("" for none); any other, to nothing."""
@@ -67,6 +71,8 @@ class Model:
         constants: Mapping[str, State] | None = None,
         program: Program | None = None,
         coarse: Mapping[str, str] | None = None,
+        lacks_arcs: bool = False,
+        unsettable: Iterable[str] = (),
         decisions: Mapping[str, tuple[str, ...]] | None = None,
         utilities: Iterable[Utility] = (),
         recall: bool = False,
@@ -86,6 +92,8 @@ class Model:
             coarse=MappingProxyType(dict(coarse or {})),
             annotations=annotations,
             read_from=tuple(read_from),
+            lacks_arcs=lacks_arcs,
+            unsettable=tuple(unsettable),
             cache={},
         )
         for weight in self.weights:
@@ -107,6 +115,8 @@ class Model:
             "constants": dict(self.constants),
             "program": self.program,
             "coarse": dict(self.coarse),
+            "lacks_arcs": self.lacks_arcs,
+            "unsettable": self.unsettable,
             "decisions": dict(self.decisions),
             "utilities": self.utilities,
             "recall": self.recall,
@@ -138,6 +148,10 @@ class Model:
         """Like `replace`, for changes after which the program no longer describes the network."""
         constants = self.returned_constants if self.program and self.program.data else self.constants
         return self.replace(program=None, constants=constants, read_from=self.files, **changes)
+
+    def require_arcs(self, purpose: str) -> None:
+        if self.lacks_arcs:
+            raise UnsupportedError(f"{purpose} needs arcs from all that the program reads, and some could not be kept")
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """The named nodes and all that they descend from."""

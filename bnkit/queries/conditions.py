@@ -114,7 +114,7 @@ def settled_part(model: Model, query: Query) -> Query:
 
 
 def intervene(model: Model, interventions: Iterable[Intervention]) -> Model:
-    """The model after `do`. A program is compiled again, since its network may have folded a causal arc away."""
+    """The model after `do`. A program is compiled again, so the value need not be a state of its node."""
     interventions = tuple(interventions)
     if not interventions:
         return model
@@ -128,6 +128,7 @@ def intervene(model: Model, interventions: Iterable[Intervention]) -> Model:
         program = intervened_program(model, interventions)
         # What is set stays a node, so that it keeps its column in samples and its place in drawings.
         return with_nodes_for(compiled_model(program), dict(program.interventions))
+    model.require_arcs("an intervention without the program")
     if model.recall:
         from ..model.recall import with_recall_as_arcs
 
@@ -140,6 +141,8 @@ def intervene(model: Model, interventions: Iterable[Intervention]) -> Model:
         table[find_state(node, value)] = 1
         if name not in nodes:
             raise UnsupportedError(f"'{name}' is a constant, and the program that used it is not at hand")
+        if name in model.unsettable:
+            raise UnsupportedError(f"the arcs from '{name}' are not all causal, so do({name}) needs the program itself")
         nodes[name] = node._replace(parents=(), table=table)
     still_open = {name: options for name, options in model.decisions.items() if name not in settings}
     return model.replace(nodes=nodes.values(), decisions=still_open)

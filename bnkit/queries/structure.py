@@ -12,6 +12,7 @@ from .syntax import Query, names_in
 
 def d_separated(model: Model, first: Iterable[str], second: Iterable[str], given: Iterable[str] = ()) -> bool:
     """By Lauritzen's criterion: `given` separates the two sets in the moral graph of all their ancestors."""
+    model.require_arcs("d-separation")
     sources, sinks, known = (_nodes(model, words) for words in (first, second, given))
     known |= set(model.evidence)
     return _reached(model, sources, known, among=sources | sinks).isdisjoint(sinks - known)
@@ -19,6 +20,7 @@ def d_separated(model: Model, first: Iterable[str], second: Iterable[str], given
 
 def markov_blanket(model: Model, word: str) -> tuple[str, ...]:
     """Parents, children, their other parents, and whatever shares a weight. Auxiliary nodes are looked through."""
+    model.require_arcs("a Markov blanket")
     target = _nodes(model, [word])
     others = set(Vocabulary.of(model).visible) - target
     known = others | (set(model.evidence) - target)

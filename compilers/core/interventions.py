@@ -2,26 +2,35 @@
 
 A first evaluation finds which assignments are final. One that is final on some runs and overwritten on others is
 replaced too, unless it is read before that, in which case the request has no single meaning.
+
+A constant can make later values certain, and so shift the numbers in `x@1`, `x@2`. Then the variable keeps its states
+instead, with all its probability on the new one.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+
+import numpy as np
 
 from bnkit.errors import BnkitError
 from bnkit.model import State
 
 from .dialect import Dialect, Handler
+from .discrete.naming import scalars_of
 from .evaluation.builder import Builder
 from .evaluation.evaluator import Evaluator
 from .evaluation.frames import Frame
 from .evaluation.tasks import Task
 from .symbolic.cases import enumerate_cases
+from .symbolic.merging import select
 from .symbolic.structures import ELEMENT, WITH_ELEMENT
-from .symbolic.values import Value, is_known
+from .symbolic.tables import as_array, distinct
+from .symbolic.values import Draw, Random, Real, Value, is_known, settle
 from .syntax import Assign, Var
-from .trace import FIRST_DEPTH, Job
+from .trace import Job, Trace
 
 _UNASSIGNED, _BY_CHANCE = 0, -1
 """Assignments are numbered from 1. Those in a random loop or at a random index cannot be told apart."""
@@ -29,8 +38,14 @@ _UNASSIGNED, _BY_CHANCE = 0, -1
 
 def intervene(job: Job, interventions: Sequence[tuple[str, State]]) -> Job:
     targets = {name: _Target(name, job.dialect.from_state(value)) for name, value in interventions}
-    survey = _Intervening(job.dialect, Builder(FIRST_DEPTH), targets, {})
-    job.evaluate(survey)
+    surveys: list[_Intervening] = []
+
+    def surveyor(dialect: Dialect, handler: Handler) -> _Intervening:
+        surveys.append(_Intervening(dialect, handler, targets, {}))
+        return surveys[-1]
+
+    original = job._replace(make_machine=surveyor, keeps_reads=True).trace()
+    survey = surveys[-1]
     finals = {}
     for name, target in targets.items():
         finals[name] = survey.last_assignments(name)
@@ -44,7 +59,23 @@ def intervene(job: Job, interventions: Sequence[tuple[str, State]]) -> Job:
             raise BnkitError(
                 f"do({name}) is ambiguous: this assignment {why}; give the value a name of its own", position
             )
-    return job._replace(make_machine=partial(_Intervening, targets=targets, finals=finals))
+    steps = _count_steps(original)
+    changed = job._replace(make_machine=partial(_Intervening, targets=targets, finals=finals), usual_steps=steps)
+    if steps and _count_steps(changed._replace(keeps_reads=True).trace()) != steps:
+        finals_by_name = _scalars(original)
+        for name, target in targets.items():
+            target.usual = finals_by_name.get(name)
+    return changed
+
+
+def _scalars(trace: Trace) -> dict[str, Value]:
+    return {name: scalar for key, value in trace.variables.items() for name, scalar in scalars_of(key, value)}
+
+
+def _count_steps(trace: Trace) -> Counter[str]:
+    """How many earlier random values each name has."""
+    held = {name: value.variable if type(value) is Random else value for name, value in _scalars(trace).items()}
+    return Counter(name for step, name in trace.builder.names.items() if held.get(name) is not step)
 
 
 class _Target:
@@ -52,6 +83,10 @@ class _Target:
         self.value = value
         self.variable, *indices = name.replace("]", "").split("[") if _is_element(name) else [name]
         self.indices = list(map(int, indices))
+        self.usual: Value = None
+        """Its value without the intervention, if it is to keep the states of that."""
+        self.numbers: dict[tuple[int, int], int] = {}
+        """Of each assignment, by its offset and how often it has run, so that every evaluation agrees on them."""
         self.positions: dict[int, int] = {}
         self.read: set[int] = set()
         self.used_and_overwritten: set[int] = set()
@@ -71,7 +106,7 @@ class _Intervening(Evaluator):
         super().__init__(dialect, handler)
         self._targets, self._finals = targets, finals
         self._latest = Frame(dict.fromkeys(targets, _UNASSIGNED), None)
-        self._counts = dict.fromkeys(targets, 0)
+        self._counts: Counter[tuple[str, int]] = Counter()
 
     def write(self, frame: Frame, name: str, value: Value) -> None:
         if frame is self._latest and self.path.parent is None:
@@ -106,12 +141,14 @@ class _Intervening(Evaluator):
             if not is_known(tuple(indices)) or self.random_loops:
                 numbers[name] = _BY_CHANCE
             elif indices == target.indices[: len(indices)]:
-                numbers[name] = self._counts[name] = self._counts[name] + 1
+                self._counts[name, expr.at] += 1
+                place = expr.at, self._counts[name, expr.at]
+                numbers[name] = target.numbers.setdefault(place, len(target.numbers) + 1)
         replaced = [self._targets[name] for name, number in numbers.items() if number in self._finals.get(name, ())]
         whole = [target for target in replaced if target.indices == indices]
-        value = whole[0].value if whole else (yield self.evaluate(expr.value, frame))
+        value = None if whole else (yield self.evaluate(expr.value, frame))
         for target in replaced:
-            value = yield self._with_part(value, target.indices[len(indices) :], target.value)
+            value = yield self._with_part(value, target.indices[len(indices) :], self._setting(target))
         for name, number in numbers.items():
             self._targets[name].positions[number] = expr.at
             self._targets[name].used_and_overwritten |= self.last_assignments(name) & self._targets[name].read
@@ -119,6 +156,20 @@ class _Intervening(Evaluator):
         holder = self.destination(expr, frame)
         value = yield self._with_part(holder.variables.get(expr.name), indices, value)
         self.write(holder, expr.name, value)
+
+    def _setting(self, target: _Target) -> Value:
+        if not isinstance(self.handler, Builder):
+            return target.value
+        if isinstance(usual := settle(target.usual), Real):
+            self.handler.is_continuous = True
+            return select(self._certainly(0, [1]), (target.value, usual))
+        return self._certainly(target.value, usual.table.ravel().tolist()) if type(usual) is Random else target.value
+
+    def _certainly(self, value: Value, others: list[Value]) -> Value:
+        """A draw that has other states too, and never takes them."""
+        states, codes = distinct(as_array([value, *others]))
+        table = (np.arange(len(states)) == codes[0]).astype(float)
+        return settle(Draw(states, (), table, self.path, self.at, len(states)))
 
     def _with_part(self, container: Value, indices: Sequence[Value], value: Value) -> Task:
         if not indices:

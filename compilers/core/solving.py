@@ -18,6 +18,7 @@ from .discrete.solution import Solution
 from .effort import exactly
 from .evaluation.builder import Builder
 from .symbolic.values import Value
+from .syntax import Block, Return
 from .trace import FIRST_DEPTH, Job, Trace
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ T = TypeVar("T")
 
 
 def network(job: Job) -> ProgramNetwork:
+    job = job._replace(keeps_reads=True)
     builder = Builder(FIRST_DEPTH)
     try:
         with exactly(is_patient=not job.dialect.may_sample):
@@ -38,7 +40,7 @@ def network(job: Job) -> ProgramNetwork:
     except (LimitError, UnsupportedError) as error:
         error.may_be_sampled = _falls_back(job, builder, error)
         raise
-    return found
+    return found._replace(model=found.model.replace(lacks_arcs=True)) if builder.lacks_arcs else found
 
 
 def names(job: Job) -> Vocabulary:
@@ -52,7 +54,7 @@ def names(job: Job) -> Vocabulary:
     builder = Builder(FIRST_DEPTH)
     try:
         with exactly(is_patient=not job.dialect.may_sample):
-            return Question(job.trace_with(builder), Query("marginals")).vocabulary
+            return Question(job._replace(keeps_reads=True).trace_with(builder), Query("marginals")).vocabulary
     except (LimitError, UnsupportedError) as error:
         if not _falls_back(job, builder, error):
             raise
@@ -67,6 +69,8 @@ def names(job: Job) -> Vocabulary:
 
 def result(job: Job, *, sample: bool = False) -> Answer:
     """The distribution of the model's result; every marginal if it has none."""
+    if job.dialect.result_is_optional and type(job.syntax) is Block and Return not in map(type, job.syntax.statements):
+        job = job._replace(keeps_reads=True)
     return _solve(job, sample, lambda method, *start: method.result(*start))
 
 
@@ -93,7 +97,7 @@ def first_trace(job: Job) -> Trace:
 
 def answer(job: Job, query: Query | None, *, sample: bool = False) -> Answer:
     """The answer to a query about the model's variables, or every marginal."""
-    return _solve(job, sample, lambda method, *start: method.answer(*start, query))
+    return _solve(job._replace(keeps_reads=True), sample, lambda method, *start: method.answer(*start, query))
 
 
 def samples(job: Job, *, sample: bool = False) -> Callable[[int, np.random.Generator], list[Value]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from types import MappingProxyType
 from typing import NamedTuple
 
 from bnkit.errors import BnkitError, LimitError
@@ -15,11 +16,15 @@ from .evaluation.builder import Builder
 from .evaluation.evaluator import Evaluator
 from .evaluation.frames import Journal, undo
 from .evaluation.machine import Machine
+from .evaluation.reads import Reads
+from .evaluation.stand_ins import States
 from .evaluation.tasks import Task, finish
 from .symbolic.values import ABSENT, RunEnded, Value
 from .syntax import Expr
 
 FIRST_DEPTH = 64
+_PASSES = 8
+"""Each gives new states to one more link in a chain of variables that an arm assigns and reads."""
 
 
 class Trace(NamedTuple):
@@ -46,12 +51,38 @@ class Job(NamedTuple):
     """How many samples the program asks for, if it must be sampled."""
     syntax: Expr | None = None
     """The whole program, which holds all the code that the model can run."""
+    keeps_reads: bool = False
+    """Whether the network must have an arc from all that the program reads, or only give the right result."""
+    usual_steps: Mapping[str, int] = MappingProxyType({})
+    """As in `Builder`."""
 
     def trace(self, depth: int = FIRST_DEPTH) -> Trace:
         """Evaluate into variables and events, following what is unbounded to `depth`."""
         return self.trace_with(Builder(depth))
 
     def trace_with(self, builder: Builder) -> Trace:
+        if not self.keeps_reads:
+            return self._trace_once(builder)
+        states: States = {}
+        for _ in range(_PASSES):
+            builder.restart()
+            builder.reads = reads = Reads(builder, states)
+            try:
+                trace = self._trace_once(builder)
+            except BnkitError:
+                # A copy hides that two values are equal, which can make tables outgrow the limits.
+                if not reads.has_effect:
+                    raise
+                builder.restart()
+                builder.lacks_arcs = True
+                return self._trace_once(builder)
+            if not (wanted := reads.stand_ins.wanted(trace.variables)):
+                break
+            states = states | wanted
+        return trace
+
+    def _trace_once(self, builder: Builder) -> Trace:
+        builder.usual_steps = self.usual_steps
         return self.trace_on(self.make_machine(self.dialect, builder))
 
     def trace_on(self, machine: Evaluator) -> Trace:

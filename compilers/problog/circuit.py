@@ -41,6 +41,8 @@ class Circuit:
         self.rules: dict[int, list[Body]] = {}
         self.tabulated: dict[int, Tabulated] = {}
         self.is_cyclic = False
+        self.rewired: set[int] = set()
+        """With `keeps_atoms`, the nodes that rules read, if a cycle may come to read others in their place."""
         self._values: dict[int, int] = {}
         """What replaces a literal."""
         self._equals: dict[int, int] = {}
@@ -82,7 +84,13 @@ class Circuit:
             return [abs(literal) for body in bodies for literal in body] if bodies and () not in bodies else ()
 
         pending = components(map(abs, wanted), inputs)[::-1]
-        compares = not self.keeps_atoms or any(len(component) > 1 for component in pending)
+        if any(len(component) > 1 for component in pending):
+            self.rewired = (
+                {node for component in pending for reader in component for node in inputs(reader)}
+                if self.keeps_atoms
+                else set()
+            )
+        compares = not self.keeps_atoms or bool(self.rewired)
         while pending:
             component = pending.pop()
             if len(component) > 1:

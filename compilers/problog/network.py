@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -27,6 +28,8 @@ _LINK = 16
 _LARGEST_TABLE = 1 << 22
 _STATES_PER_ATOM = 4
 _IS_TRUE = 0b10
+_FEW_NODES = 100
+"""Reading the heads of a disjunction one by one makes tables grow exponentially, so it is done only up to this size."""
 
 
 class NetworkBuilder:
@@ -39,6 +42,7 @@ class NetworkBuilder:
         census = Census(circuit)
         self._census = census = Census(circuit) if fold_choices(circuit, census) else census
         self._wanted = wanted
+        self._roots = Counter(circuit.roots)
         self._names = self._own_names()
         self._tables = TableMaker()
         self._tests: dict[int, tuple[str, int]] = {}
@@ -47,6 +51,9 @@ class NetworkBuilder:
         self._sizes: dict[str, int] = {}
         self._taken = set(wanted)
         self._folded = self._coins()
+        self._reads_atoms = circuit.keeps_atoms and len(census.order) <= _FEW_NODES
+        self.bypassed: list[str] = []
+        """The atoms whose readers read the variable behind them instead."""
         if circuit.keeps_atoms:
             for (node,) in census.order:
                 if node in circuit.atoms and node not in self._names:
@@ -180,7 +187,7 @@ class NetworkBuilder:
             self._add_choice(option.choice, name)  # The atom is the decision itself.
             self._define(node, self._tests[bodies[0][0]][0])
             return
-        rules = [rule for rule in map(self._rule, bodies) if all(rule.tests.values())]
+        rules = [rule for rule in map(self._rule, bodies) if self._reads_atoms or all(rule.tests.values())]
         self._define(node, self._add_disjunction(name, rules, node))
 
     def _add_disjunction(self, name: str | None, rules: list[Rule], node: int) -> str:
@@ -243,11 +250,15 @@ class NetworkBuilder:
             self._add_atom(atom)
 
     def _indicate(self, atoms: list[int], variable: str, masks: list[int]) -> None:
-        """Rules read the variable itself. An atom with a name also gets a node, which nothing else needs."""
+        """An atom with a name gets a node. In all but small programs, rules read the variable itself."""
         for atom, states in zip(atoms, masks, strict=True):
             self._tests[atom] = variable, states
             if atom in self._names:
                 self._booleans[atom] = self.boolean(atom, self._names[atom])
+                if self._reads_atoms:
+                    self._define(atom, self._booleans[atom])
+                elif self._census.uses[atom] > 2 * self._roots[atom]:
+                    self.bypassed.append(self._booleans[atom])
 
     def _add_choice(self, choice: Choice, name: str | None) -> None:
         """The variable of a choice that does not fold into a table. Only one with a single head takes the name."""

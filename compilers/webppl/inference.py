@@ -163,7 +163,7 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "forward": Primitive("forward", _forward, controls=True),
     "sample": shaped("sample", _sample, controls=True),
     "observe": shaped("observe", _observe, controls=True, raises_weight=True),
-    "condition": Primitive("condition", _evidence(library.OBSERVE), controls=True),
+    "condition": Primitive("condition", _evidence(library.OBSERVE), controls=True, observes=True),
     "factor": Primitive("factor", _evidence(library.FACTOR), controls=True, raises_weight=True),
     "expectation": of_distribution("expectation", queries.expectation, 2),
     "Distribution.prototype.score": of_distribution("score", partial(_coercing, queries.score), 2),

@@ -175,7 +175,7 @@ def _equal(atoms: Primitive, fresh: bool, machine: Machine, first: Value, second
         return atoms.function(first, second)
     first, second = settle(first), settle(second)
     # Python has only one empty tuple, so its identity says nothing.
-    if first is second and is_structure(first) and first != () and not fresh:
+    if is_structure(first) and machine.original(first) is machine.original(second) and first != () and not fresh:
         return True
     for one, other in ((first, second), (second, first)):
         if type(one) is Choice or (type(one) is Random and one.table.dtype.kind == "O" and isinstance(other, Real)):

@@ -83,6 +83,8 @@ def test_bnk_keeps_every_field(reload):
             Utility("fee", (), np.array(-1.0)),
         ],
         recall=True,
+        lacks_arcs=True,
+        unsettable=["sum"],
     )
     assert all(model.fields()[field] for field in signature(Model).parameters.keys() - {"read_from", "annotations"})
     again = reload(model, ".bnk")

@@ -42,7 +42,7 @@ def coarse_network(trace: Trace) -> ProgramNetwork | None:
     if not grid.draws:
         return None
     presentation = Presentation(naming.names, trace.source, trace.dialect.show)
-    model, name_of, _ = assemble(events, [*naming.names, *grid.draws], presentation)
+    model, name_of, _ = assemble(events, [*naming.wanted, *grid.draws], presentation)
     coarse = {name_of[variable]: reason for variable, reason in grid.reasons.items() if variable in name_of}
     coarse = dict(sorted(coarse.items(), key=lambda item: model.node[item[0]].auxiliary))
     return ProgramNetwork(model.replace(result=naming.result, constants=naming.constants), coarse)
@@ -73,7 +73,8 @@ class _Grid:
         pending = _sources([value])
         while pending:
             if (item := pending[-1]) not in done:
-                if waiting := [source for source in _sources(_inputs(item)) if source not in done]:
+                unused = item.unused if type(item) is Variable else ()
+                if waiting := [source for source in (*_sources(_inputs(item)), *unused) if source not in done]:
                     pending += reversed(waiting)
                     continue
                 if type(item) is Variable:

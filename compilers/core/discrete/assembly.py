@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,15 @@ import numpy as np
 from bnkit.model import Model, Node, State, Weight, spell
 from bnkit.source import Source
 
-from ..symbolic.events import Event, Observation, Stop
+from ..symbolic.events import CUT, Event, Observation, Stop
 from ..symbolic.graph import Ancestry, subject_of, variables_in
 from ..symbolic.structures import Array
-from ..symbolic.tables import drop_idle_axes, materialise, table_of
-from ..symbolic.values import NUMBERS, Random, Value, Variable, settle
+from ..symbolic.tables import cells, drop_idle_axes, materialise, shape_over, spread, table_of
+from ..symbolic.values import NUMBERS, Random, Scope, Value, Variable, settle
 from .folding import Factor, fold
+
+_MOST_WIDENED, _MOST_PARENTS = 4096, 16
+"""How far a table grows for parents that never change it."""
 
 
 class Presentation(NamedTuple):
@@ -50,13 +53,17 @@ def assemble(
     """The network of the `wanted` variables given the events, on the runs that no `Stop` ends."""
     evidence: dict[Variable, int] = {}
     weights: list[Factor] = []
+    # An observation that every run passes may yet fail on those that were cut.
+    is_cut = presentation is not None and any(type(event) is Stop and event.kind == CUT for event in events)
     for event in events:
-        _add_event(event.avoided() if type(event) is Stop else event, evidence, weights)
+        _add_event(event.avoided() if type(event) is Stop else event, evidence, weights, is_cut=is_cut)
     kept = dict.fromkeys([*wanted, *evidence])
-    ancestry = Ancestry(level)
+    ancestry = Ancestry(level, all_reads=presentation is not None)
     ancestry.add([*kept, *(variable for weight in weights for variable in weight.scope)])
     roots = [Factor(variable, (), np.full(variable.size, 1 / variable.size), -1) for variable in ancestry.free]
     cpds = [Factor(variable, variable.parents, variable.table, variable.at) for variable in ancestry.order]
+    if presentation and any(variable.unused for variable in ancestry.order):
+        cpds = [widened for cpd in cpds for widened in _with_unused(cpd)]
     factors = fold([*roots, *cpds, *weights], kept | ancestry.free)
     variables = [factor.variable for factor in factors if factor.variable is not None]
     name_of = _names(variables, presentation.names if presentation else {})
@@ -81,7 +88,30 @@ def assemble(
     return Assembly(model, name_of, tuple(ancestry.free))
 
 
-def _add_event(event: Event, evidence: dict[Variable, int], weights: list[Factor]) -> None:
+def _with_unused(cpd: Factor) -> Iterator[Factor]:
+    """The CPD with a parent for all that its variable reads. Those that would make it large are read by a chain of
+    nodes with one state."""
+    variable, scope, table, at = cpd
+    assert variable is not None
+    link: Scope = ()
+    added: Scope = ()
+    for read in dict.fromkeys(variable.unused):
+        if read in scope:
+            continue
+        if table.size * cells(added) * read.size <= _MOST_WIDENED and len(scope + added) < _MOST_PARENTS:
+            added += (read,)
+        else:
+            parents = (*link, read)
+            link = (Variable(np.zeros(1, dtype=np.int64), parents, np.zeros(shape_over(parents), dtype=np.int64)),)
+            yield Factor(link[0], parents, link[0].table, at)
+    if added or link:
+        wider = (*scope, *added, *link)
+        table = np.broadcast_to(spread(table, scope, wider), shape_over(wider) + table.shape[len(scope) :]).copy()
+        scope = wider
+    yield Factor(variable, scope, table, at)
+
+
+def _add_event(event: Event, evidence: dict[Variable, int], weights: list[Factor], *, is_cut: bool) -> None:
     subject = subject_of(event)
     scope = tuple(variables_in(subject))
     table = subject.table if type(subject) is Random else np.array(subject)
@@ -89,6 +119,8 @@ def _add_event(event: Event, evidence: dict[Variable, int], weights: list[Factor
         weights.append(Factor(None, scope, table.astype(float), event.at))
         return
     if (passing := np.count_nonzero(table)) == table.size:
+        if is_cut and (len(scope) > 1 or any(variable.size == 1 for variable in scope)):
+            weights.append(Factor(None, scope, np.zeros(table.shape), event.at))
         return
     if len(scope) > 1:
         scope, table = drop_idle_axes(scope, table)

@@ -14,6 +14,8 @@ from ..symbolic.values import Scope, Variable
 
 _SMALL = 512
 """A fold may always make a table this large. Beyond it, the table must be no larger than those it replaces."""
+_MOST_PARENTS = 26
+"""Parents with one state add nothing to a table's size, but NumPy has only so many axes."""
 
 
 class Factor(NamedTuple):
@@ -27,10 +29,13 @@ class Factor(NamedTuple):
 
 def fold(factors: Sequence[Factor], kept: Collection[Variable]) -> list[Factor]:
     """The same distribution over the `kept` variables, with fewer others. CPDs come after those of their parents."""
-    readers = Counter(variable for factor in factors for variable in factor.scope)
     foldable = {f.variable: f for f in factors if f.variable is not None and f.variable not in kept}
     if not foldable:
         return list(factors)
+    if any(map(_only_passes_on, foldable.values())):
+        factors = _bypassed(factors, kept)
+        foldable = {f.variable: f for f in factors if f.variable is not None and f.variable not in kept}
+    readers = Counter(variable for factor in factors for variable in factor.scope)
     folded: set[Variable] = set()
     result = []
     known: dict[Hashable, np.ndarray | None] = {}
@@ -52,6 +57,33 @@ def fold(factors: Sequence[Factor], kept: Collection[Variable]) -> list[Factor]:
     return [factor for factor in result if factor.variable not in folded]
 
 
+def _only_passes_on(factor: Factor) -> bool:
+    """Whether the node is a copy or a constant, so that its readers may as well read its parents."""
+    variable, scope, table, _ = factor
+    assert variable is not None
+    if table.dtype.kind == "f":
+        return False
+    return variable.size == 1 or (len(scope) == 1 and scope[0].size <= variable.size)
+
+
+def _bypassed(factors: Sequence[Factor], kept: Collection[Variable]) -> list[Factor]:
+    """Fold such nodes into all their readers, however many."""
+    passing: dict[Variable, Factor] = {}
+    needed: set[Variable] = set()
+    known: dict[Hashable, np.ndarray | None] = {}
+    result = []
+    for factor in factors:
+        for variable in [variable for variable in factor.scope if variable in passing]:
+            if (merged := _fold_into(factor, passing[variable], known)) is None:
+                needed.add(variable)
+            else:
+                factor = merged
+        if factor.variable is not None and factor.variable not in kept and _only_passes_on(factor):
+            passing[factor.variable] = factor
+        result.append(factor)
+    return [factor for factor in result if factor.variable not in passing or factor.variable in needed]
+
+
 def _fold_into(reader: Factor, parent: Factor, known: dict[Hashable, np.ndarray | None]) -> Factor | None:
     variable = parent.variable
     assert variable is not None
@@ -60,7 +92,8 @@ def _fold_into(reader: Factor, parent: Factor, known: dict[Hashable, np.ndarray 
     scope = reader.scope[:position] + added + reader.scope[position + 1 :]
     stays_function = reader.table.dtype.kind != "f" and parent.table.dtype.kind != "f"
     size = cells(scope) * (1 if reader.variable is None or stays_function else reader.variable.size)
-    if size > max(_SMALL, reader.table.size + parent.table.size) or size * variable.size > 1 << 22:
+    work = size * (variable.size if parent.table.dtype.kind == "f" else 1)
+    if size > max(_SMALL, reader.table.size + parent.table.size) or work > 1 << 22 or len(scope) > _MOST_PARENTS:
         return None
     if reader.table.size + parent.table.size > 4 * _SMALL:
         table = _summed(reader, parent, scope)

@@ -11,8 +11,10 @@ import numpy as np
 from bnkit.errors import LimitError
 from bnkit.model import State
 
-from ..evaluation.builder import members
+from ..evaluation.builder import Builder
 from ..symbolic.cases import enumerate_cases
+from ..symbolic.reading import source_of
+from ..symbolic.structures import members
 from ..symbolic.tables import as_array, materialise
 from ..symbolic.values import PLAIN, Choice, Closure, Primitive, Random, Value, Variable, is_known, is_structure, settle
 from .assembly import as_state, variable_of
@@ -24,6 +26,8 @@ class Naming(NamedTuple):
     names: dict[Variable, str]
     constants: dict[str, State]
     result: tuple[str, ...]
+    wanted: list[Variable]
+    """The named variables, less the earlier values that a final one copies. Those stay only if others read them."""
 
 
 def scalars_of(name: str, value: Value) -> Iterator[tuple[str, Value]]:
@@ -48,14 +52,19 @@ def whole_variable(value: Value) -> Variable:
 
 
 def name_network(
-    assigned: Mapping[Variable, str], variables: Mapping[str, Value], result: Value, show: Callable[[Value], str]
+    builder: Builder,
+    assigned: Mapping[Variable, str],
+    variables: Mapping[str, Value],
+    result: Value,
+    show: Callable[[Value], str],
 ) -> Naming:
     """`assigned` has the name under which each node was made, and `variables` the final values."""
     finals = {name: scalar for variable, value in variables.items() for name, scalar in scalars_of(variable, value)}
     names: dict[Variable, str] = {}
     constants: dict[str, State] = {}
+    makers = {**assigned, **builder.reads.copies} if builder.reads and builder.reads.copies else assigned
     # A node goes to the variable that made it, and other variables with the same value get copies.
-    for name, value in sorted(finals.items(), key=lambda item: not _made(item[0], item[1], assigned)):
+    for name, value in sorted(finals.items(), key=lambda item: not _made(item[0], item[1], makers)):
         if type(value) is Random:
             materialise(value)
             value = value if value.scope else value.table.item()
@@ -65,6 +74,8 @@ def name_network(
             if variable in names:
                 variable = Variable(variable.values, (variable,), np.arange(variable.size))
             names[variable] = name
+    usual = builder.usual_steps
+    counts = Counter(name for variable, name in assigned.items() if variable not in names) if usual else {}
     steps: Counter[str] = Counter()
     ordered: dict[Variable, str] = {}
     for variable, name in assigned.items():
@@ -72,9 +83,22 @@ def name_network(
         step = f"{name}@{steps[name]}"
         while step in finals:
             step += "'"
-        ordered[variable] = names.get(variable, step)
+        # A number that an intervention has shifted would name another step.
+        if variable in names or name not in usual or counts[name] == usual[name]:
+            ordered[variable] = names.get(variable, step)
+    copied = {
+        _original(variable, assigned) for variable in names if variable not in assigned and not usual
+    } - names.keys()
     names = ordered | names
-    return Naming(names, constants, _name_result(result, names, constants, show))
+    returned = _name_result(result, names, constants, show)
+    wanted = [variable for variable, name in names.items() if variable not in copied or name in returned]
+    return Naming(names, constants, returned, wanted)
+
+
+def _original(copy: Variable, assigned: Mapping[Variable, str]) -> Variable:
+    while copy not in assigned and (source := source_of(copy)) is not None:
+        copy = source
+    return copy
 
 
 def _made(name: str, value: Value, assigned: Mapping[Variable, str]) -> bool:

@@ -35,7 +35,7 @@ def name_trace(trace: Trace, stand_in: Callable[[Real], Random]) -> tuple[Naming
     assigned = {replaced(key).scope[0] if isinstance(key, Real) else key: n for key, n in trace.builder.names.items()}
     variables = {name: replaced(value) for name, value in trace.variables.items()}
     result = None if trace.result is ABSENT else replaced(trace.result)
-    naming = name_network(assigned, variables, result, trace.dialect.show)
+    naming = name_network(trace.builder, assigned, variables, result, trace.dialect.show)
     return naming, {value.scope[0]: real for real, value in standing.items()}
 
 

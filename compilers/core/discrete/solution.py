@@ -56,10 +56,15 @@ class Solution:
         trace = self.trace
         result = None if trace.result is ABSENT else trace.result
         assigned = {key: name for key, name in trace.builder.names.items() if isinstance(key, Variable)}
-        naming = name_network(assigned, trace.variables, result, trace.dialect.show)
+        naming = name_network(trace.builder, assigned, trace.variables, result, trace.dialect.show)
         presentation = Presentation(naming.names, trace.source, trace.dialect.show)
-        model, self._name_of, _ = assemble(self.events, [*naming.names, *self._stopping()], presentation)
-        return model.replace(result=naming.result, constants=naming.constants)
+        model, self._name_of, _ = assemble(self.events, [*naming.wanted, *self._stopping()], presentation)
+        unsettable = trace.builder.reads.stand_ins.unsettable() if trace.builder.reads else ()
+        return model.replace(
+            unsettable=[naming.names[each] for each in naming.wanted if each in unsettable] if unsettable else (),
+            result=naming.result,
+            constants=naming.constants,
+        )
 
     def _stopping(self) -> dict[Variable, int]:
         stops = [event for event in self.events if type(event) is Stop]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from bnkit.errors import TooLargeError
@@ -13,9 +14,9 @@ from .. import limits
 from ..library.distributions import Distribution
 from ..library.draws import continuous_draw, deferred_draw, discrete_draw
 from ..symbolic.events import Event
-from ..symbolic.structures import Array
+from ..symbolic.structures import Array, with_members
 from ..symbolic.tables import materialise
-from ..symbolic.values import PLAIN, Choice, Compound, Draw, Primitive, Random, Real, Value, Variable, key_of, settle
+from ..symbolic.values import PLAIN, Choice, Draw, Primitive, Random, Real, Value, Variable, key_of, settle
 from .frames import Journal, undo
 from .tasks import Task
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
     from .machine import Machine
     from .memo import Memoised
+    from .reads import Reads
     from .shared_calls import Entry
 
 UNNAMED_MEMO = "memoised function"
@@ -43,6 +45,12 @@ class Builder:
         self.events: list[Event] = []
         self.names: dict[Variable | Real, str] = {}
         """The program's name for each variable that has one, in order of assignment."""
+        self.reads: Reads | None = None
+        """Present if the network is to have an arc from all that the program reads, and absent if it may simplify."""
+        self.lacks_arcs = False
+        """Whether some of those arcs were wanted and could not be kept."""
+        self.usual_steps: Mapping[str, int] = {}
+        """Under an intervention, how many earlier values `x@1`, `x@2` each name has without it."""
         self.is_continuous = False
         self.doubts: list[Answer] = []
         """The inexact answers from which the program has computed."""
@@ -63,6 +71,10 @@ class Builder:
         self._unnamed: set[Variable] = set()
         self._tables: dict[Hashable, tuple[np.ndarray, np.ndarray]] = outer._tables if outer else {}
         """The values and probabilities of each known distribution, since loops draw from the same ones."""
+
+    def restart(self) -> None:
+        """Forget an evaluation, for another of the same program."""
+        Builder.__init__(self, self.depth, self.outer, is_query=self.is_query)
 
     def draw(self, machine: Machine, distribution: Distribution) -> Task | Value:
         self.draws += 1
@@ -106,9 +118,13 @@ class Builder:
         """A random value gets a node of its own when it is named, so that the network reads like the program."""
         value = settle(value)
         if type(value) is Random:
-            materialise(value)
+            reads = machine.reads
+            materialise(value, even_if_certain=reads is not None)
             if (variable := value.variable) is None:
                 return machine.complements.keep(value.table.item(), machine.complements.of(value))
+            if reads is not None and (node := reads.node_for(name, variable)) is not None:
+                node.at = machine.at if node.at < 0 else node.at
+                return value if node is variable else machine.complements.carried(value, node.random())
             if variable not in self.names:
                 self.names[variable] = name
                 if variable.path is None:
@@ -119,11 +135,18 @@ class Builder:
         elif type(value) is Primitive and value.name == UNNAMED_MEMO:
             value.name = name
         elif not _is_new_plain_array(value, earlier):
-            for suffix, part, before in members(value, earlier):
-                if type(part) not in PLAIN:
-                    machine.step(machine.at, "structure")
-                    self.name(machine, name + suffix, part, before)
+            named = with_members(value, earlier, partial(self._name_part, machine, name))
+            if named is not value:
+                machine.originals[id(named)] = named, machine.original(value)
+            return named
         return value
+
+    def _name_part(self, machine: Machine, name: str, suffix: str, part: Value, before: Value) -> Value:
+        if type(part) in PLAIN:
+            return part
+        machine.step(machine.at, "structure")
+        named = self.name(machine, name + suffix, part, before)
+        return part if machine.reads is None or named is settle(part) else named
 
     def count_events(self) -> int:
         """Those so far, with the ones that a shared call is holding back."""
@@ -155,26 +178,20 @@ def _is_new_plain_array(value: Value, earlier: Value) -> bool:
     return PLAIN.issuperset(map(type, value))
 
 
-def members(value: Value, earlier: Value = None) -> Iterator[tuple[str, Value, Value]]:
-    """The named parts of any value, as in `Compound.members`."""
-    if type(value) is tuple:
-        return ((f"[{index}]", part, None) for index, part in enumerate(value))
-    return value.members(earlier) if isinstance(value, Compound) else iter(())
-
-
 @contextmanager
 def apart(
     machine: Machine, outer: Builder, *, is_query: bool = False, knowing: bool = False
 ) -> Iterator[tuple[Builder, Journal]]:
     """Evaluate with events of its own and a fresh root path, and undo the assignments afterwards."""
-    saved = machine.handler, machine.path, machine.journal
+    saved = machine.handler, machine.path, machine.journal, machine.reads
     inner = Builder(outer.depth, outer, is_query=is_query)
     journal: Journal = {}
     machine.handler, machine.path, machine.journal = inner, machine.path.inner_root(knowing=knowing), journal
+    machine.reads = None
     machine.memos.append({})
     try:
         yield inner, journal
     finally:
         machine.memos.pop()
         undo(journal)
-        machine.handler, machine.path, machine.journal = saved
+        machine.handler, machine.path, machine.journal, machine.reads = saved

@@ -74,6 +74,11 @@ class Complements:
         self.known[id(value)] = value, rest
         return value
 
+    def carried(self, value: Value, equal: Value) -> Value:
+        """A value that equals another, with the complement of that one."""
+        pair = self.known.get(id(value)) if equal is not value else None
+        return equal if pair is None else self.keep(equal, pair[1])
+
     def refined(self, primitive: Primitive, operands: Sequence[Value], result: Value) -> Value:
         """A primitive's result, with its own complement noted, or with the digits that its operands' give it."""
         function = primitive.real

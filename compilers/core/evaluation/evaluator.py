@@ -34,8 +34,7 @@ class Evaluator(Machine):
     def __init__(self, dialect: Dialect, handler: Handler) -> None:
         super().__init__(dialect, handler)
         self.builtins = Frame(dict(dialect.builtins), None)
-        self.model_frame: Frame | None = None
-        """The scope whose variables the network is named after."""
+        self.reads = handler.reads if isinstance(handler, Builder) else None
         self.activations = Activations() if isinstance(handler, Builder) else PlainCalls()
         self.random_loop: Callable[[Evaluator, While, Frame], RestOfLoop] = RandomLoop
         self.loop_notes: defaultdict[int, LoopNotes] = defaultdict(LoopNotes)
@@ -53,7 +52,7 @@ class Evaluator(Machine):
             If: self._if,
             Logic: self._logic,
             Block: self._block,
-            While: lambda expr, frame, depth: run_loop(self, expr, frame),
+            While: self._while,
             Return: self._return,
             Break: lambda expr, frame, depth: Jump(BREAK),
             Continue: lambda expr, frame, depth: Jump(CONTINUE),
@@ -74,6 +73,8 @@ class Evaluator(Machine):
         holder: Frame | None = frame
         while holder is not None:
             if name in holder.variables:
+                if self.reads is not None and name in self.reads.stand_ins.names:
+                    return self.reads.stand_ins.read(holder, name, self.path, expr.at, self.complements)
                 return holder.variables[name]
             holder = holder.parent
         self.at = expr.at if expr.at >= 0 else self.at
@@ -92,7 +93,8 @@ class Evaluator(Machine):
         for index in expr.indices:
             indices.append((yield self.evaluate(index, frame)))
         if indices:
-            containers = [self._variable(Var(expr.name, expr.at), frame, 0)]
+            holder = frame.holder_of(expr.name)
+            containers = [holder.variables[expr.name] if holder else self._variable(Var(expr.name, expr.at), frame, 0)]
             self.at = expr.at
             for index in indices[:-1]:
                 containers.append((yield self.apply(ELEMENT, [containers[-1], index])))
@@ -164,9 +166,21 @@ class Evaluator(Machine):
     def _finish_if(self, expr: If, frame: Frame, truth: Task | Value) -> Task:
         if type(truth) is GeneratorType:
             truth = yield truth
-        return self.branch(
-            truth, (partial(self.evaluate, expr.otherwise, frame), partial(self.evaluate, expr.then, frame))
-        )
+        arms = (partial(self.evaluate, expr.otherwise, frame), partial(self.evaluate, expr.then, frame))
+        return self._choose(truth, arms, ((expr.otherwise,), (expr.then,)), frame)
+
+    def _choose(
+        self, truth: Value, arms: Sequence[Callable[[], Task | Value]], code: Sequence[Sequence[Expr]], frame: Frame
+    ) -> Task | Value:
+        """A branch that the program wrote, with the `code` of each arm."""
+        if len(live := self.possible(truth)) > 1:
+            return self.fork(truth, live, arms)
+        if self.reads is None or type(truth) is not Random:
+            return arms[live[0]]()
+        return self.reads.decided(self, truth, arms[live[0]], code[1 - live[0]], frame)
+
+    def _while(self, expr: While, frame: Frame, depth: int) -> Task:
+        return run_loop(self, expr, frame) if self.reads is None else self.reads.loop(self, expr, frame, run_loop)
 
     def _logic(self, expr: Logic, frame: Frame, depth: int) -> Task:
         def operand(part: Expr) -> Task | Value:
@@ -178,7 +192,8 @@ class Evaluator(Machine):
             if type(truth) is bool and truth is not expr.conjunction:
                 break
             arms = (partial(_given, (not expr.conjunction) if expr.boolean else value), partial(operand, part))
-            value = yield self.branch(truth, arms if expr.conjunction else arms[::-1])
+            order = 1 if expr.conjunction else -1
+            value = yield self._choose(truth, arms[::order], ((), (part,))[::order], frame)
         return value
 
     def _block(self, expr: Block, frame: Frame, depth: int) -> Task | Value:
@@ -200,7 +215,10 @@ class Evaluator(Machine):
             if type(value) is GeneratorType:
                 value = yield value
             if type(value) is Jump and index < last:
-                return self.unless_jumped(value, partial(self._statements, statements, index + 1, frame))
+                rest = partial(self._statements, statements, index + 1, frame)
+                if self.reads is not None and type(value.kind) is Random and not value.kind.table.any():
+                    return self.reads.decided(self, is_zero(value.kind), rest, (), frame)
+                return self.unless_jumped(value, rest)
         return value
 
     def unless_jumped(self, jump: Jump, rest: Callable[[], Task | Value]) -> Task | Value:

@@ -12,6 +12,7 @@ from ..library.domains import check_operands, discrete_if_possible
 from ..symbolic.cases import enumerate_cases
 from ..symbolic.events import FAULT, Stop
 from ..symbolic.merging import select
+from ..symbolic.reading import discrete_reads
 from ..symbolic.reals import Formula
 from ..symbolic.tables import SMALL, align, common_scope, make
 from ..symbolic.values import ABSENT, NUMBERS, PLAIN, Fault, Primitive, Random, Real, RunEnded, Value
@@ -70,7 +71,11 @@ def _case_by_case(machine: Machine, primitive: Primitive, arguments: Sequence[Va
         machine.record(Stop(FAULT, select(index, failures), list(reasons), machine.at))
     if (result := select(index, results)) is ABSENT:
         raise RunEnded
-    return result
+    if machine.reads is None:
+        return result
+    reads = discrete_reads(arguments)
+    # Cases keep every variable that has more than one state, unless they all give the same.
+    return machine.reads.widened(machine, result, tuple([v for v in reads if v.size == 1 or type(result) in PLAIN]))
 
 
 def _formula(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> Value:

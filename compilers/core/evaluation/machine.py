@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import GeneratorType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from bnkit.errors import LimitError
 
@@ -37,6 +37,9 @@ from .jumps import NO_JUMP, Jump
 from .lifting import MISUSE, describe_misuse, lift
 from .tasks import Task
 
+if TYPE_CHECKING:
+    from .reads import Reads
+
 _BELOW_ONE, _ABOVE_ONE = 1 - NEAR_ONE, 1 + NEAR_ONE
 _RANDOM_AT_TOP = frozenset({Random, Draw, Choice})
 
@@ -47,6 +50,12 @@ class Machine:
     def __init__(self, dialect: Dialect, handler: Handler) -> None:
         self.dialect = dialect
         self.handler = handler
+        self.reads: Reads | None = None
+        """Present while the evaluation keeps an arc from all that the program reads."""
+        self.model_frame: Frame | None = None
+        """The scope whose variables the network is named after."""
+        self.originals: dict[int, tuple[Value, Value]] = {}
+        """By identity, each structure whose parts were given nodes of their own, with the one that it stands for."""
         self.path = Path(None)
         self.journal: Journal | None = None
         self.complements = Complements()
@@ -112,7 +121,13 @@ class Machine:
     def by_cases(self, value: Value, action: Callable[[Value], Task | Value]) -> Task | Value:
         """Do something for each atom or shape that a value can have, and merge the results."""
         selector, cases = split(value)
-        return self.branch(selector, [partial(action, case) for case in cases])
+        arms = [partial(action, case) for case in cases]
+        if self.reads is not None and type(selector) is not Random and type(value := settle(value)) is Random:
+            return self._only_case(self.reads, value, arms[selector])
+        return self.branch(selector, arms)
+
+    def _only_case(self, reads: Reads, value: Random, arm: Callable[[], Task | Value]) -> Task:
+        return reads.merged(self, (yield arm()), value)
 
     def truth(self, value: Value) -> Task | Value:
         """True, False or a `Random` of truths."""
@@ -160,9 +175,12 @@ class Machine:
         self.at = at
         if any(written.values()):
             self._merge_variables(selector, written, paths)
+        if (reads := self.reads) is not None and reads.stand_ins.names:
+            reads.stand_ins.merge(outer_path, paths, written)
         if Jump in map(type, values):
             values = [value if value is ABSENT or type(value) is Jump else NO_JUMP for value in values]
-        return self._merged(selector, values, paths)
+        value = self._merged(selector, values, paths)
+        return value if reads is None or value is None or len(written) == 1 else reads.merged(self, value, selector)
 
     def _merged(self, selector: Random, options: Sequence[Value], paths: list[Path | None]) -> Value:
         value = select(selector, options, paths)
@@ -177,16 +195,32 @@ class Machine:
             options = [ABSENT] * len(paths)
             for index, changes in written.items():
                 options[index] = changes.get(slot, before)
-            self.write(frame, name, self._merged(selector, options, paths))
+            value = self._merged(selector, options, paths)
+            if (reads := self.reads) is not None and type(value) is not Draw and len(written) > 1:
+                is_model = frame.named
+                value = (
+                    reads.merged_parts(self, value, before, selector)
+                    if is_model
+                    else reads.merged(self, value, selector)
+                )
+            self.write(frame, name, value)
 
     def write(self, frame: Frame, name: str, value: Value) -> None:
         variables = frame.variables
         journal = self.journal
         if journal is not None and frame.born is not journal and (frame, name) not in journal:
             journal[frame, name] = variables.get(name, UNBOUND)
-        if frame.named and self.path.parent is None and type(value) not in PLAIN:
-            value = self.handler.name(self, name, value, variables.get(name))
+        if frame.named:
+            if self.path.parent is None:
+                if type(value) not in PLAIN:
+                    value = self.handler.name(self, name, value, variables.get(name))
+            elif self.reads is not None and frame.born is not journal:
+                self.reads.stand_ins.assign(frame, name, self.path)
         variables[name] = value
+
+    def original(self, structure: Value) -> Value:
+        """What a language must look at to tell whether two structures are the same object."""
+        return self.originals.get(id(structure), (None, structure))[1]
 
     def draw(self, distribution: Distribution) -> Task | Value:
         if self.dialect.watch:

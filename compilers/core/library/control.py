@@ -51,5 +51,5 @@ def add_score(machine: Machine, value: Value, *, bounded: bool = False) -> Task:
     machine.record(Score(log_weight, machine.at, bounded))
 
 
-OBSERVE = Primitive("observe", _observe, controls=True)
+OBSERVE = Primitive("observe", _observe, controls=True, observes=True)
 FACTOR = Primitive("factor", add_score, controls=True, raises_weight=True)

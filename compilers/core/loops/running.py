@@ -46,7 +46,8 @@ class LoopNotes:
         self.changes: list[str] = []
 
 
-def run_loop(machine: Evaluator, loop: While, frame: Frame) -> Task:
+def run_loop(machine: Evaluator, loop: While, frame: Frame, meets_chance: Callable[[], None] = lambda: None) -> Task:
+    """`meets_chance` is called whenever a random value has a say in whether the loop goes on."""
     iterations = 0
     lengths: dict[Slot, int] = {}
     while True:
@@ -59,18 +60,21 @@ def run_loop(machine: Evaluator, loop: While, frame: Frame) -> Task:
         if type(again) is GeneratorType:
             again = yield again
         if type(again) is not bool:
+            meets_chance()
             if len(possible := machine.possible(again)) > 1:
                 return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(again))
             again = bool(possible[0])
         if not again:
             return None
         if iterations in _CHECKS and (yield _by_chance(machine, _is_circling(machine, loop, frame, iterations))):
+            meets_chance()
             return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(True))
         outcome = machine.evaluate(loop.body, frame)
         if type(outcome) is GeneratorType:
             outcome = yield outcome
         if type(outcome) is Jump:
             if len(possible := machine.possible(outcome.stays_in_loop())) > 1:
+                meets_chance()
                 return _by_chance(machine, machine.random_loop(machine, loop, frame).after_body(outcome))
             if not possible[0]:
                 return outcome.outside_loop()
@@ -114,10 +118,13 @@ def _finish_iteration(
 
 def _by_chance(machine: Evaluator, task: Task) -> Task:
     machine.random_loops += 1
+    # What such a loop reads is noted for the loop as a whole.
+    reads, machine.reads = machine.reads, None
     try:
         return (yield task)
     finally:
         machine.random_loops -= 1
+        machine.reads = reads
 
 
 class RestOfLoop(Protocol):

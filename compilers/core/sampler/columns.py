@@ -8,8 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..evaluation.builder import members
-from ..symbolic.structures import Record
+from ..symbolic.structures import Record, members
 from ..symbolic.tables import as_array, distinct
 from ..symbolic.values import PLAIN, Value, is_structure, parts_of, shape_of, with_parts
 

@@ -38,9 +38,13 @@ def variables_in(value: Value) -> Iterator[Variable]:
 
 
 class Ancestry:
-    """Variables with all that they descend from, parents first. Those of outer models are `free`, and end the walk."""
+    """Variables with all that they descend from, parents first. Those of outer models are `free`, and end the walk.
 
-    def __init__(self, level: int = 0) -> None:
+    With `all_reads`, a variable also descends from those that it has `unused`.
+    """
+
+    def __init__(self, level: int = 0, *, all_reads: bool = False) -> None:
+        self._all_reads = all_reads
         self.level = level
         self.order: dict[Variable, None] = {}
         self.free: dict[Variable, None] = {}
@@ -57,7 +61,8 @@ class Ancestry:
             elif variable not in order:
                 if variable.law is not None:
                     raise ContinuousError
-                waiting = [p for p in variable.parents if p not in order and p not in self.free]
+                parents = variable.parents + variable.unused if self._all_reads else variable.parents
+                waiting = [p for p in parents if p not in order and p not in self.free]
                 if waiting:
                     pending += reversed(waiting)
                     continue

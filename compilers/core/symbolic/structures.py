@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from operator import is_
 from typing import Any
 
 from bnkit.errors import LimitError
@@ -83,6 +84,22 @@ class Array(Compound, Sequence[Value]):
             return changed(self._root, earlier._root, 0, self._shift)
         return ((f"[{index}]", element, None) for index, element in enumerate(self))
 
+    def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Array:
+        def changed(node: Value, before: Value, start: int, shift: int) -> Value:
+            for slot, old in enumerate(before):
+                if (part := node[slot]) is not old:
+                    at = start + (slot << shift)
+                    new = changed(part, old, at, shift - _BITS) if shift else change(f"[{at}]", part, old)
+                    if new is not part:
+                        node = (*node[:slot], new, *node[slot + 1 :])
+            return node
+
+        if type(earlier) is Array and len(earlier) == self._length:
+            root = changed(self._root, earlier._root, 0, self._shift)
+            return self if root is self._root else self.with_parts(root)
+        elements = tuple(self)
+        return self if (new := with_members(elements, None, change)) is elements else Array(new)
+
 
 class Record(Compound):
     """Values by key, in the order written."""
@@ -106,6 +123,29 @@ class Record(Compound):
     def members(self, earlier: Value) -> Iterator[tuple[str, Value, Value]]:
         before = earlier.fields if isinstance(earlier, Record) else {}
         return ((f".{key}", part, before.get(key)) for key, part in self.fields.items() if part is not before.get(key))
+
+    def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Record:
+        before = earlier.fields if isinstance(earlier, Record) else {}
+        parts = [
+            part if part is before.get(key) else change(f".{key}", part, before.get(key))
+            for key, part in self.fields.items()
+        ]
+        return self if all(map(is_, parts, self.fields.values())) else self.with_parts(tuple(parts))
+
+
+def members(value: Value, earlier: Value = None) -> Iterator[tuple[str, Value, Value]]:
+    """The named parts of any value, as in `Compound.members`."""
+    if type(value) is tuple:
+        return ((f"[{index}]", part, None) for index, part in enumerate(value))
+    return value.members(earlier) if isinstance(value, Compound) else iter(())
+
+
+def with_members(value: Value, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Value:
+    """Any value with its named parts changed, as in `Compound.with_members`."""
+    if type(value) is tuple:
+        parts = tuple([change(f"[{index}]", part, None) for index, part in enumerate(value)])
+        return value if all(map(is_, parts, value)) else parts
+    return value.with_members(earlier, change) if isinstance(value, Compound) else value
 
 
 def whole_number(value: Value, what: str) -> int:

@@ -94,9 +94,7 @@ def common_scope(operands: Sequence[Value]) -> Scope:
     scope = _union(randoms)
     tabulate(15)
     if len(scope) > _MOST_AXES:
-        for operand in randoms:
-            operand.scope, operand.table = drop_idle_axes(operand.scope, operand.table)
-        scope = _union(randoms)
+        scope = _with_fewer_axes(randoms, scope)
     if cells(scope) <= SMALL:
         return scope
     for operand in sorted(randoms, key=lambda random: -random.table.size):
@@ -106,6 +104,24 @@ def common_scope(operands: Sequence[Value]) -> Scope:
         scope = _union(randoms)
     check_cells(cells(scope))
     return scope
+
+
+def _with_fewer_axes(randoms: Sequence[Random], scope: Scope) -> Scope:
+    """Drop the operands' idle variables, and let one variable with one state read them all."""
+    for operand in randoms:
+        if operand.variable is None or len(randoms) > _MOST_AXES:
+            operand.scope, operand.table = drop_idle_axes(operand.scope, operand.table)
+    kept = _union(randoms)
+    idle = tuple([variable for variable in scope if variable not in kept])
+    return (*kept, certain(np.zeros(1, dtype=np.int64), idle)) if idle else kept
+
+
+def certain(values: np.ndarray, reads: Scope) -> Variable:
+    """A function node that reads some variables, and has the one state in `values`."""
+    parent = max(reads, key=lambda read: read.level)
+    variable = Variable(values, (parent,), np.zeros(parent.size, dtype=np.int64))
+    variable.unused = tuple([read for read in reads if read is not parent])
+    return variable
 
 
 def _union(randoms: Sequence[Random]) -> Scope:
@@ -169,12 +185,17 @@ def drop_idle_axes(scope: Scope, table: np.ndarray) -> tuple[Scope, np.ndarray]:
     return tuple(kept), table
 
 
-def materialise(random: Random, *, only_if_smaller: bool = False) -> None:
+def materialise(random: Random, *, only_if_smaller: bool = False, even_if_certain: bool = False) -> None:
     """Give the value a function node of its own. It is changed in place, so that all its users share the node."""
     if random.variable is not None or not random.scope:
         return
     values, codes = distinct(random.table)
-    if len(values) == 1:
+    if len(values) == 1 and not (only_if_smaller or even_if_certain):
         random.scope, random.table = (), values.reshape(())
+    elif len(values) == 1:
+        random.scope, random.table = (certain(values, random.scope),), values
     elif not (only_if_smaller and len(values) == codes.size):
-        random.scope, random.table = (Variable(values, *drop_idle_axes(random.scope, codes)),), values
+        variable = Variable(values, *drop_idle_axes(random.scope, codes))
+        if len(variable.parents) < len(random.scope):
+            variable.unused = tuple([read for read in random.scope if read not in variable.parents])
+        random.scope, random.table = (variable,), values

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from fractions import Fraction
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -27,6 +28,9 @@ PLAIN = frozenset({int, float, bool, str, Fraction, type(None)})
 NUMBERS = frozenset({int, float, Fraction})
 _OWN_KEYS = frozenset({int, str})
 
+next_serial = count().__next__
+"""Tells which of two variables was made first."""
+
 
 class Fault(Exception):
     """A run-time error, such as a division by zero. It counts only if a run of positive probability reaches it."""
@@ -41,10 +45,11 @@ class Variable:
 
     `path` is where a drawn variable was drawn; a function of other variables has none. A variable that depends on
     continuous values has a `law` in place of its table: the `Distribution` it is drawn from, or the `Formula` of
-    the comparison that it is.
+    the comparison that it is. `unused` are the variables that the program reads for it, but that never change it. They
+    become parents only in a network for people.
     """
 
-    __slots__ = ("at", "law", "level", "parents", "path", "size", "table", "values")
+    __slots__ = ("at", "law", "level", "parents", "path", "serial", "size", "table", "unused", "values")
 
     def __init__(
         self, values: np.ndarray, parents: Scope, table: Any, path: Path | None = None, at: int = -1, law: Any = None
@@ -56,6 +61,8 @@ class Variable:
         self.path = path
         self.at = at
         self.law = law
+        self.unused: Scope = ()
+        self.serial = next_serial()
         self.level: int = path.level if path else max([parent.level for parent in parents], default=0)
 
     def random(self) -> Random:
@@ -132,6 +139,10 @@ class Compound:
         """The parts that deserve names and differ from `earlier`: the name's suffix, the part and what it was."""
         return iter(())
 
+    def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Value:
+        """The structure with each of those `members` changed; itself if they all stay as they are."""
+        return self
+
 
 class Choice:
     """One of several values that differ in shape, such as a list of random length."""
@@ -161,10 +172,11 @@ class Primitive:
     Any other sees its arguments as they are, except that those at the positions `inspects` are first split into
     cases, so that each is an atom or has one shape. One that `controls` gets the `Machine` as its first argument. It
     may be a generator, which yields what the machine's methods return and is sent their values. One that
-    `raises_weight` may multiply a run's weight by more than 1, as a factor or a density does.
+    `raises_weight` may multiply a run's weight by more than 1, as a factor or a density does. One that `observes`
+    may rule runs out.
     """
 
-    __slots__ = ("controls", "function", "inspects", "name", "pointwise", "raises_weight", "real", "vector")
+    __slots__ = ("controls", "function", "inspects", "name", "observes", "pointwise", "raises_weight", "real", "vector")
 
     def __init__(
         self,
@@ -176,6 +188,7 @@ class Primitive:
         inspects: Sequence[int] | None = None,
         controls: bool = False,
         raises_weight: bool = False,
+        observes: bool = False,
     ) -> None:
         self.name = name
         self.function = function
@@ -185,6 +198,7 @@ class Primitive:
         self.inspects = inspects or ()
         self.controls = controls
         self.raises_weight = raises_weight
+        self.observes = observes
 
 
 def shape_of(value: Value) -> Any:
