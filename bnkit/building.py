@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import BnkitError, LimitError, UnsupportedError, suggest
+from .errors import BnkitError, LimitError, suggest
 from .formats.noisy import noisy_max
 from .formats.normalisation import MAX_ENTRIES, BadRowError, describe_row, normalised
 from .model import FloatArray, Model, Node, State
@@ -99,8 +99,6 @@ def build(nodes: Mapping[str, Any], *, name: str = "network") -> Model:
 
 def with_cpd(model: Model, name: str, cpd: Any) -> Model:
     """`model` with another CPD for one node. A bare array or dict keeps the node's parents and states."""
-    for coarse, reason in model.coarse.items():
-        raise UnsupportedError(f"'{coarse}' {reason}, so the tables are not the whole model; change the program")
     old = model.node[find_name(name, model.node, what="node")]
     with _about(old.name):
         cpd = _as_cpd(cpd, old)
@@ -128,7 +126,7 @@ def with_cpd(model: Model, name: str, cpd: Any) -> Model:
     if new.states != old.states:  # The rest may speak of the old states.
         annotation = Annotation(annotation.title, annotation.comment, annotation.box, gate=gate)
     annotations = Annotations({**model.annotations, old.name: annotation})
-    return model.without_program(
+    return model.replace(
         nodes=[node for nodes in kept for node in nodes], decisions=still_open, annotations=annotations
     )
 

@@ -6,14 +6,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
 from .errors import BnkitError, LimitError, suggest
-from .model.cycle import Cycle
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from .answers import Answer
-    from .model import Model, Node, Program
+    from .model import Program
     from .model.compiled import ProgramNetwork
+    from .model.node import Column
     from .model.program import Parameter
     from .queries import Settings
     from .queries.names import Vocabulary
@@ -51,8 +49,8 @@ class Compilation(Protocol):
     def answer(self, query: Query | None, settings: Settings) -> Answer:
         """Answer a query that has no `do`, or give every marginal, from the source."""
 
-    def draws(self, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
-        """Posterior draws of each target, or of every variable: floats, or else indices among the node's states."""
+    def draws(self, query: Query, count: int, seed: int) -> list[Column]:
+        """Posterior draws of each target, or of every variable."""
 
     def parameters(self) -> list[Parameter]:
         """The number literals that are constant parameters of its distributions, in the order of the text."""
@@ -70,11 +68,3 @@ def compilation_of(program: Program) -> Compilation:
         raise BnkitError(f"unknown language '{language}'{suggest(language, known) or '; use ' + ', '.join(known)}")
     compilation: Compilation = import_module(f"bnkit.compilers.{language.lower()}").COMPILER(program)
     return compilation
-
-
-def compiled_model(program: Program) -> Model:
-    compilation = compilation_of(program)
-    model, sketches, cycles = compilation.network()
-    model = model.replace(program=compilation.program, coarse={name: why.value for name, why in sketches.items()})
-    model.cache[Cycle] = cycles
-    return model

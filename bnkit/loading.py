@@ -7,17 +7,20 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import formats, queries
-from .errors import BnkitError, UnsupportedError, suggest
+from . import formats
+from .errors import BnkitError, suggest
 from .files import FilePath, decode, read_text, suffix_of
-from .languages import LANGUAGE_OF_SUFFIX, checked_program, compilation_of, compiled_model
-from .model import Model, Program
+from .languages import LANGUAGE_OF_SUFFIX, checked_program
+from .model import Program
 from .network import Network
+from .queryable import CompiledProgram, Queryable
 
 if TYPE_CHECKING:
     import pandas as pd
+    from pgmpy.models import DiscreteBayesianNetwork
 
     from .answers import Answer
+    from .answers.sensitivity import Gradient, Sensitivity
     from .queries.arguments import Evidence, Target
 
 
@@ -27,28 +30,18 @@ def load(source: FilePath, *, seed: int | None = None, query: int | None = None)
     For a script, `seed` fixes its own draws and `query` picks which of its queries is the model, counting from 1.
     A compiled file keeps the seed that it was compiled with.
     """
-    opened = _open(source, seed, query)
-    return _compiled(opened) if isinstance(opened, Program) else Network.of(opened)
+    return Network(open_model(source, seed, query).checked())
 
 
 def compile(text: str, language: str = "prob", *, seed: int = 0, query: int | None = None) -> Network:
     """The network of a program that is given as text."""
     text = decode(checked_program(text, "the text").encode(errors="replace"), "<program>")
-    return _compiled(Program(text, language.lower(), seed=seed, query=query))
+    return Network(CompiledProgram(Program(text, language.lower(), seed=seed, query=query)).checked())
 
 
 def run(source: FilePath, *, seed: int | None = None, sample: bool = False) -> list[Answer]:
     """What a program itself asks for, in order. Unlike `load`, this takes a script with any number of queries."""
-    opened = _open(source, seed, None)
-    if isinstance(opened, Model) and not opened.program:
-        if opened.decisions or opened.utilities:
-            if sample:
-                raise UnsupportedError("decisions are found exactly, and cannot be sampled")
-            return Network.of(opened).run()
-        return [queries.answer(opened, None, queries.Settings("weighting" if sample else "exact", seed=seed))]
-    program = opened if isinstance(opened, Program) else opened.program
-    assert program
-    return compilation_of(program if seed is None else program._replace(seed=seed)).run(sample=sample)
+    return open_model(source, seed).run(seed=seed, sample=sample)
 
 
 def sensitivity(
@@ -59,21 +52,15 @@ def sensitivity(
     seed: int | None = None,
     pick: int | None = None,
     **options: Any,
-) -> Any:
+) -> Sensitivity | Gradient:
     """Like `Network.sensitivity`, from a file. `pick` says which of a script's queries is meant.
 
     Without a query no network is built, so this also takes programs that have none.
     """
-    from .perturbation import analyse
-
-    opened = _open(source, seed, pick)
-    if isinstance(opened, Program) and target is None and not evidence and not options.get("entries"):
-        return analyse(opened, None, **options)
-    network = _compiled(opened) if isinstance(opened, Program) else Network.of(opened)
-    return network.sensitivity(target, evidence, **options)
+    return Network(open_model(source, seed, pick)).sensitivity(target, evidence, **options)
 
 
-def build(nodes: Mapping[str, Any], *, name: str = "network") -> Network:
+def build(nodes: Mapping[str, object], *, name: str = "network") -> Network:
     """A network from one CPD for each node: a dict, a DataFrame, a `Table`, `NoisyOr`, `NoisyMax` or `Function`."""
     from . import building
 
@@ -90,7 +77,7 @@ def learn(data: pd.DataFrame | FilePath, **options: Any) -> Network:
     return Network.of(learning.learn(data, **options).model)
 
 
-def from_pgmpy(model: Any) -> Network:
+def from_pgmpy(model: DiscreteBayesianNetwork) -> Network:
     """A pgmpy `DiscreteBayesianNetwork` with its CPDs."""
     from . import interop
 
@@ -101,42 +88,20 @@ def has_model_suffix(path: FilePath) -> bool:
     return suffix_of(path) in (*LANGUAGE_OF_SUFFIX, *formats.SUFFIXES)
 
 
-def outline(source: FilePath, *, seed: int | None = None, query: int | None = None) -> Network:
-    """For a program that has no network, only its variables: enough to read a query, which the program then answers."""
-    import numpy as np
-
-    from .model import Node
-
-    program = _open(source, seed, query)
-    assert isinstance(program, Program)
-    marginals: Any = compilation_of(program).answer(None, queries.Settings())
-    nodes = [
-        part.variables[0]._replace(name=name) if hasattr(part, "variables") else Node(name, (0.0,), (), np.ones(1))
-        for name, part in marginals.items()
-    ]
-    nodes = nodes or [Node("result", (0,), (), np.ones(1))]
-    return Network.of(Model(nodes).replace(coarse={node.name: "was sampled" for node in nodes}, program=program))
-
-
-def _compiled(program: Program) -> Network:
-    return Network.of(compiled_model(program))
-
-
-def _open(source: FilePath, seed: int | None, query: int | None) -> Model | Program:
-    """A model that is ready to use, or a program that has yet to be compiled."""
+def open_model(source: FilePath, seed: int | None = None, query: int | None = None) -> Queryable:
+    """Like `load`, but a program is compiled only as far as each question needs."""
     name = os.fspath(source)
     suffix = suffix_of(name)
     if suffix in LANGUAGE_OF_SUFFIX:
         text = checked_program(read_text(name), f"'{name}'")
-        return Program(text, LANGUAGE_OF_SUFFIX[suffix], name, os.path.abspath(name), seed or 0, query)
-    model = formats.read_network(name if suffix in formats.SUFFIXES else _classic_path(name))
-    if not model.program:
-        return model
+        return CompiledProgram(Program(text, LANGUAGE_OF_SUFFIX[suffix], name, os.path.abspath(name), seed or 0, query))
+    found = formats.read_network(name if suffix in formats.SUFFIXES else _classic_path(name))
+    if not isinstance(found, CompiledProgram):
+        return found
     from .formats.program_files import refreshed
 
-    program = refreshed(model.program, name)
-    program = program._replace(query=query or program.query)
-    return model if program == model.program else program
+    program = refreshed(found.program, name)._replace(query=query or found.program.query)
+    return found if program == found.program else CompiledProgram(program)
 
 
 def _classic_path(name: str) -> str:

@@ -4,70 +4,93 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
-from . import inference, queries
+from . import inference
 from .answers import Answer, Distribution, Marginals
+from .errors import UnsupportedError
 from .files import FilePath, protect
-from .languages import compilation_of
-from .model import Model, State
+from .model import Model, Node, State
 from .queries import Settings
 from .queries.arguments import ByName, Evidence, Target, build_query, names_of
-from .queries.atoms import with_atoms
-from .queries.conditions import intervene
 from .queries.methods import bytes_of
 from .queries.names import Vocabulary
-from .queries.tables_only import condition, require_whole_tables
+from .queryable import PlainNetwork, Queryable
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+    from pgmpy.models import DiscreteBayesianNetwork
 
     from .answers import Assignment, Decisions, Ranking
+    from .answers.sensitivity import Gradient, Sensitivity
+    from .drawing import Picture
 
 
-class Network(Model):
-    """An immutable Bayesian network. Get one from `bnkit.load`, `bnkit.compile` or `bnkit.build`.
+class Network:
+    """An immutable Bayesian network or compiled program. Get one from `bnkit.load`, `bnkit.compile` or `bnkit.build`.
 
     Names and states match exactly, else ignoring case. `evidence` maps a name to a state or a set of states, or is
     text such as `"G=1, S=0"`. `do` maps a name to the value that it is set to, and `likelihood` to a weight for each
-    state.
+    state. It also has the fields of its `Model`, such as `name`, `evidence` and `annotations`.
     """
+
+    subject: Queryable
+
+    def __init__(self, subject: Queryable) -> None:
+        self.__dict__["subject"] = subject
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        """The same model with these methods. It has been checked already, and shares its plans."""
-        network = object.__new__(cls)
-        network.__dict__.update(model.__dict__)
-        return network
+        return cls(PlainNetwork(model))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Model.__annotations__:
+            raise AttributeError(f"'Network' object has no attribute '{name}'", name=name, obj=self)
+        return getattr(self.subject.model, name)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a network is immutable, so '{name}' cannot be set")
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Queryable]]:
+        return type(self), (self.subject,)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary.of(self)
+        return self.subject.names
+
+    @cached_property
+    def _direct_model(self) -> Model | None:
+        """The model, if a question by exact names can go straight to the engine, as repeated ones should."""
+        model = self.subject.exact_model
+        return None if model is None or model.decisions else model
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:
-        return tuple(self.node)
+        return tuple(self.subject.model.node)
 
     @cached_property
     def arcs(self) -> tuple[tuple[str, str], ...]:
-        return tuple((parent, name) for name, node in self.node.items() for parent in node.parents)
+        return tuple((parent, name) for name, node in self.subject.model.node.items() for parent in node.parents)
+
+    def _node(self, name: str) -> Node:
+        return Vocabulary.of(self.subject.model).node(name)
 
     def parents(self, name: str) -> tuple[str, ...]:
-        return self._vocabulary.node(name).parents
+        return self._node(name).parents
 
     def children(self, name: str) -> tuple[str, ...]:
-        name = self._vocabulary.node(name).name
+        name = self._node(name).name
         return tuple(child for parent, child in self.arcs if parent == name)
 
     def states(self, name: str) -> tuple[State, ...]:
-        return self._vocabulary.node(name).states
+        return self._node(name).states
 
     def cpd(self, name: str) -> pd.DataFrame:
         """One row for each configuration of the parents, and one column for each state."""
         from .interop import cpd_frame
 
-        return cpd_frame(self, self._vocabulary.node(name))
+        return cpd_frame(self.subject.model, self._node(name))
 
     def query(
         self,
@@ -82,25 +105,21 @@ class Network(Model):
 
         The settings are `method`, `samples`, `precision`, `seed` and `max_memory`.
         """
-        if (
-            type(target) is str
-            and not (settings or self.coarse or self.decisions)
-            and do is None
-            and likelihood is None
-        ):
-            node = self.node.get(target)
+        if type(target) is str and not settings and do is likelihood is None and (model := self._direct_model):
+            node = model.node.get(target)
             if node is not None and (states := self._vocabulary.plain_evidence(evidence)) is not None:
-                table, log_evidence = inference.joint(self, (target,), states)
+                table, log_evidence = inference.joint(model, (target,), states)
                 return Distribution.over((node,), table, log_evidence)
-        return queries.answer(self, build_query(self, target, evidence, do, likelihood), Settings.of(settings))
+        query = build_query(self._vocabulary, target, evidence, do, likelihood)
+        return self.subject.answer(query, Settings.of(settings))
 
     def marginals(
         self, evidence: Evidence = None, *, do: ByName = None, likelihood: ByName = None, **settings: Any
     ) -> Marginals:
         """Every variable's distribution, by name."""
-        is_plain = not (settings or self.coarse or self.constants or self.decisions) and do is likelihood is None
-        if is_plain and (states := self._vocabulary.plain_evidence(evidence)) is not None:
-            return Marginals.over(self.node, *inference.marginals(self, states))
+        model = self._direct_model if not settings and do is likelihood is None else None
+        if model and not model.constants and (states := self._vocabulary.plain_evidence(evidence)) is not None:
+            return Marginals.over(model.node, *inference.marginals(model, states))
         return self.query(None, evidence, do=do, likelihood=likelihood, **settings)
 
     def most_probable(
@@ -113,34 +132,30 @@ class Network(Model):
         max_memory: int | str | None = None,
     ) -> Assignment:
         """The jointly most probable states of the targets, or of every unobserved variable."""
-        query = build_query(self, names_of(targets), evidence, do, likelihood)._replace(kind="MAP", text="")
-        result: Any = queries.answer(self, query, Settings(max_memory=bytes_of(max_memory)))
-        return result
+        query = build_query(self._vocabulary, names_of(targets), evidence, do, likelihood)._replace(kind="MAP", text="")
+        return cast("Assignment", self.subject.answer(query, Settings(max_memory=bytes_of(max_memory))))
 
     def log_evidence(self, evidence: Evidence = None, *, do: ByName = None, likelihood: ByName = None) -> float:
         """The natural logarithm of the probability of the evidence and of the network's own observations."""
-        model, states, weights = condition(self, build_query(self, None, evidence, do, likelihood), "the log-evidence")
-        return inference.log_evidence_of(model, states, weights)
+        query = build_query(self._vocabulary, None, evidence, do, likelihood)
+        changed, context = self.subject.prepared(query)
+        return inference.log_evidence_of(*changed.conditioned(query, context, "the log-evidence"))
 
     def explain(
         self, target: Target = None, evidence: Evidence = None, *, max_memory: int | str | None = None
     ) -> inference.Cost:
         """What the exact answer to a query would cost, without computing it."""
-        return queries.explain(self, build_query(self, target, evidence), max_memory=bytes_of(max_memory))
+        return self.subject.explain(build_query(self._vocabulary, target, evidence), bytes_of(max_memory))
 
     def run(self) -> list[Answer]:
         """What the network's program asks for. Without one, the best strategy or else every marginal."""
-        if self.program:
-            return compilation_of(self.program).run()
-        return [self.decide() if self.decisions or self.utilities else queries.answer(self)]
+        return self.subject.run()
 
     def decide(
         self, evidence: Evidence = None, *, do: ByName = None, likelihood: ByName = None, runners_up: int = 2
     ) -> Decisions:
         """The strategy with the highest expected utility, given evidence that every decision knows."""
-        from .decisions import decide_given
-
-        return decide_given(self, build_query(self, None, evidence, do, likelihood), runners_up)
+        return self.subject.decide(build_query(self._vocabulary, None, evidence, do, likelihood), runners_up)
 
     def sample(
         self,
@@ -155,14 +170,14 @@ class Network(Model):
         max_memory: int | str | None = None,
     ) -> pd.DataFrame:
         """Independent draws from the posterior, one column for each variable. `partitions` makes it a Dask frame."""
-        from .queries.source_rows import continuous_columns
         from .sampling import checked_count, sample_frame
         from .sampling.frames import frame_of
 
-        query, count = build_query(self, None, evidence, do, likelihood), checked_count(count)
-        if partitions is None and (columns := continuous_columns(self, query, count, method, seed)):
+        query, count = build_query(self._vocabulary, None, evidence, do, likelihood), checked_count(count)
+        if partitions is None and method == "exact" and (columns := self.subject.source_draws(query, count, seed)):
             return frame_of(columns, count)
-        model, states, weights = condition(self, query, "sampling", samples=True)
+        changed, context = self.subject.prepared(query, sampling=True)
+        model, states, weights = changed.conditioned(query, context, "sampling")
         return sample_frame(
             model,
             count,
@@ -172,20 +187,21 @@ class Network(Model):
             seed=seed,
             partitions=partitions,
             max_memory=bytes_of(max_memory),
+            cycles=context.cycles,
         )
 
     def predict_proba(self, frame: pd.DataFrame, target: str, *, max_memory: int | str | None = None) -> pd.DataFrame:
         """The target's posterior for each row, one column a state. An empty cell is unobserved."""
         from .inference.prediction import predict_proba
 
-        model, name = queries.prediction_target(self, target, frame)
+        model, name = self.subject.for_prediction(target, frame)
         return predict_proba(model, frame, name, max_memory=bytes_of(max_memory))
 
     def predict(self, frame: pd.DataFrame, target: str, *, max_memory: int | str | None = None) -> pd.Series:
         """The target's most probable state for each row."""
         from .inference.prediction import predict
 
-        model, name = queries.prediction_target(self, target, frame)
+        model, name = self.subject.for_prediction(target, frame)
         return predict(model, frame, name, max_memory=bytes_of(max_memory))
 
     def d_separated(
@@ -194,13 +210,13 @@ class Network(Model):
         """Whether the graph makes two sets of variables independent, given a third and the network's own evidence."""
         from .queries.structure import d_separated
 
-        return d_separated(self, names_of(first), names_of(second), names_of(given))
+        return d_separated(self.subject.model, names_of(first), names_of(second), names_of(given))
 
     def markov_blanket(self, name: str) -> tuple[str, ...]:
         """The variables that, once known, make all others irrelevant to this one."""
         from .queries.structure import markov_blanket
 
-        return markov_blanket(self, name)
+        return markov_blanket(self.subject.model, name)
 
     def rank_observations(
         self, target: str, evidence: Evidence = None, *, candidates: Iterable[str] | None = None, do: ByName = None
@@ -208,12 +224,14 @@ class Network(Model):
         """What to observe next: each unobserved variable's mutual information with the target, in bits."""
         from .queries.information import rank_observations
 
-        query = build_query(self, None, evidence, do)
-        return rank_observations(self, target, query, None if candidates is None else names_of(candidates))
+        query = build_query(self._vocabulary, None, evidence, do)
+        names = None if candidates is None else names_of(candidates)
+        changed, context = self.subject.prepared(query, [target, *(names or ())])
+        return rank_observations(changed.conditioned(query, context, "ranking observations"), target, query, names)
 
     def sensitivity(
         self, target: Target = None, evidence: Evidence = None, *, do: ByName = None, **options: Any
-    ) -> Any:
+    ) -> Sensitivity | Gradient:
         """How the answer moves with each parameter of the program, or with each CPD entry if there is no program.
 
         Without a target the answer is the program's result. The options are `eps`, `at` and `entries`.
@@ -221,21 +239,30 @@ class Network(Model):
         from .perturbation import analyse
 
         if target is None and not (evidence or do):
-            return analyse(self, None, **options)
-        return analyse(
-            self, build_query(self, self.result or None if target is None else target, evidence, do), **options
-        )
+            return analyse(self.subject, None, **options)
+        target = self.subject.model.result or None if target is None else target
+        return analyse(self.subject, build_query(self._vocabulary, target, evidence, do), **options)
 
-    def do(self, settings: Mapping[str, Any]) -> Network:
+    def do(self, settings: Mapping[str, object]) -> Network:
         """The network in which these variables are set to these values."""
-        query = build_query(self, do=settings)
-        return Network.of(intervene(with_atoms(self, query), query.interventions))
+        query = build_query(self._vocabulary, do=settings)
+        changed = self.subject.including(query).intervened(query.interventions)
+        return Network(changed.checked())
 
-    def with_cpd(self, name: str, cpd: Any) -> Network:
+    def with_cpd(self, name: str, cpd: object) -> Network:
         """A network with another CPD for one node: an array, or anything that `bnkit.build` takes."""
         from .building import with_cpd
 
-        return Network.of(with_cpd(self, self._vocabulary.node(name).name, cpd))
+        return Network(self.subject.derived(with_cpd(self._editable_model(), self._node(name).name, cpd)))
+
+    def replace(self, **fields: object) -> Network:
+        """A network with other fields in its `Model`, such as `evidence={}`, and with no program."""
+        return Network(self.subject.derived(self._editable_model().replace(**fields)))
+
+    def _editable_model(self) -> Model:
+        for name, why in self.subject.sketches.items():
+            raise UnsupportedError(f"'{name}' {why.value}, so the tables are not the whole model; change the program")
+        return self.subject.model
 
     def fit(self, data: pd.DataFrame | FilePath, **options: Any) -> Network:
         """This structure with CPDs estimated from a DataFrame or a CSV file, by EM if cells are empty.
@@ -244,14 +271,12 @@ class Network(Model):
         """
         from .learning import fit
 
-        require_whole_tables(self, "fitting")
-        return Network.of(fit(self, data, **options).model)
+        return Network(self.subject.derived(fit(self.subject.whole_tables("fitting"), data, **options).model))
 
     def log_likelihood(self, data: pd.DataFrame | FilePath, *, weights: str | Sequence[float] | None = None) -> float:
         from .learning import log_likelihood
 
-        require_whole_tables(self, "the log-likelihood")
-        return log_likelihood(self, data, weights=weights)
+        return log_likelihood(self.subject.whole_tables("the log-likelihood"), data, weights=weights)
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write the format that the suffix names: `.bnk .bif .net .xdsl .xml .uai .prob`.
@@ -260,35 +285,38 @@ class Network(Model):
         """
         from .formats import write_network
 
-        write_network(self, path, overwrite=overwrite)
+        write_network(self.subject, path, overwrite=overwrite)
 
-    def draw(self, path: FilePath | None = None, **options: Any) -> Any:
+    def draw(self, path: FilePath | None = None, **options: Any) -> Picture | None:
         """Write the graph as `.png`, `.svg`, `.pdf` or `.dot`; without a path, return it for a notebook to show.
 
         The options are `cpds`, `posteriors`, `evidence`, `query`, `around`, `depth` and `horizontal`.
         """
         from .drawing import draw
 
-        protect(path, self.files)
-        picture = draw(self, **options)
-        return picture if path is None else picture.save(path)
+        protect(path, self.subject.files)
+        picture = draw(self.subject, **options)
+        if path is None:
+            return picture
+        picture.save(path)
+        return None
 
-    def to_pgmpy(self) -> Any:
+    def to_pgmpy(self) -> DiscreteBayesianNetwork:
         from .interop import to_pgmpy
 
-        return to_pgmpy(self)
+        return to_pgmpy(self.subject.whole_tables("pgmpy"))
 
     def to_networkx(self) -> nx.DiGraph:
         from .interop import to_networkx
 
-        return to_networkx(self)
+        return to_networkx(self.subject.model)
 
     def __repr__(self) -> str:
         from .rendering.description import summary
 
-        return f"<Network {summary(self)}>"
+        return f"<Network {summary(self.subject)}>"
 
     def _repr_svg_(self) -> str | None:
         from .drawing import notebook_picture
 
-        return notebook_picture(self)
+        return notebook_picture(self.subject)

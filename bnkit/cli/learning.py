@@ -11,7 +11,7 @@ from .. import progress
 from ..answers.answer import plain
 from ..files import protect
 from ..formats import write_network
-from ..queries.tables_only import require_whole_tables
+from ..queryable import PlainNetwork
 from ..rendering import description
 from . import options, terminal
 
@@ -49,13 +49,13 @@ def fit(model: str, data: str, output: str | None, as_json: bool, **choices: Any
     """
     from .. import learning
 
-    network = options.open_model(model)
-    require_whole_tables(network, "fitting")
+    subject = options.open_model(model).subject
+    tables = subject.whole_tables("fitting")
     output = output or f"{options.stem_of(model)}-fitted.bnk"
-    protect(output, [model, data, *network.files])
+    protect(output, [model, data, *subject.files])
     with progress.task("Fitting"):
-        result = learning.fit(network, data, **_chosen(choices))
-    _report(result, output, as_json=as_json)
+        result = learning.fit(tables, data, **_chosen(choices))
+    _report(result._replace(model=subject.derived(result.model).model), output, as_json=as_json)
 
 
 @click.command()
@@ -83,7 +83,7 @@ def _chosen(choices: dict[str, Any]) -> dict[str, Any]:
 
 
 def _report(result: Fit, output: str, *, as_json: bool) -> None:
-    write_network(result.model, output)
+    write_network(PlainNetwork(result.model), output)
     terminal.tell(f"Wrote {output}: {description.size(result.model)}")
     if as_json:
         arcs = [(parent, name) for name, node in result.model.node.items() for parent in node.parents]

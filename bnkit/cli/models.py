@@ -30,7 +30,7 @@ def compile(model: str, output: str | None, seed: int | None, pick: int | None, 
         protect(output, [model])
     with progress.task(f"Writing {output}"):
         network.save(output)
-    terminal.tell(f"Wrote {output}: {description.size(network)}")
+    terminal.tell(f"Wrote {output}: {description.size(network.subject.model)}")
     if as_json:
         terminal.show_json({"output": output, "nodes": len(network.nodes), "arcs": len(network.arcs)})
 
@@ -47,11 +47,11 @@ def show(model: str, names: tuple[str, ...], brief: bool, seed: int | None, pick
 
     Long tables are cut short, unless their nodes are named.
     """
-    network = options.open_model(model, seed, pick)
+    subject = options.open_model(model, seed, pick).subject
     if as_json:
-        terminal.show_json(description.as_json(network, names, brief=brief))
+        terminal.show_json(description.as_json(subject, names, brief=brief))
     else:
-        terminal.show_lines(description.as_lines(network, names, brief=brief, colour=terminal.in_colour(sys.stdout)))
+        terminal.show_lines(description.as_lines(subject, names, brief=brief, colour=terminal.in_colour(sys.stdout)))
 
 
 @click.command()

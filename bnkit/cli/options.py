@@ -42,8 +42,11 @@ plot_format = click.option(
 
 
 def open_model(source: str, seed: int | None = None, pick: int | None = None) -> Network:
+    """For a command that needs the model's network, which a program is refused for not having."""
     with progress.task(f"Reading {source}"):
-        return loading.load(source, seed=seed, query=pick)
+        subject = loading.open_model(source, seed, pick)
+        _ = subject.model
+    return Network(subject)
 
 
 def stem_of(path: str) -> str:

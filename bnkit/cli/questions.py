@@ -62,20 +62,18 @@ def query(
         raise click.UsageError(problem.message) from None
     if model is not None and text is None and _is_query(model):
         model, text = None, model
-    try:
-        network = options.open_model(_newest_compiled() if model is None else model, settings.seed, pick)
-    except BnkitError as problem:
-        if model is None or explain or settings.method != "exact" or not problem.may_be_sampled:
-            raise
-        network = loading.outline(model, seed=settings.seed, query=pick)
-    question = build_query(network, queries.parse_query(text, network) if text else None, given)
+    source = _newest_compiled() if model is None else model
+    with progress.task(f"Reading {source}"):
+        subject = loading.open_model(source, settings.seed, pick)
+        names = subject.names
+    question = build_query(names, queries.parse_query(text, names) if text else None, given)
     if explain:
-        _show_cost(queries.explain(network, question, max_memory=settings.max_memory), as_json=as_json)
+        _show_cost(subject.explain(question, settings.max_memory), as_json=as_json)
         return
     with progress.task("Answering"):
-        answer = queries.answer(network, question, settings)
+        answer = subject.answer(question, settings)
     terminal.show_answer(answer, as_json=as_json)
-    save_plots([answer], plots, options.stem_of(model or network.name), plot_format)
+    save_plots([answer], plots, options.stem_of(model or subject.model.name), plot_format)
 
 
 @click.command()

@@ -10,14 +10,13 @@ from itertools import chain, islice
 
 import click
 
-from .. import progress, queries
+from .. import progress
 from ..errors import BnkitError, BnkitWarning
 from ..files import atomic_write, protect
 from ..queries.arguments import build_query
-from ..queries.atoms import with_atoms
 from ..queries.methods import SAMPLERS
 from ..queries.names import Vocabulary, with_nodes_for
-from ..queries.tables_only import condition
+from ..queries.syntax import EVERY_MARGINAL
 from . import options, row_text, terminal
 
 _MOST_PROBLEMS = 20
@@ -52,23 +51,23 @@ def sample(
 
     Likelihood weighting adds the column log_weight.
     """
-    from ..queries.source_rows import continuous_columns
     from ..sampling import Sampler, checked_count, weight_column
 
-    network = options.open_model(model, seed, pick)
-    protect(output, [model, *network.files])
-    question = build_query(network, None, given)
-    if drawn := continuous_columns(network, question, checked_count(count), method, seed, columns):
+    subject = options.open_model(model, seed, pick).subject
+    protect(output, [model, *subject.files])
+    question = build_query(subject.names, None, given)
+    if method == "exact" and (drawn := subject.source_draws(question, checked_count(count), seed, columns)):
         _write(row_text.samples(*row_text.as_samples(drawn), method, as_json=as_json), output)
         return
-    changed, evidence, weights = condition(with_atoms(network, question, columns), question, "sampling", samples=True)
+    subject, context = subject.prepared(question, columns, sampling=True)
+    changed, evidence, weights = subject.conditioned(question, context, "sampling")
     vocabulary = Vocabulary.of(changed)
     chosen = [name for word in columns for name in vocabulary.expand(word)]
     names = list(dict.fromkeys(chosen or vocabulary.visible or vocabulary.shown_constants))
     if not names:
         raise BnkitError("the model has no variables to sample")
     changed = with_nodes_for(changed, names)
-    sampler = Sampler(changed, names, evidence, weights, method, seed, max_memory)
+    sampler = Sampler(changed, names, evidence, weights, method, seed, max_memory, context.cycles)
     blocks = (block for block in sampler.blocks(checked_count(count)) if block.states.size)
     # Evidence that is too rare shows before the first rows, so nothing is written then.
     rows = chain(list(islice(blocks, 1)), blocks)
@@ -95,13 +94,13 @@ def predict(
     from ..data import read_csv, row_error
     from ..inference.prediction import predict_proba
 
-    opened = options.open_model(model, pick=pick)
+    opened = options.open_model(model, pick=pick).subject
     protect(output, [model, data, *opened.files])
-    network = with_atoms(opened, None, [target])
-    Vocabulary.of(network).node(target)  # a wrong name is reported before a long read
+    subject = opened.including(EVERY_MARGINAL, [target])
+    subject.names.node(target)  # a wrong name is reported before a long read
     with progress.task(f"Reading {data}"):
-        frame = read_csv(data, names=network.node)
-    changed, target = queries.prediction_target(network, target, frame)
+        frame = read_csv(data, names=subject.model.node)
+    changed, target = subject.for_prediction(target, frame)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no answer for", BnkitWarning)  # the rows are listed below, each at its line
         posteriors = predict_proba(changed, frame, target, max_memory=max_memory)

@@ -53,7 +53,7 @@ def blanket(model: str, name: str, as_json: bool) -> None:
 
 
 def _names(network: Network, text: str) -> list[str]:
-    query = parse_query(text, network)
+    query = parse_query(text, network.subject.names)
     names = [target.text for target in query.targets if isinstance(target, Name)]
     if query.given or len(names) < len(query.targets):
         raise BnkitError(f"d-separation takes names without states, not '{text}'")

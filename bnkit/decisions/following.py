@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ..inference.posteriors import NO_EVIDENCE, impossible
 from ..model import Model, Node, Weight
 from .diagram import blind
 from .policies import Policy, solve
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def following_best(
@@ -53,7 +56,7 @@ def following_best(
     return _settled(model, policies), "; ".join(notes)
 
 
-def for_rows(model: Model, target: str, frame: Any) -> Model:
+def for_rows(model: Model, target: str, frame: pd.DataFrame) -> Model:
     """The network for predicting from a frame, which gives either every decision in every row or none at all."""
     from ..data import encode
 

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..answers import Decisions
-from ..errors import BnkitError, UnsupportedError, listing
+from ..errors import BnkitError, listing
 from ..inference.posteriors import NO_EVIDENCE
 from ..model import Model, Node, Weight
 from ..model.recall import forgotten
-from ..queries.atoms import with_atoms
-from ..queries.conditions import Conditions, intervene
+from ..queries.conditions import Conditions, Context
 from ..queries.syntax import Query
 from .following import with_findings
 from .policies import Policy, solve
@@ -27,8 +26,6 @@ def decide(
     """The strategy with the highest expected utility given the evidence, and the next best."""
     if not (model.decisions or model.utilities):
         raise BnkitError("this model has no decisions and no utilities")
-    for name, reason in model.coarse.items():
-        raise UnsupportedError(f"decisions need whole tables, but '{name}' {reason}")
     if not (isinstance(runners_up, int) and 0 <= runners_up <= MAX_RUNNERS_UP):
         raise BnkitError(f"the number of runners-up must be a whole number from 0 to {MAX_RUNNERS_UP:,}")
     found, idle, swaying = solve(with_findings(model, evidence, weights), 1 + runners_up)
@@ -41,10 +38,9 @@ def decide(
     return Decisions(best, utility, runners_up=others, notes=notes)
 
 
-def decide_given(model: Model, query: Query, runners_up: int) -> Decisions:
-    """`decide` under a query's conditions."""
-    model = with_atoms(model, query)
-    conditions = Conditions(intervene(model, query.interventions), query, model)
+def decide_given(model: Model, query: Query, context: Context, runners_up: int) -> Decisions:
+    """`decide` under the conditions of a query whose interventions have already been made."""
+    conditions = Conditions(model, query, context)
     answer = decide(*conditions.ready(deciding=True), runners_up=runners_up)
     label = query.conditions_text and f"given {query.conditions_text}"
     return answer.with_details(label=label, notes=[*answer.notes, *conditions.terms.notes])

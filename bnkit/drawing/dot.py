@@ -12,6 +12,7 @@ import graphviz
 from ..answers import Answer, Continuous, Distribution
 from ..errors import listing
 from ..model import Model, Node, Utility
+from ..model.compiled import Sketch
 from ..rendering.description import choices_of, cpd_rows, utility_rows
 from ..rendering.html import BAR_COLOUR
 from ..rendering.layouts import shown_states
@@ -40,6 +41,7 @@ _AUXILIARY = _Look("#f4f5f7", "#9aa5b1", "#9aa5b1")
 
 class Scene(NamedTuple):
     model: Model
+    sketches: Mapping[str, Sketch]
     shown: Sequence[str]
     observed: Mapping[str, str]
     """The label of each observed node's state."""
@@ -125,10 +127,10 @@ def _attributes(scene: Scene, node: Node) -> dict[str, str]:
     if scene.cpds and is_decision:
         parts.append(_remark(f"decide: {listing(choices_of(scene.model, node))}"))
     elif scene.cpds:
-        coarse = scene.model.coarse.get(node.name)
+        sketch = scene.sketches.get(node.name)
         parts.append(
-            _remark(coarse)
-            if coarse
+            _remark(sketch.value)
+            if sketch
             else _table(cpd_rows(scene.model, node, _MOST_ROWS, _MOST_COLUMNS), len(node.parents))
         )
     if node.name in scene.posteriors:

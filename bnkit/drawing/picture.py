@@ -12,10 +12,10 @@ from ..files import FilePath, atomic_write, protect_link, suffix_of
 from ..model import Model
 from ..queries import structure
 from ..queries.arguments import Evidence, build_query, names_of
-from ..queries.atoms import with_atoms
-from ..queries.conditions import Conditions, intervene, settled_part
+from ..queries.conditions import Conditions, without_conditions_on
 from ..queries.names import Vocabulary
 from ..queries.syntax import Name, Query, names_in
+from ..queryable import CompiledProgram, Queryable
 from .dot import Scene, as_dot
 from .layout import HOW_TO_DRAW_A_PART, render
 
@@ -51,7 +51,7 @@ class Picture:
 
 
 def draw(
-    model: Model,
+    subject: Queryable,
     *,
     cpds: bool = False,
     posteriors: bool = False,
@@ -66,13 +66,14 @@ def draw(
     `query` keeps the part that bears on a query. `around` keeps the nodes within `depth` arcs of the named ones, and
     `depth` alone does so for the query's targets.
     """
-    question = build_query(model, query, evidence)
-    model = with_atoms(model, question, names_of(around))
-    changed = intervene(model, question.interventions)
+    question = build_query(subject.names, query, evidence)
+    before = subject.including(question, names_of(around))
+    after = before.intervened(question.interventions)
+    model, changed, context = before.model, after.model, after.context(before)
     vocabulary = Vocabulary.of(changed)
     targets = [name for word in names_in(*question.targets) for name in vocabulary.expand(*word)]
     intervened = frozenset(Vocabulary.of(model).resolve(*name) for name, _ in question.interventions)
-    kept = structure.bearing_on(changed, question)
+    kept = structure.bearing_on(changed, question, context)
     if centres := names_of(around) or (targets if depth is not None else []):
         kept &= structure.within(changed, centres, 2 if depth is None else depth)
     elif depth is not None:
@@ -86,11 +87,14 @@ def draw(
     ]
     kept |= {parent for parent, _ in folded}
     shown = [name for name in changed.node if name in kept]
-    observed = dict(changed.evidence) | Conditions(changed, settled_part(changed, question), model).evidence
-    bars = _posteriors(model, changed, question, shown) if posteriors and shown else Marginals({})
+    # A sketched table cannot tell what a condition on its node means.
+    readable = without_conditions_on(after.sketches, question, vocabulary)
+    observed = dict(changed.evidence) | Conditions(changed, readable, context).evidence
+    bars = _posteriors(before, after, question, shown) if posteriors and shown else Marginals({})
     caption = _caption(changed, question, len(shown), has_query=query is not None)
     scene = Scene(
         changed,
+        after.sketches,
         shown,
         observed={name: changed.node[name].labels[state] for name, state in observed.items() if name in kept},
         targets=frozenset(targets),
@@ -104,20 +108,23 @@ def draw(
     return Picture(as_dot(scene), len(shown))
 
 
-def notebook_picture(model: Model) -> str | None:
+def notebook_picture(subject: Queryable) -> str | None:
     """The DAG as SVG, or None if it is too large to take in."""
+    if isinstance(subject, CompiledProgram) and not subject.has_network:
+        return None
+    model = subject.model
     arcs = sum(len(node.parents) for node in model.node.values())
     if len(model.node) + len(model.weights) > _MAX_NOTEBOOK_NODES or arcs > 2 * _MAX_NOTEBOOK_NODES:
         return None
-    return draw(model)._repr_svg_()
+    return draw(subject)._repr_svg_()
 
 
-def _posteriors(model: Model, changed: Model, question: Query, shown: list[str]) -> Marginals:
-    if changed.coarse:
-        result = queries.answer(model, question._replace(kind="marginals", targets=(), text=""))
+def _posteriors(before: Queryable, after: Queryable, question: Query, shown: list[str]) -> Marginals:
+    if after.sketches:
+        result = before.answer(question._replace(kind="marginals", targets=(), text=""), queries.Settings())
     else:
         wanted = question._replace(kind="marginals", targets=tuple(map(Name, shown)))
-        result = queries.answer_from_tables(changed, wanted, original=model)
+        result = queries.answer_from_tables(after.model, wanted, after.context(before))
     assert isinstance(result, Marginals)
     return result
 

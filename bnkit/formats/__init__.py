@@ -8,9 +8,10 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-from ..errors import BnkitError
+from ..errors import BnkitError, UnsupportedError
 from ..files import FilePath, protect, suffix_of
 from ..model import Model
+from ..queryable import CompiledProgram, PlainNetwork, Queryable
 
 _READERS = {
     ".bnk": "bnk",
@@ -28,20 +29,28 @@ SUFFIXES = tuple(_READERS)
 """What `read_network` takes. `write_network` also takes `.prob`, and both take `.gz` after the suffix."""
 
 
-def read_network(path: FilePath) -> Model:
-    model: Model = _module(path, _READERS).read(os.fspath(path))
-    return model.made_from(os.fspath(path))
+def read_network(path: FilePath) -> Queryable:
+    """A plain network, or a compiled program if the file holds its source."""
+    name = os.fspath(path)
+    found: Model | CompiledProgram = _module(name, _READERS).read(name)
+    if isinstance(found, Model):
+        return PlainNetwork(found.made_from(name))
+    return CompiledProgram(found.program, found.network._replace(model=found.model.made_from(name)))
 
 
-def write_network(model: Model, path: FilePath, *, overwrite: bool = False) -> None:
-    """Only with `overwrite` does this replace a file that the model was made from. A `.bnk` file needs no such leave
+def write_network(subject: Queryable, path: FilePath, *, overwrite: bool = False) -> None:
+    """Only with `overwrite` does this replace a file that the network was made from. A `.bnk` file needs no such leave
     to replace itself, since it loses nothing."""
-    writer = _module(path, _WRITERS)
-    if overwrite:
-        model = model.replace(read_from=())
-    else:
-        protect(path, [name for name in model.files if not suffix_of(name) == suffix_of(path) == ".bnk"])
-    writer.write(model, os.fspath(path))
+    writer, suffix = _module(path, _WRITERS), suffix_of(path)
+    if not overwrite:
+        protect(path, [name for name in subject.files if not suffix_of(name) == suffix == ".bnk"])
+    if suffix == ".bnk":
+        return writer.write(subject, os.fspath(path))
+    for name, why in subject.sketches.items():
+        raise UnsupportedError(
+            f"'{name}' {why.value}, which no table in a {suffix} file can hold; save it as .bnk instead"
+        )
+    return writer.write(subject.model.replace(read_from=()) if overwrite else subject.model, os.fspath(path))
 
 
 def _module(path: FilePath, modules: Mapping[str, str]) -> ModuleType:

@@ -15,6 +15,7 @@ from ..errors import BnkitError
 from ..files import read_text
 from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Annotations
+from ..queryable import CompiledProgram
 from ..source import Source
 from .bif_text import HIDDEN, in_quotes, mask, properties, quote, reveal, split_list, unquote
 from .draft import MAX_PARENTS, Draft
@@ -38,7 +39,7 @@ _Owner = tuple[int, int, str]
 """Where the block of a variable or of the network starts and ends, and its name."""
 
 
-def read(path: str) -> Model:
+def read(path: str) -> Model | CompiledProgram:
     text = read_text(path)
     return with_note(_Reader(Source(text, path)).network(), text, path)
 

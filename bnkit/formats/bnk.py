@@ -14,7 +14,9 @@ import numpy as np
 from ..errors import BnkitError
 from ..files import atomic_write, read_text
 from ..model import Model, Node, State, Utility, Weight, open_table
+from ..model.compiled import ProgramNetwork, Sketch
 from ..model.decision import MAX_UTILITY
+from ..queryable import CompiledProgram, Queryable
 from ..source import Source
 from . import json_values as values
 from .json_annotations import pack_annotations, unpack_annotations
@@ -46,7 +48,9 @@ _UTILITY_KEYS = frozenset(Utility._fields)
 _WEIGHT_KEYS = frozenset(Weight._fields)
 
 
-def write(model: Model, path: str) -> None:
+def write(subject: Queryable, path: str) -> None:
+    model = subject.model
+    program = subject.program if isinstance(subject, CompiledProgram) else None
     states = _Pool(values.pack_states, _typed_key)
     tables = _Pool(values.pack_array, lambda table: (table.dtype, table.shape, table.tobytes()))
     document = {
@@ -56,7 +60,7 @@ def write(model: Model, path: str) -> None:
         "evidence": {name: int(state) for name, state in model.evidence.items()},
         "result": model.result,
         "constants": values.pack_constants(model.constants),
-        "coarse": dict(model.coarse),
+        "coarse": {name: why.value for name, why in subject.sketches.items()},
         "unsettable": model.unsettable,
         "lacks_arcs": model.lacks_arcs,
         "nodes": [
@@ -72,7 +76,7 @@ def write(model: Model, path: str) -> None:
         "states": states.packed,
         "tables": tables.packed,
         "annotations": pack_annotations(model),
-        "program": model.program and values.pack_program(portable(model.program, path)),
+        "program": program and values.pack_program(portable(program, path)),
     }
     with atomic_write(path) as file:
         file.write("{\n")
@@ -80,11 +84,11 @@ def write(model: Model, path: str) -> None:
             ",\n".join(f'"{key}": {values.dumps(value)}' for key, value in document.items() if value or key == "name")
         )
         file.write("\n}\n")
-    if model.program:
-        report_embedded(model.program, path)
+    if program:
+        report_embedded(program, path)
 
 
-def read(path: str) -> Model:
+def read(path: str) -> Model | CompiledProgram:
     text = read_text(path)
     try:
         document = json.loads(text)
@@ -98,7 +102,14 @@ def read(path: str) -> Model:
         version = f"format version {str(document.get('version'))[:20]}"
         raise BnkitError(f"'{path}' has {version}, but this bnkit reads version {VERSION}; a newer one may read it")
     with values.checking(f"'{path}' is not a valid .bnk file"):
-        return _unpack_model(known_keys(document, _MODEL_KEYS), path)
+        model = _unpack_model(known_keys(document, _MODEL_KEYS))
+        sketches = {name: Sketch(phrase) for name, phrase in typed(document.get("coarse", {}), dict).items()}
+        if "program" in document:
+            program = located(values.unpack_program(document["program"]), path)
+            return CompiledProgram(program, ProgramNetwork(model, sketches))
+        if sketches:
+            raise ValueError("it has coarse nodes, but not the program that they stand for")
+        return model
 
 
 class _Pool:
@@ -142,7 +153,7 @@ def _pack_node(node: Node, states: _Pool, tables: _Pool | None) -> dict[str, Any
     return packed
 
 
-def _unpack_model(document: dict[str, Any], path: str) -> Model:
+def _unpack_model(document: dict[str, Any]) -> Model:
     states = dict(enumerate(map(values.unpack_states, typed(document.get("states", []), list))))
     tables = dict(enumerate(map(values.unpack_array, typed(document.get("tables", []), list))))
     nodes = typed(document.get("nodes", []), list)
@@ -156,8 +167,6 @@ def _unpack_model(document: dict[str, Any], path: str) -> Model:
         name=typed(document.get("name", "network"), str),
         result=strings(document.get("result", [])),
         constants=values.unpack_constants(document.get("constants", {})),
-        program=located(values.unpack_program(document["program"]), path) if "program" in document else None,
-        coarse={name: typed(reason, str) for name, reason in typed(document.get("coarse", {}), dict).items()},
         unsettable=strings(document.get("unsettable", [])),
         lacks_arcs=typed(document.get("lacks_arcs", False), bool),
         decisions=decisions,

@@ -45,7 +45,8 @@ class Format(NamedTuple):
 
 
 def export(model: Model, path: str, form: Format) -> None:
-    check_tables_suffice(model, form.title, has_decisions=form.recall is not None)
+    if form.recall is None:
+        refuse_decisions(model, form.title)
     if form.recall and (clause := forgotten(model)):
         raise UnsupportedError(f"{clause}, but in {form.title} decisions never forget; save it as .net, .xml or .bnk")
     model = model if form.recall else with_recall_as_arcs(model)
@@ -102,11 +103,9 @@ def export(model: Model, path: str, form: Format) -> None:
         warnings.warn(message, BnkitWarning, stacklevel=2)
 
 
-def check_tables_suffice(model: Model, title: str, *, has_decisions: bool = False) -> None:
-    if (model.decisions or model.utilities) and not has_decisions:
+def refuse_decisions(model: Model, title: str) -> None:
+    if model.decisions or model.utilities:
         raise UnsupportedError(f"{title} cannot hold decisions or utilities; save it as .bnk, .xdsl, .net or .xml")
-    for name, reason in model.coarse.items():
-        raise UnsupportedError(f"'{name}' {reason}, which a table in {title} cannot hold; {_KEEP_WHOLE}")
 
 
 def check_size(model: Model, title: str) -> None:

@@ -14,6 +14,7 @@ from ..errors import BnkitWarning
 from ..files import read_text
 from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Annotations
+from ..queryable import CompiledProgram
 from ..source import Source
 from .draft import Draft
 from .export import Format, export, families, identifier, row_texts
@@ -31,7 +32,7 @@ _Starts = list[tuple[str, int]]
 """Where a run of attributes starts, after the name of their owner."""
 
 
-def read(path: str) -> Model:
+def read(path: str) -> Model | CompiledProgram:
     text = read_text(path)
     return with_note(_Reader(Source(text, path)).network(), text, path)
 

@@ -16,7 +16,9 @@ import numpy as np
 
 from ..model import Model, Node, Utility, Weight
 from ..model.annotations import NETWORK, Annotation, Annotations
+from ..model.compiled import ProgramNetwork
 from ..model.matching import states_of
+from ..queryable import CompiledProgram
 from . import json_values as values
 from .json_values import strings, typed
 
@@ -28,7 +30,7 @@ _NOTE_KEYS = frozenset(
 )
 
 
-def with_note(model: Model, text: str, path: str) -> Model:
+def with_note(model: Model, text: str, path: str) -> Model | CompiledProgram:
     """`model` with what bnkit noted in the file's `text`, if it wrote the file."""
     note = NOTE_MARK in text and re.search(rf"(?m)^[^\S\n]*(?://|%|<!--)\s*{NOTE_MARK}\s(\{{.*\}}).*", text)
     if not note:
@@ -36,7 +38,7 @@ def with_note(model: Model, text: str, path: str) -> Model:
     return _restore(model, note[1], text[note.end() :], path)
 
 
-def _restore(model: Model, text: str, body: str, path: str) -> Model:
+def _restore(model: Model, text: str, body: str, path: str) -> Model | CompiledProgram:
     """The model that was exported, from what a reader made of the file. `body` is the text after the note."""
     with values.checking(f"the bnkit comment in '{path}' does not fit the file"):
         note = values.known_keys(json.loads(text.replace("\xa0", " ")), _NOTE_KEYS)
@@ -53,14 +55,13 @@ def _restore(model: Model, text: str, body: str, path: str) -> Model:
         unedited = "program" in note and note["checksum"] == _checksum(body)
         options, titles = (typed(note.get(key, {}), dict) for key in ("options", "utilities"))
         observed = {name: _index(model.node[name], label) for name, label in note.get("evidence", {}).items()}
-        return Model(
+        restored = Model(
             [_restored(model.node[name], lost.get(name, {}), names) if lost else model.node[name] for name in order],
             evidence={names[name]: state for name, state in (observed | dict(model.evidence)).items()},
             weights=[Weight((), np.array(log_scale))] if log_scale else [],
             name=typed(note.get("name", model.name), str),
             result=result if known.issuperset(result) else (),
             constants=constants,
-            program=values.unpack_program(note["program"])._replace(path=None) if unedited else None,
             decisions={names[name]: strings(options.get(name, [])) for name in model.decisions},
             utilities=[
                 Utility(typed(titles.get(name, name), str), tuple(map(names.__getitem__, parents)), table)
@@ -71,6 +72,9 @@ def _restore(model: Model, text: str, body: str, path: str) -> Model:
             unsettable=strings(note.get("unsettable", [])),
             annotations=Annotations(lambda: renamed_annotations(model.annotations, titles | names)),
         )
+        if not unedited:
+            return restored
+        return CompiledProgram(values.unpack_program(note["program"])._replace(path=None), ProgramNetwork(restored))
 
 
 def renamed_annotations(annotations: Mapping[str, Annotation], names: Mapping[str, str]) -> dict[str, Annotation]:

@@ -14,7 +14,7 @@ from ..errors import BnkitWarning, LimitError
 from ..files import atomic_write
 from ..languages import checked_program
 from ..model import Model, Node, State, Weight, spell
-from .export import check_tables_suffice, distinct
+from .export import distinct, refuse_decisions
 
 MAX_ROWS = 1_000_000
 
@@ -27,7 +27,7 @@ _FULL_ROWS = 4
 
 
 def write(model: Model, path: str) -> None:
-    check_tables_suffice(model, "a PROB program")
+    refuse_decisions(model, "a PROB program")
     rows = sum(prod(node.table.shape[: len(node.parents)]) for node in model.node.values())
     if rows + sum(weight.log_table.size for weight in model.weights) > MAX_ROWS:
         raise LimitError(f"the tables have over {MAX_ROWS:,} rows, too many for a program; save it as .bnk instead")

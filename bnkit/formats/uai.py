@@ -18,7 +18,7 @@ from ..files import atomic_write, protect, read_text
 from ..model import FloatArray, Model, Weight
 from ..source import Position, Source
 from .draft import Draft
-from .export import check_size, check_tables_suffice, plain_weights, row_texts
+from .export import check_size, plain_weights, refuse_decisions, row_texts
 from .normalisation import BadRowError, first_parent_fastest, normalised
 
 MAX_STATES = 1 << 22
@@ -107,7 +107,7 @@ def read(path: str) -> Model:
 
 
 def write(model: Model, path: str) -> None:
-    check_tables_suffice(model, "UAI")
+    refuse_decisions(model, "UAI")
     check_size(model, "UAI")
     position = {name: number for number, name in enumerate(model.node)}
     evidence = "".join([str(len(model.evidence)), *(f" {position[name]} {at}" for name, at in model.evidence.items())])

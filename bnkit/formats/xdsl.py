@@ -13,6 +13,7 @@ import numpy as np
 from ..model import FloatArray, Model, Node
 from ..model.annotations import Annotation, Annotations, Gate, Markup
 from ..model.decision import MAX_UTILITY
+from ..queryable import CompiledProgram
 from .draft import Draft
 from .export import Format, export, identifier, row_texts
 from .noisy import chain_of, noisy_max
@@ -28,7 +29,7 @@ _REFUSED = {
 }
 
 
-def read(path: str) -> Model:
+def read(path: str) -> Model | CompiledProgram:
     document = Document(path, "smile", unread="extensions")
     root = document.root
     draft = Draft(document.locate)

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 from ..model import Model
 from ..model.annotations import NETWORK, Annotation, Annotations
+from ..queryable import CompiledProgram
 from .draft import Draft
 from .export import Format, export, families, row_texts
 from .notes import with_note
@@ -15,7 +16,7 @@ from .properties import as_annotation, as_properties, observe, split_property
 from .xml_text import COMMENT, DECLARATION, Document, escape, escape_prose, safe_text, words
 
 
-def read(path: str) -> Model:
+def read(path: str) -> Model | CompiledProgram:
     document = Document(path, "BIF")
     draft = Draft(document.locate)
     networks = document.root.findall("NETWORK")

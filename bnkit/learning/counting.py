@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..data import encode, read_csv, row_error
 from ..data.encoding import distinct_cells, with_decimal_point
-from ..errors import BnkitError, UnsupportedError, suggest
+from ..errors import BnkitError, suggest
 from ..model import FloatArray, IntArray, Model
 from ..model.matching import fold
 
@@ -92,8 +92,6 @@ def frame_and_weights(data: Any, weights: Any, names: Collection[str] = ()) -> t
 
 def rows_for(model: Model, frame: pd.DataFrame, weights: FloatArray | None) -> Rows:
     """The rows that have weight and observe something."""
-    for name, reason in model.coarse.items():
-        raise UnsupportedError(f"'{name}' {reason}; learning needs a network whose nodes all have finite tables")
     encoded = encode(model, frame)
     encoded.raise_first(frame)
     rows = Rows(dict(zip(encoded.columns, encoded.codes.T, strict=True)), weights, np.arange(len(frame)))

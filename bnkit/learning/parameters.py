@@ -87,7 +87,7 @@ def fit_rows(
     _report(model, learner.relevant, {} if smoothing else counts)
     if not converged:
         _note(f"EM has not converged after {steps} steps; allow more")
-    fitted = model.without_program(nodes=_with_tables(model.node.values(), tables))
+    fitted = model.replace(nodes=_with_tables(model.node.values(), tables))
     if "file" in frame.attrs:
         fitted = fitted.made_from(frame.attrs["file"])
     return Fit(fitted, likelihood, len(rows.positions), steps, converged)

@@ -12,7 +12,10 @@ from .model import Model
 
 
 class Sketch(Enum):
-    """Why a node's table only sketches its variable. Each value is a phrase that follows the node's name."""
+    """Why a node's table only sketches its variable. Each value is a phrase that follows the node's name.
+
+    `.bnk` files hold these phrases, so each must stay readable.
+    """
 
     CUT = "has infinitely many values"
     CONTINUOUS = "is continuous"

@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 from .node import IntArray
 
-DENSE = "lies on a cycle of rules that is too dense for exact answers"
-"""The reason in `Model.coarse` for each atom of such a cycle. Its table only holds the place."""
-
 
 class Cycle(NamedTuple):
-    """A compiler leaves a list of these in the model's cache, under this class."""
+    """The tables of its atoms only hold their places. A sampler draws the inputs, and the rules give the atoms."""
 
     atoms: tuple[str, ...]
     inputs: tuple[str, ...]

@@ -11,16 +11,13 @@ from ..errors import BnkitError, UnsupportedError
 from .annotations import Annotations
 from .decision import Utility
 from .node import Node, Weight
-from .program import Program
 from .states import State
 
-CUT = "has infinitely many values"
-"""The reason in `Model.coarse` for a node whose support was cut."""
 _UNANNOTATED = Annotations()
 
 
 class Model:
-    """Nodes, with what is observed about them. `bnkit.Network` adds the methods that users call.
+    """Nodes, with what is observed about them.
 
     The model stands for the product of its CPDs and `weights`, restricted to `evidence` and normalised.
     Construction checks the structure; whoever makes a table checks its numbers.
@@ -38,10 +35,6 @@ class Model:
     """The nodes or constants that a program returns; several make a tuple."""
     constants: Mapping[str, State]
     """A program's variables whose final value is not random. Queries treat them as nodes with one state."""
-    program: Program | None
-    coarse: Mapping[str, str]
-    """Nodes whose tables do not tell the whole story, each with the reason, as a phrase that follows its name:
-    "is continuous", "has infinitely many values". Questions about such a model go back to its `program`."""
     lacks_arcs: bool = False
     """Whether the compiler could not keep an arc from all that the program reads. The distribution is still right."""
     unsettable: tuple[str, ...] = ()
@@ -69,8 +62,6 @@ class Model:
         name: str = "network",
         result: Iterable[str] = (),
         constants: Mapping[str, State] | None = None,
-        program: Program | None = None,
-        coarse: Mapping[str, str] | None = None,
         lacks_arcs: bool = False,
         unsettable: Iterable[str] = (),
         decisions: Mapping[str, tuple[str, ...]] | None = None,
@@ -88,8 +79,6 @@ class Model:
             name=name,
             result=tuple(result),
             constants=MappingProxyType(dict(constants or {})),
-            program=program,
-            coarse=MappingProxyType(dict(coarse or {})),
             annotations=annotations,
             read_from=tuple(read_from),
             lacks_arcs=lacks_arcs,
@@ -113,8 +102,6 @@ class Model:
             "name": self.name,
             "result": self.result,
             "constants": dict(self.constants),
-            "program": self.program,
-            "coarse": dict(self.coarse),
             "lacks_arcs": self.lacks_arcs,
             "unsettable": self.unsettable,
             "decisions": dict(self.decisions),
@@ -135,19 +122,9 @@ class Model:
         return model
 
     @property
-    def files(self) -> tuple[str, ...]:
-        """Every file that it or its program was made from."""
-        return self.read_from + (self.program.files if self.program else ())
-
-    @property
     def returned_constants(self) -> dict[str, State]:
         """The constants in the result. The others are no part of the network, and may be cells of private data."""
         return {name: self.constants[name] for name in self.result if name in self.constants}
-
-    def without_program(self, **changes: Any) -> Self:
-        """Like `replace`, for changes after which the program no longer describes the network."""
-        constants = self.returned_constants if self.program and self.program.data else self.constants
-        return self.replace(program=None, constants=constants, read_from=self.files, **changes)
 
     def require_arcs(self, purpose: str) -> None:
         if self.lacks_arcs:

@@ -46,6 +46,10 @@ class Node(NamedTuple):
         return (self.table[..., None] == np.arange(len(self.states))).astype(np.float64)
 
 
+Column: TypeAlias = tuple[Node, np.ndarray]
+"""Draws of a variable: floats if it is continuous, and else indices among the node's states."""
+
+
 class Weight(NamedTuple):
     """A factor that multiplies the joint distribution: a likelihood, a score or a constraint.
 

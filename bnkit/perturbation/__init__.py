@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..errors import BnkitError
-from ..model import Model, Program
+from ..queryable import CompiledProgram, Queryable
 
 if TYPE_CHECKING:
     from ..answers.sensitivity import Gradient, Sensitivity
@@ -18,7 +18,7 @@ SHARE = 0.1
 
 
 def analyse(
-    subject: Model | Program,
+    subject: Queryable,
     query: Query | None,
     *,
     eps: float | None = None,
@@ -29,19 +29,12 @@ def analyse(
     if eps is not None and not (isinstance(eps, int | float) and eps and math.isfinite(eps)):
         raise BnkitError(f"eps must be a finite number other than 0, not {eps!r}")
     places = [str(at)] if isinstance(at, str | int) else list(map(str, at))
-    program = subject if isinstance(subject, Program) else subject.program
-    if program is None or entries:
+    if entries or not isinstance(subject, CompiledProgram):
         from .networks import gradient
 
-        assert isinstance(subject, Model)
         if places:
             raise BnkitError("lines and columns pick the parameters of a program, not the entries of a network")
         return gradient(subject, query, eps)
     from .programs import sensitivity
 
-    if query is not None and query.interventions:
-        from ..queries.conditions import intervened_program
-
-        assert isinstance(subject, Model)
-        program, query = intervened_program(subject, query.interventions), query._replace(interventions=())
-    return sensitivity(program, query, eps, places)
+    return sensitivity(subject.recompiled(query.interventions if query else ()), query, eps, places)

@@ -17,11 +17,10 @@ from ..answers.sensitivity import Entry, Gradient
 from ..errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
 from ..model import FloatArray, Model, Node, Weight
 from ..model.matching import truth_of
-from ..queries.atoms import with_atoms
-from ..queries.conditions import Conditions, intervene
+from ..queries.conditions import Conditions
 from ..queries.syntax import Name, Operation, Query, is_event
-from ..queries.tables_only import require_whole_tables
 from ..queries.terms import TermBuilder
+from ..queryable import CompiledProgram, Queryable
 from . import SHARE
 
 MOST_STATES = 64
@@ -29,15 +28,15 @@ _MOST_DENSE = 1 << 16
 _ROUNDING = 1e-13
 
 
-def gradient(original: Model, query: Query | None, eps: float | None) -> Gradient:
+def gradient(subject: Queryable, query: Query | None, eps: float | None) -> Gradient:
     if query is None or not query.targets:
-        query = (query or Query("P"))._replace(kind="P", targets=tuple(map(Name, original.result)))
+        query = (query or Query("P"))._replace(kind="P", targets=tuple(map(Name, subject.model.result)))
     if not query.targets or query.kind not in ("P", "E"):
         raise BnkitError("the sensitivity of a network needs a probability or an expectation, such as P(x=1 | y=0)")
-    original = with_atoms(original, query)
-    model = _with_tables(intervene(original, query.interventions))
-    require_whole_tables(model, "a derivative by each CPD entry")
-    conditions = Conditions(model, query, original)
+    changed, context = subject.prepared(query)
+    model = changed.whole_tables("a derivative by each CPD entry")
+    model = model if isinstance(changed, CompiledProgram) else _with_tables(model)
+    conditions = Conditions(model, query, context)
     subjects = _subjects(conditions.terms, query)
     extended, evidence, weights = conditions.ready()
     fixed = {conditions.terms.vocabulary.node(*name).name for name, _ in query.interventions}
@@ -72,8 +71,6 @@ def gradient(original: Model, query: Query | None, eps: float | None) -> Gradien
 
 def _with_tables(model: Model) -> Model:
     """A file's deterministic CPD has entries like any other. A program's function is not a CPD that anyone wrote."""
-    if model.program:
-        return model
     functions = [n for n in model.node.values() if n.is_function and not n.auxiliary]
     dense = {n.name: n._replace(table=n.dense_table()) for n in functions if n.table.size <= _MOST_DENSE}
     return model.replace(nodes={**model.node, **dense}.values()) if dense else model

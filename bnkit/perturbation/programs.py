@@ -13,11 +13,9 @@ from .. import progress
 from ..answers import Answer, Continuous, Curve, Distribution
 from ..answers.sensitivity import METRICS, Distance, Effect, Sensitivity
 from ..errors import BnkitError, LimitError, UnsupportedError
-from ..languages import compilation_of
-from ..model import Program
 from ..model.program import Parameter
-from ..queries import Settings
 from ..queries.syntax import Query
+from ..queryable import CompiledProgram
 from ..source import Position, Source
 from . import SHARE, curves
 from .distances import Distances, distances
@@ -42,12 +40,11 @@ _ROUNDING = 1e-14
 _CURVE_POINTS = 11
 
 
-def sensitivity(program: Program, query: Query | None, eps: float | None, places: Sequence[str]) -> Sensitivity:
-    source = Source(program.text, program.name)
+def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None, places: Sequence[str]) -> Sensitivity:
+    source = program.source
 
     def solve(overrides: dict[int, float]) -> Answer:
-        changed = compilation_of(program._replace(overrides=tuple((dict(program.overrides) | overrides).items())))
-        found = changed.result() if query is None else changed.answer(query, Settings())
+        found = program.with_numbers(overrides).source_answer(query)
         if "samples" in found.diagnostics:
             raise UnsupportedError("this model has to be sampled, and the noise would hide the effect of a parameter")
         return found
@@ -56,7 +53,7 @@ def sensitivity(program: Program, query: Query | None, eps: float | None, places
     if isinstance(base, Distribution) and base.outcomes is not None and list(base.outcomes) in ([None], [()]):
         raise BnkitError("the program gives no result to measure; end it with a value or a query")
     measure = partial(distances, base, is_probability=query is not None and query.kind == "P")
-    parameters = _chosen(compilation_of(program).parameters(), source, places)
+    parameters = _chosen(program.parameters(), source, places)
     effects: dict[str, Effect] = {}
     left_out: dict[str, list[str]] = {}
     errors, shortened = [_error_of(base)], list[str]()

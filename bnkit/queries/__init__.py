@@ -1,9 +1,8 @@
 """The query language: its parser, and the way from a query to the engine and back."""
 
-from .answering import answer, answer_from_tables, explain, result_answer
+from .answering import answer, answer_from_tables, explain
 from .methods import METHODS, Settings
 from .parser import parse_conditions, parse_query
-from .tables_only import prediction_target
 
 __all__ = [
     "METHODS",
@@ -13,6 +12,4 @@ __all__ = [
     "explain",
     "parse_conditions",
     "parse_query",
-    "prediction_target",
-    "result_answer",
 ]

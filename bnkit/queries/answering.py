@@ -11,45 +11,25 @@ import numpy as np
 from .. import inference
 from ..answers import Answer, Assignment, Distribution, Marginals, Number
 from ..errors import BnkitError, LimitError, UnsupportedError
-from ..languages import compilation_of
 from ..model import Model, Node, spell
-from ..model.cycle import DENSE
 from ..model.matching import spell_typed
-from .atoms import with_atoms
-from .conditions import Conditions, intervene, intervened_program
-from .methods import SAMPLERS, Settings, posteriors
+from .conditions import TABLES_ALONE, Conditions, Context
+from .methods import SAMPLERS, Settings, Tables, posteriors
 from .syntax import Expression, Name, Operation, Query, is_event
-from .tables_only import condition, require_whole_tables
 from .terms import UNDEFINED, Term
 
-EVERY_MARGINAL = Query("marginals")
 MAX_JOINT_STATES = 1 << 27
 _EXACT = Settings()
 
 
-def answer(model: Model, query: Query | None = None, settings: Settings = _EXACT) -> Answer:
-    """Answer a query, or give every marginal."""
-    query = query or EVERY_MARGINAL
-    settings.check()
-    model = with_atoms(model, query)
-    is_exact = settings.method == "exact"
-    changed = model if model.coarse and is_exact else intervene(model, query.interventions)
-    if changed.coarse and is_exact:
-        return _answer_from_source(model, query)
-    if changed.coarse:
-        # Other methods read the tables, so those must hold the posterior.
-        condition(
-            changed,
-            query._replace(interventions=()),
-            f"the method '{settings.method}'",
-            samples=settings.method in SAMPLERS,
-        )
-    return _answer(_Question(changed, query, settings, model))
+def answer(model: Model, query: Query, settings: Settings = _EXACT, context: Context = TABLES_ALONE) -> Answer:
+    """Answer a query whose interventions have already been made."""
+    return _answer(_Question(model, query, settings, context))
 
 
-def answer_from_tables(model: Model, query: Query, *, original: Model | None = None) -> Answer:
-    """Answer as if no table were coarse, always with the log-evidence. Any interventions have already been made."""
-    question = _Question(model, query, _EXACT, original)
+def answer_from_tables(model: Model, query: Query, context: Context = TABLES_ALONE) -> Answer:
+    """Like an exact `answer`, always with the log-evidence."""
+    question = _Question(model, query, _EXACT, context)
     result = _answer(question)
     if result.log_evidence is None:
         return result.with_details(log_evidence=inference.log_evidence_of(*question.conditions.ready(())))
@@ -72,35 +52,15 @@ def _answer(question: _Question) -> Answer:
     return result.with_details(label=query.text, notes=notes)
 
 
-def result_answer(model: Model) -> Answer:
-    """The distribution of what the program returns, or every marginal if it returns nothing."""
-    if not model.result:
-        return answer_from_tables(model, EVERY_MARGINAL)
-    return answer_from_tables(model, Query("P", tuple(map(Name, model.result))))
-
-
-def explain(model: Model, query: Query | None = None, *, max_memory: int | None = None) -> inference.Cost:
+def explain(model: Model, query: Query, context: Context, max_memory: int | None) -> inference.Cost:
     """What the exact answer would cost, without computing it."""
-    query = query or EVERY_MARGINAL
-    model = with_atoms(model, query)
-    question = _Question(intervene(model, query.interventions), query, _EXACT, model)
-    if DENSE in question.model.coarse.values():
-        require_whole_tables(question.model, "a plan")
+    question = _Question(model, query, _EXACT, context)
     names = question.in_model(question.map_variables() if query.kind == "MAP" else question.variables())
     changed, evidence, weights = question.conditions.ready(names)
     if query.kind == "MAP":
         return inference.explain_most_probable(changed, names, evidence, weights, max_memory=max_memory)
     targets = None if query.kind == "marginals" else names
     return inference.explain(changed, targets, evidence, weights, max_memory=max_memory)
-
-
-def _answer_from_source(model: Model, query: Query) -> Answer:
-    if not model.program:
-        require_whole_tables(model, "without its program, a query")
-    program = intervened_program(model, query.interventions)
-    rest = None if query == EVERY_MARGINAL else query._replace(interventions=())
-    result = compilation_of(program).answer(rest, _EXACT)
-    return result.with_details(label=query.text or result.label)
 
 
 def _asks_for_probability(query: Query) -> bool:
@@ -114,11 +74,11 @@ def _conjunction(events: Sequence[Expression]) -> Expression:
 class _Question:
     """One query on its way to the engine."""
 
-    def __init__(self, model: Model, query: Query, settings: Settings, original: Model | None) -> None:
+    def __init__(self, model: Model, query: Query, settings: Settings, context: Context) -> None:
         self.model = model
         self.query = query
         self.settings = settings
-        self.conditions = Conditions(model, query, original)
+        self.conditions = Conditions(model, query, context)
         self.terms = self.conditions.terms
         self.headings: dict[str, str] = {}
         """What the user called each node that stands for an expression."""
@@ -160,14 +120,14 @@ class _Question:
                 f"the joint distribution of {len(names):,} variables has more states than the limit of "
                 f"{MAX_JOINT_STATES:,}; ask for fewer, or for marginals(...) or MAP(...) of them"
             )
-        [table], [errors], details, *_ = posteriors(self.conditions.ready(names), names, self.settings, jointly=True)
+        [table], [errors], details, *_ = self._posteriors(names, jointly=True)
         return self._defined(variables, table, errors).with_details(**details)
 
     def marginals(self) -> Answer:
         vocabulary = self.terms.vocabulary
         variables = self.variables() or list(map(vocabulary.node, (*vocabulary.visible, *vocabulary.shown_constants)))
         names = self.in_model(variables)
-        tables, errors, details, *_ = posteriors(self.conditions.ready(names), names, self.settings, jointly=False)
+        tables, errors, details, *_ = self._posteriors(names, jointly=False)
         found = dict(zip(names, zip(tables, errors, strict=True), strict=True))
         parts = [self._defined([node], *found.get(node.name, (np.ones(1), None))) for node in variables]
         return Marginals({part.variables[0].name: part for part in parts}, **details)
@@ -179,9 +139,7 @@ class _Question:
             names, cells = [self.terms.node_for(term).name], np.arange(len(values))
         else:
             names = list(term.scope)
-        [table], [errors], details, squares, unseen = posteriors(
-            self.conditions.ready(names), names, self.settings, jointly=True
-        )
+        [table], [errors], details, squares, unseen = self._posteriors(names, jointly=True)
         shares = np.bincount(cells.ravel(), weights=table.ravel(), minlength=len(values))
         possible = [(value, share) for value, share in zip(values, shares.tolist(), strict=True) if share > 0]
         if any(value is UNDEFINED for value, _ in possible):
@@ -217,6 +175,10 @@ class _Question:
             log_probability=best.log_probability,
             log_evidence=best.log_evidence,
         )
+
+    def _posteriors(self, names: Sequence[str], *, jointly: bool) -> Tables:
+        given, cycles = self.conditions.ready(names), self.conditions.context.cycles
+        return posteriors(given, names, self.settings, cycles, jointly=jointly)
 
     def _computed(self, term: Term, heading: str) -> Node:
         node = self.terms.node_for(term)

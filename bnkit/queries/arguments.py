@@ -3,37 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from ..errors import BnkitError
-from ..model import Model
+from ..model import State
 from .names import Vocabulary
 from .parser import parse_conditions, parse_query
 from .syntax import Intervention, Likelihood, Literal, Name, Operation, Query
 
 Target: TypeAlias = str | Query | Iterable[str] | None
-Evidence: TypeAlias = Mapping[str, Any] | str | None
+Evidence: TypeAlias = Mapping[str, object] | str | None
 """A state, or a set of allowed states, by name; or conditions as text: `"G=1, S=0"`."""
-ByName: TypeAlias = Mapping[str, Any] | None
+ByName: TypeAlias = Mapping[str, object] | None
 
 
 def build_query(
-    model: Model, target: Target = None, evidence: Evidence = None, do: ByName = None, likelihood: ByName = None
+    vocabulary: Vocabulary,
+    target: Target = None,
+    evidence: Evidence = None,
+    do: ByName = None,
+    likelihood: ByName = None,
 ) -> Query:
     """`target` is a query's text, a name or several names. None asks for every marginal."""
     if target is None:
         query = Query("marginals")
     elif isinstance(target, Query):
         query = target
-    elif isinstance(target, str) and not Vocabulary.of(model).knows(target):
-        query = parse_query(target, model)
+    elif isinstance(target, str) and not vocabulary.knows(target):
+        query = parse_query(target, vocabulary)
     else:
         names = names_of(target)
         query = Query("P" if names else "marginals", tuple(map(Name, names)))
     if isinstance(evidence, str):
-        more = parse_conditions(evidence, model)
+        more = parse_conditions(evidence, vocabulary)
     else:
         more = Query("marginals", given=tuple(_condition(*pair) for pair in _pairs(evidence, "evidence")))
     settings = (Intervention(Name(name), _literal(value)) for name, value in _pairs(do, "do"))
@@ -60,7 +64,7 @@ def _label(query: Query, conditions: str) -> str:
     return f"{text[:-1]}{',' if query.conditions_text else ' |'} {conditions}{text[-1]}"
 
 
-def _pairs(argument: Any, what: str) -> list[tuple[str, Any]]:
+def _pairs(argument: ByName, what: str) -> list[tuple[str, object]]:
     if argument is None:
         return []
     if not hasattr(argument, "items"):
@@ -68,11 +72,11 @@ def _pairs(argument: Any, what: str) -> list[tuple[str, Any]]:
     return [(str(name), value) for name, value in argument.items()]
 
 
-def _literal(value: Any) -> Literal:
-    return Literal(value.item() if isinstance(value, np.generic) else value)
+def _literal(value: object) -> Literal:
+    return Literal(cast(State, value.item() if isinstance(value, np.generic) else value))
 
 
-def _condition(name: str, value: Any) -> Operation:
+def _condition(name: str, value: object) -> Operation:
     if not isinstance(value, set | frozenset | range):
         return Operation("=", (Name(name), _literal(value)))
     if not value:

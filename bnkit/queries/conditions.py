@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
 from ..inference import joint
-from ..languages import compiled_model
-from ..model import Model, Node, Program, State, Weight
-from ..model.matching import find_state, match_states, truth_of
-from .names import Vocabulary, with_nodes_for
-from .syntax import Expression, Intervention, Likelihood, Literal, Name, Operation, Query, names_in
+from ..model import Model, Node, Weight
+from ..model.cycle import Cycle
+from ..model.matching import find_state
+from .names import Vocabulary
+from .syntax import Expression, Likelihood, Literal, Name, Operation, Query, names_in
 from .terms import Term, TermBuilder
 
 
@@ -25,11 +25,32 @@ class Conditioned(NamedTuple):
     weights: tuple[Weight, ...]
 
 
+Strategy: TypeAlias = Callable[[Model, Mapping[str, int], Sequence[Weight], Iterable[str] | None], tuple[Model, str]]
+"""Given a `Conditioned` model and the wanted nodes, the model with its decisions made, and a note on how."""
+
+
+class Context(NamedTuple):
+    """What a query needs to know of a model besides its tables."""
+
+    original: Vocabulary | None = None
+    """The names and states before the query's `do`, if not the model's own."""
+    strategy: Strategy | None = None
+    """Needed if the model has decisions."""
+    is_sketch: bool = False
+    """Whether the tables leave out some values of a program's variables."""
+    cycles: tuple[Cycle, ...] = ()
+    """Rules that a sampler follows in place of tables."""
+
+
+TABLES_ALONE = Context()
+
+
 class Conditions:
     """The conditions of one query. Its targets share `terms`, so call `ready` after building them."""
 
-    def __init__(self, model: Model, query: Query, original: Model | None = None) -> None:
-        self.terms = TermBuilder(model, original or model)
+    def __init__(self, model: Model, query: Query, context: Context = TABLES_ALONE) -> None:
+        self.context = context
+        self.terms = TermBuilder(model, context.original, is_sketch=context.is_sketch)
         self.evidence: dict[str, int] = {}
         self.weights = [self._soft(model, likelihood) for likelihood in query.likelihoods]
         self.strategy = ""
@@ -39,15 +60,14 @@ class Conditions:
             self._require(model, condition)
 
     def ready(self, wanted: Iterable[str] | None = None, *, deciding: bool = False) -> Conditioned:
-        """Unless the caller is `deciding`, decisions that bear on the `wanted` nodes follow the best strategy."""
+        """Unless the caller is `deciding`, decisions that bear on the `wanted` nodes follow the context's strategy."""
         suspects = [self.terms.node_for(term) for term in self._doubtful]
         conditioned = Conditioned(self.terms.extended_model(), self.evidence, tuple(self.weights))
         if conditioned.model.decisions and (suspects or not deciding):
-            from ..decisions import following_best
-
             if deciding:
                 raise UnsupportedError("a condition for a decision problem must not be able to divide by zero")
-            model, self.strategy = following_best(*conditioned, None if suspects else wanted)
+            assert self.context.strategy
+            model, self.strategy = self.context.strategy(*conditioned, None if suspects else wanted)
             conditioned = conditioned._replace(model=model)
         for node in suspects:
             if joint(conditioned.model, [node.name], *conditioned[1:]).table[-1] > 0:
@@ -102,90 +122,14 @@ class Conditions:
         return Weight((node.name,), logs) if node.name in model.node else Weight((), logs.reshape(()))
 
 
-def settled_part(model: Model, query: Query) -> Query:
-    """The query without the conditions on coarse nodes, whose tables cannot tell what those mean."""
-    vocabulary = Vocabulary.of(model)
+def without_conditions_on(names: Container[str], query: Query, vocabulary: Vocabulary) -> Query:
+    """The query without the conditions that mention any of these nodes."""
 
-    def is_settled(expression: Expression) -> bool:
-        return not any(vocabulary.resolve(*name) in model.coarse for name in names_in(expression))
+    def is_kept(expression: Expression) -> bool:
+        return not any(vocabulary.resolve(*name) in names for name in names_in(expression))
 
-    likelihoods = tuple(likelihood for likelihood in query.likelihoods if is_settled(likelihood.name))
-    return query._replace(given=tuple(filter(is_settled, conjuncts(query.given))), likelihoods=likelihoods)
-
-
-def intervene(model: Model, interventions: Iterable[Intervention]) -> Model:
-    """The model after `do`. A program is compiled again, so the value need not be a state of its node."""
-    interventions = tuple(interventions)
-    if not interventions:
-        return model
-    if model.decisions and (chosen := _options_set(model, interventions)):
-        rest = [each for each in interventions if Vocabulary.of(model).resolve(*each.name) not in chosen]
-        changed = intervene(model, rest)
-        if any(changed.evidence.get(name, state) != state for name, state in chosen.items()):
-            raise ImpossibleEvidenceError("the evidence is impossible: it rules out the option that is set")
-        return changed.replace(evidence={**changed.evidence, **chosen}, program=None)
-    if model.program:
-        program = intervened_program(model, interventions)
-        # What is set stays a node, so that it keeps its column in samples and its place in drawings.
-        return with_nodes_for(compiled_model(program), dict(program.interventions))
-    model.require_arcs("an intervention without the program")
-    if model.recall:
-        from ..model.recall import with_recall_as_arcs
-
-        model = with_recall_as_arcs(model)  # Cutting an arc must not make a later decision forget.
-    nodes = dict(model.node)
-    settings = _settings(model, interventions)
-    for name, value in settings.items():
-        node = Vocabulary.of(model).node(name)
-        table = np.zeros(len(node.states))
-        table[find_state(node, value)] = 1
-        if name not in nodes:
-            raise UnsupportedError(f"'{name}' is a constant, and the program that used it is not at hand")
-        if name in model.unsettable:
-            raise UnsupportedError(f"the arcs from '{name}' are not all causal, so do({name}) needs the program itself")
-        nodes[name] = node._replace(parents=(), table=table)
-    still_open = {name: options for name, options in model.decisions.items() if name not in settings}
-    return model.replace(nodes=nodes.values(), decisions=still_open)
-
-
-def _options_set(model: Model, interventions: Iterable[Intervention]) -> dict[str, int]:
-    """The settings of options that exclude others. They restrict the choice, as cutting an arc would allow two."""
-    rivals = {
-        (option, (name,))
-        for name, options in model.decisions.items()
-        if sum(map(bool, options)) > 1
-        for option in options
-    }
-    nodes = [(Vocabulary.of(model).node(name), value) for name, value in _settings(model, interventions).items()]
-    return {node.name: find_state(node, value) for node, value in nodes if (node.name, node.parents) in rivals}
-
-
-def intervened_program(model: Model, interventions: Iterable[Intervention]) -> Program:
-    assert model.program
-    settings = dict(model.program.interventions) | _settings(model, interventions)
-    return model.program._replace(interventions=tuple(settings.items()))
-
-
-def _settings(model: Model, interventions: Iterable[Intervention]) -> dict[str, State]:
-    settings: dict[str, State] = {}
-    for name, literal in interventions:
-        node = Vocabulary.of(model).node(*name)
-        if model.program and (node.name in model.coarse or _is_new_value(node, literal)):
-            value = literal.value
-        else:
-            value = node.states[find_state(node, literal.value, literal.position)]
-        if settings.setdefault(node.name, value) != value:
-            raise BnkitError(f"'{node.name}' is set twice, to different values", name.position)
-    return settings
-
-
-def _is_new_value(node: Node, literal: Literal) -> bool:
-    """Whether a program's variable could be set to this value, although it never takes it by itself."""
-    if literal.bare or match_states(literal.value, node.states, node.labels):
-        return False
-    if all(isinstance(state, bool) for state in node.states):
-        return truth_of(literal.value) is not None
-    return any(isinstance(state, str) == isinstance(literal.value, str) for state in node.states)
+    likelihoods = tuple(likelihood for likelihood in query.likelihoods if is_kept(likelihood.name))
+    return query._replace(given=tuple(filter(is_kept, conjuncts(query.given))), likelihoods=likelihoods)
 
 
 def conjuncts(conditions: Iterable[Expression]) -> Iterator[Expression]:

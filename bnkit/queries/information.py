@@ -8,19 +8,18 @@ import numpy as np
 
 from .. import inference, progress
 from ..answers import Ranking
-from ..model import Model
-from .atoms import with_atoms
+from .conditions import Conditioned
 from .names import Vocabulary
 from .syntax import Query
-from .tables_only import condition
 
 _ROUNDING = 1e-14
 
 
-def rank_observations(model: Model, target: str, given: Query, candidates: Sequence[str] | None = None) -> Ranking:
+def rank_observations(
+    tables: Conditioned, target: str, given: Query, candidates: Sequence[str] | None = None
+) -> Ranking:
     """Each candidate's mutual information with the target, from all marginals under each state of the target."""
-    model = with_atoms(model, given, [target, *(candidates or ())])
-    changed, evidence, weights = condition(model, given, "ranking observations")
+    changed, evidence, weights = tables
     vocabulary = Vocabulary.of(changed)
     name = vocabulary.node(target).name
     if candidates is None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import inference
 from ..errors import BnkitError, suggest
 from ..model import FloatArray
+from ..model.cycle import Cycle
 from .conditions import Conditioned
 
 if TYPE_CHECKING:
@@ -65,13 +66,15 @@ class Tables(NamedTuple):
     """The share of the posterior that the samples could have missed."""
 
 
-def posteriors(given: Conditioned, names: Sequence[str], settings: Settings, *, jointly: bool) -> Tables:
+def posteriors(
+    given: Conditioned, names: Sequence[str], settings: Settings, cycles: Sequence[Cycle] = (), *, jointly: bool
+) -> Tables:
     """The joint posterior of the nodes as one table, or else one vector for each."""
     model, evidence, weights = given
     if settings.method in SAMPLERS:
-        return _estimates(given, names, settings, jointly=jointly)
+        return _estimates(given, names, settings, cycles, jointly=jointly)
     if settings.method == "pgmpy":
-        from ..interop import pgmpy_posteriors
+        from ..inference.through_pgmpy import pgmpy_posteriors
 
         tables = pgmpy_posteriors(model, [names] if jointly else [[name] for name in names], evidence, weights)
         return Tables(tables, [None] * len(tables), {"method": "pgmpy"})
@@ -82,7 +85,9 @@ def posteriors(given: Conditioned, names: Sequence[str], settings: Settings, *, 
     return Tables([found.tables[name] for name in names], [None] * len(names), {"log_evidence": found.log_evidence})
 
 
-def _estimates(given: Conditioned, names: Sequence[str], settings: Settings, *, jointly: bool) -> Tables:
+def _estimates(
+    given: Conditioned, names: Sequence[str], settings: Settings, cycles: Sequence[Cycle], *, jointly: bool
+) -> Tables:
     from ..sampling import estimate
 
     model, evidence, weights = given
@@ -99,6 +104,7 @@ def _estimates(given: Conditioned, names: Sequence[str], settings: Settings, *, 
         samples=samples,
         precision=precision,
         seed=seed,
+        cycles=cycles,
     )
     place = {name: index for index, name in enumerate(found.names)}
     order = [0] if jointly else [place[name] for name in names]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -39,7 +39,18 @@ def with_nodes_for(model: Model, names: Iterable[str]) -> Model:
 class Vocabulary:
     """The names that a query may use on one model: its nodes, constants and arrays. Built as it is needed."""
 
-    def __init__(self, nodes: Mapping[str, Node], constants: Mapping[str, State] | None = None) -> None:
+    def __init__(
+        self,
+        nodes: Mapping[str, Node],
+        constants: Mapping[str, State] | None = None,
+        *,
+        of_program: bool = False,
+        is_predicate: Callable[[str], bool] = lambda word: False,
+    ) -> None:
+        self.of_program = of_program
+        """Whether a variable's states are only the values that it reaches, so that another value is no mistake."""
+        self.is_predicate = is_predicate
+        """Whether a word that queries know, such as `sum`, is instead the name of a logic program's predicate."""
         self._nodes = nodes
         self._constants = constants or {}
         self._indices: dict[str, dict[Any, int]] = {}
@@ -51,6 +62,9 @@ class Vocabulary:
             return model.cache[Vocabulary]
         except KeyError:
             return model.cache.setdefault(Vocabulary, Vocabulary(model.node, model.constants))
+
+    def for_program(self, is_predicate: Callable[[str], bool]) -> Vocabulary:
+        return Vocabulary(self._nodes, self._constants, of_program=True, is_predicate=is_predicate)
 
     @cached_property
     def visible(self) -> tuple[str, ...]:

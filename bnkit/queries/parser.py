@@ -7,10 +7,9 @@ from fractions import Fraction
 from typing import TypeVar
 
 from ..errors import BnkitError, LimitError
-from ..model import Model, Node
+from ..model import Node
 from ..model.matching import number_of
 from ..source import Position
-from .atoms import is_predicate
 from .names import Vocabulary
 from .scanner import Scanner
 from .syntax import Expression, Intervention, Likelihood, Literal, Name, Operation, Query
@@ -26,23 +25,22 @@ _SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 _BAR = r"[|∣](?!\|)"
 
 
-def parse_query(text: str, model: Model | None = None) -> Query:
-    """Parse `P(L | G=1)` and the like. With `model`, its names and states need no quotation marks."""
-    return _Parser(text, model, "<query>").query()
+def parse_query(text: str, vocabulary: Vocabulary) -> Query:
+    """Parse `P(L | G=1)` and the like. The names and states in `vocabulary` need no quotation marks."""
+    return _Parser(text, vocabulary, "<query>").query()
 
 
-def parse_conditions(text: str, model: Model | None = None) -> Query:
+def parse_conditions(text: str, vocabulary: Vocabulary) -> Query:
     """Parse what may follow the bar of a query, as the question for every marginal under those conditions."""
-    parser = _Parser(text, model, "<given>")
+    parser = _Parser(text, vocabulary, "<given>")
     if not parser.scanner.finished:
         parser.conditions()
     return parser.finish("marginals", [])
 
 
 class _Parser:
-    def __init__(self, text: str, model: Model | None, origin: str) -> None:
-        self.vocabulary = Vocabulary.of(model or Model([]))
-        self.model = model
+    def __init__(self, text: str, vocabulary: Vocabulary, origin: str) -> None:
+        self.vocabulary = vocabulary
         self.scanner = Scanner(text, self.vocabulary, origin)
         self.given: list[Expression] = []
         self.interventions: list[Intervention] = []
@@ -59,7 +57,7 @@ class _Parser:
         opening = scanner.peek(rf"({'|'.join(_KINDS)})\s*([(\[])")
         # A model may have an atom `p(1)` or an array `e`.
         if opening and (
-            opening[1] in ("P", "E", "MAP") or not (self._name_follows() or is_predicate(self.model, opening[1]))
+            opening[1] in ("P", "E", "MAP") or not (self._name_follows() or self.vocabulary.is_predicate(opening[1]))
         ):
             kind, closer = _KINDS[opening[1].lower()], _CLOSERS[opening[2]]
             scanner.move(opening.end())
@@ -248,7 +246,7 @@ class _Parser:
             return found
         if truth := scanner.take(r"(true|false)\b"):
             return Literal(truth.lower() == "true", position)
-        if (call := scanner.peek(r"(abs|min|max|sum)\s*\(")) and not is_predicate(self.model, call[1]):
+        if (call := scanner.peek(r"(abs|min|max|sum)\s*\(")) and not self.vocabulary.is_predicate(call[1]):
             scanner.move(call.end())
             return self._call(call[1].lower(), position)
         if scanner.take(r"\("):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence, Set
 
 from ..model import Model
-from .conditions import Conditions
+from .conditions import TABLES_ALONE, Conditions, Context
 from .names import Vocabulary
 from .syntax import Query, names_in
 
@@ -28,16 +28,16 @@ def markov_blanket(model: Model, word: str) -> tuple[str, ...]:
     return tuple(name for name in model.node if name in blanket)
 
 
-def bearing_on(model: Model, query: Query) -> set[str]:
+def bearing_on(model: Model, query: Query, context: Context = TABLES_ALONE) -> set[str]:
     """The nodes that can change a query's answer: those that the targets reach, up to and including observed ones."""
     if not query.targets:
         return set(model.node)
     targets = _nodes(model, (name.text for name in names_in(*query.targets)))
     mentioned = [_nodes(model, (name.text for name in names_in(condition))) for condition in query.given]
     mentioned += [_nodes(model, [likelihood.name.text]) for likelihood in query.likelihoods]
-    if model.coarse or model.decisions:
+    if context.is_sketch or model.decisions:
         return _reached(model, targets, set(model.evidence), among=targets, links=mentioned) | targets
-    model, evidence, weights = Conditions(model, query).ready()
+    model, evidence, weights = Conditions(model, query, context).ready()
     known = {*model.evidence, *evidence}
     return _reached(model, targets, known, among=targets, links=[set(w.scope) for w in weights]) | targets
 

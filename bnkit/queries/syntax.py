@@ -76,6 +76,9 @@ class Query(NamedTuple):
     """What follows the bar, as it was typed."""
 
 
+EVERY_MARGINAL = Query("marginals")
+
+
 def is_event(expression: Expression) -> bool:
     """Whether the expression is true or false by its form alone."""
     return isinstance(expression, Operation) and expression.operator in {*COMPARISONS, *CONNECTIVES, "in"}
@@ -87,3 +90,8 @@ def names_in(*expressions: Expression) -> Iterator[Name]:
             yield expression
         elif isinstance(expression, Operation):
             yield from names_in(*expression.operands)
+
+
+def names_of_query(query: Query) -> list[Name]:
+    settings = [name for name, _ in query.interventions] + [likelihood.name for likelihood in query.likelihoods]
+    return [*names_in(*query.targets, *query.given), *settings]

@@ -91,14 +91,16 @@ _CONNECTIVES: dict[str, Callable[..., Any]] = {
 class TermBuilder:
     """Turns the expressions of one query into terms, and keeps the nodes that they need.
 
-    `original` is the model before any intervention: a state that it has is not a typing mistake.
+    `original` has the names before any intervention: a state that it has is not a typing mistake.
+    A model that `is_sketch` lacks some values that its variables do take.
     """
 
-    def __init__(self, model: Model, original: Model) -> None:
+    def __init__(self, model: Model, original: Vocabulary | None = None, *, is_sketch: bool = False) -> None:
         self.vocabulary = Vocabulary.of(model)
         self.notes: list[str] = []
         self._model = model
-        self._original = original
+        self._original = original or self.vocabulary
+        self._is_sketch = is_sketch
         self._added: dict[str, Node] = {}
         self._cells = 0
 
@@ -172,12 +174,12 @@ class TermBuilder:
     def _state(self, node: Node, literal: Literal) -> int | None:
         """The index of a state, or None for a value that is no mistake although the node never takes it."""
         if not match_states(literal.value, node.states, node.labels):
-            known = Vocabulary.of(self._original)
+            known = self._original
             before = known.node(node.name) if known.knows(node.name) else node
             if match_states(literal.value, before.states, before.labels):
                 return None
-            if self._original.program and _could_take(before, literal.value):
-                if not self._model.coarse:
+            if known.of_program and _could_take(before, literal.value):
+                if not self._is_sketch:
                     self.notes.append(f"'{node.name}' never takes the value {spell_typed(literal.value)}")
                 return None
         return find_state(node, literal.value, literal.position)

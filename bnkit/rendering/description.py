@@ -14,6 +14,7 @@ from ..errors import LimitError, listing
 from ..model import Model, Node, Utility, Weight, spell
 from ..model.matching import fold
 from ..queries.names import Vocabulary
+from ..queryable import CompiledProgram, Queryable
 from .styles import printable, styled
 from .tables import Row, number, probabilities
 from .text import table_lines
@@ -48,8 +49,10 @@ def size(model: Model) -> str:
     return f"{counted(len(model.node), 'node')}, {counted(arcs, 'arc')}{observed}{choices}"
 
 
-def summary(model: Model) -> str:
-    return f"{model.program.name if model.program else model.name}: {size(model)}"
+def summary(subject: Queryable) -> str:
+    if isinstance(subject, CompiledProgram):
+        return f"{subject.source.name}: {size(subject.model) if subject.has_network else 'sampled, with no tables'}"
+    return f"{subject.model.name}: {size(subject.model)}"
 
 
 def cpd_rows(model: Model, node: Node, most_rows: int | None, most_columns: int | None) -> list[list[str]]:
@@ -79,11 +82,14 @@ def utility_rows(model: Model, term: Utility, most_rows: int | None) -> list[lis
     return rows + [["…"] * len(rows[0])] * (len(values) < term.table.size)
 
 
-def as_lines(model: Model, names: Sequence[str] = (), *, brief: bool = False, colour: bool = False) -> Iterator[str]:
+def as_lines(
+    subject: Queryable, names: Sequence[str] = (), *, brief: bool = False, colour: bool = False
+) -> Iterator[str]:
+    model = subject.model
     nodes, terms = _chosen(model, names)
-    source = model.program.text.split("\n") if model.program else []
+    source = subject.source.text.split("\n") if subject.source else []
     if not names:
-        yield styled(printable(summary(model)), "bold", colour=colour)
+        yield styled(printable(summary(subject)), "bold", colour=colour)
         yield from map(printable, _facts(model))
         yield ""
     if brief:
@@ -94,7 +100,7 @@ def as_lines(model: Model, names: Sequence[str] = (), *, brief: bool = False, co
     for index, node in enumerate(nodes):
         if index:
             yield ""
-        yield from _node_lines(model, node, source, whole=bool(names), colour=colour)
+        yield from _node_lines(subject, node, source, whole=bool(names), colour=colour)
     for index, term in enumerate(terms, len(nodes)):
         if index:
             yield ""
@@ -107,12 +113,13 @@ def as_lines(model: Model, names: Sequence[str] = (), *, brief: bool = False, co
         yield from _weight_lines(model, weight, source, colour=colour)
 
 
-def as_json(model: Model, names: Sequence[str] = (), *, brief: bool = False) -> dict[str, Any]:
+def as_json(subject: Queryable, names: Sequence[str] = (), *, brief: bool = False) -> dict[str, Any]:
     """A table's axes are the parents in order, then the node's states. A function holds its states' indices."""
+    model = subject.model
     nodes, terms = _chosen(model, names)
     if not brief and sum(node.table.size for node in nodes if node.name not in model.decisions) > MAX_SHOWN_ENTRIES:
         raise LimitError(f"the tables have more than {MAX_SHOWN_ENTRIES:,} entries; name some nodes or use --brief")
-    source = model.program.text.split("\n") if model.program else []
+    source = subject.source.text.split("\n") if subject.source else []
 
     def entry(node: Node) -> dict[str, Any]:
         is_decision = node.name in model.decisions
@@ -123,7 +130,7 @@ def as_json(model: Model, names: Sequence[str] = (), *, brief: bool = False) -> 
             "auxiliary": node.auxiliary,
             "decision": is_decision,
             "options": model.decisions.get(node.name),
-            "coarse": model.coarse.get(node.name),
+            "coarse": node.name in subject.sketches and subject.sketches[node.name].value,
         }
         return {"states": node.labels, "parents": node.parents, **{k: v for k, v in extras.items() if v}, **table}
 
@@ -164,7 +171,8 @@ def _facts(model: Model) -> Iterator[str]:
     return (f"{title}: {listing(items)}" for title, items in facts.items() if items)
 
 
-def _node_lines(model: Model, node: Node, source: Sequence[str], *, whole: bool, colour: bool) -> Iterator[str]:
+def _node_lines(subject: Queryable, node: Node, source: Sequence[str], *, whole: bool, colour: bool) -> Iterator[str]:
+    model = subject.model
     parents = ", ".join(node.parents)
     title = f"{node.name} = f({parents})" if node.is_function else f"P({node.name}{parents and ' | '}{parents})"
     remarks = ["auxiliary"] * node.auxiliary
@@ -173,8 +181,8 @@ def _node_lines(model: Model, node: Node, source: Sequence[str], *, whole: bool,
         remarks.append(f"decision{parents and ' that sees '}{parents}")
     if node.name in model.evidence:
         remarks.append(f"observed: {node.labels[model.evidence[node.name]]}")
-    if node.name in model.coarse:
-        remarks.append(f"{model.coarse[node.name]}; the table holds {counted(len(node.states), 'point')}")
+    if why := subject.sketches.get(node.name):
+        remarks.append(f"{why.value}; the table holds {counted(len(node.states), 'point')}")
     yield styled(printable(title), "bold", colour=colour) + "".join(f"  ({printable(text)})" for text in remarks)
     yield from _quoted(source, node.line, colour=colour)
     if node.name in model.decisions:

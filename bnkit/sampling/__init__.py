@@ -16,6 +16,7 @@ from typing import Any
 from ..errors import UnsupportedError
 from ..inference.posteriors import NO_EVIDENCE, visible_names
 from ..model import IntArray, Model, Weight
+from ..model.cycle import Cycle
 from .blocks import METHODS, Block, Sampler, checked_count, weight_column
 from .estimates import Estimate, estimate, samples_for
 
@@ -63,10 +64,13 @@ def sample_frame(
     seed: int | None = None,
     partitions: int | None = None,
     max_memory: int | None = None,
+    cycles: Sequence[Cycle] = (),
 ) -> Any:
     """A DataFrame, to which weighting adds the column `log_weight`. With `partitions`, the same as a Dask DataFrame."""
     from .frames import sample_partitions, sample_rows
 
     if partitions is None:
-        return sample_rows(model, 0, checked_count(count), evidence, weights, method, seed, max_memory)
-    return sample_partitions(model, checked_count(count), partitions, evidence, weights, method, seed, max_memory)
+        return sample_rows(model, 0, checked_count(count), evidence, weights, method, seed, max_memory, cycles)
+    return sample_partitions(
+        model, checked_count(count), partitions, evidence, weights, method, seed, max_memory, cycles
+    )

@@ -15,8 +15,9 @@ from ..inference import explain, joint
 from ..inference.index import index_of
 from ..inference.problem import collect
 from ..model import FloatArray, IntArray, Model, Weight
-from ..model.cycle import DENSE
+from ..model.cycle import Cycle
 from . import streams
+from .cycles import CycleSampler
 from .forward import ForwardSampler
 from .heavy_weights import log_likelihood
 
@@ -47,6 +48,7 @@ class Sampler:
         method: str,
         seed: int | None,
         max_memory: int | None = None,
+        cycles: Sequence[Cycle] = (),
     ) -> None:
         if method not in METHODS:
             raise BnkitError(
@@ -56,10 +58,8 @@ class Sampler:
         self.index = index_of(model)
         findings = collect(model, evidence, weights)
         self.cycles = None
-        if DENSE in model.coarse.values():
-            from .cycles import CycleSampler
-
-            self.cycles = CycleSampler(model)
+        if cycles:
+            self.cycles = CycleSampler(model, cycles)
             findings = self.cycles.as_weights(findings)
             method = "rejection" if method == "exact" else method  # Its rows are exact too.
         self.findings = findings

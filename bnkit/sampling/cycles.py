@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..errors import BnkitError
 from ..inference.index import index_of
 from ..inference.problem import Findings
-from ..languages import compiled_model
 from ..model import IntArray, Model
 from ..model.cycle import Cycle
 from .forward import ForwardSampler
 
 
 class CycleSampler:
-    def __init__(self, model: Model) -> None:
-        cycles = model.cache.get(Cycle)
-        if cycles is None and model.program:  # A copy of a model, or one from a file.
-            cycles = compiled_model(model.program).cache.get(Cycle)
-        if not cycles or not all(name in model.node for cycle in cycles for name in (*cycle.atoms, *cycle.inputs)):
-            raise BnkitError("the rules of this network's cycles are not at hand; compile its program again")
+    def __init__(self, model: Model, cycles: Sequence[Cycle]) -> None:
         number = index_of(model).number.__getitem__
         self._cycles = [(list(map(number, c.atoms)), list(map(number, c.inputs)), c.least_model) for c in cycles]
         self.atoms = [atom for atoms, _, _ in self._cycles for atom in atoms]
@@ -36,10 +28,10 @@ class CycleSampler:
         return Findings(observed, weights)
 
     def draw(
-        self, forward: ForwardSampler, seed: int, start: int, count: int, given: Mapping[int, Any], on_kernel: bool
+        self, forward: ForwardSampler, seed: int, start: int, count: int, given: Mapping[int, object], on_kernel: bool
     ) -> IntArray:
         """A variable gets the same random numbers each time, so rows are drawn again until every cycle has settled."""
-        atoms: dict[int, Any] = dict.fromkeys(self.atoms, 0)
+        atoms: dict[int, int | IntArray] = dict.fromkeys(self.atoms, 0)
         line = forward.line.__getitem__
         read = {parent for _, parents, _, _ in forward.draws for parent, _ in parents}
         while True:

@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import BnkitError, LimitError
 from ..inference.posteriors import NO_EVIDENCE, visible_names
 from ..model import FloatArray, Model, Weight
+from ..model.cycle import Cycle
 from .blocks import Block, Sampler, checked_count
 from .heavy_weights import log_largest_weight, log_unseen_weight
 
@@ -59,6 +60,7 @@ def estimate(
     samples: int | None = None,
     precision: float | None = None,
     seed: int | None = None,
+    cycles: Sequence[Cycle] = (),
 ) -> Estimate:
     """The targets' joint posterior, or every marginal. For a `precision`, only samples that count are counted."""
     if samples is not None and precision is not None:
@@ -67,7 +69,7 @@ def estimate(
     if precision is not None:
         count, method = samples_for(precision), "rejection" if method == "forward" else method
     names = tuple(visible_names(model) if targets is None else targets)
-    sampler = Sampler(model, names, evidence, weights, method, seed)
+    sampler = Sampler(model, names, evidence, weights, method, seed, cycles=cycles)
     if count * max(len(sampler.forward.variables), 8) > MAX_CELLS:
         raise LimitError(f"{count:,} samples would take hours; ask for fewer, or for less precision")
     sizes = [len(model.node[name].states) for name in names]

@@ -13,6 +13,7 @@ from ..inference.columns import categories_of
 from ..inference.partitions import from_ranges
 from ..inference.posteriors import visible_names
 from ..model import FloatArray, IntArray, Model, Node, Weight
+from ..model.cycle import Cycle
 from . import streams
 from .blocks import Sampler, weight_column
 
@@ -28,10 +29,11 @@ def sample_rows(
     method: str,
     seed: int | None,
     max_memory: int | None,
+    cycles: Sequence[Cycle],
 ) -> pd.DataFrame:
     """Rows `start` to `stop` of all that this seed gives."""
     names, count = visible_names(model), stop - start
-    sampler = Sampler(model, names, evidence, weights, method, seed, max_memory)
+    sampler = Sampler(model, names, evidence, weights, method, seed, max_memory, cycles)
     layout = _Layout.of(model, names)
     if count * (len(names) + 8 * len(layout.numeric) + 8) > MAX_FRAME_BYTES:
         raise LimitError(
@@ -72,6 +74,7 @@ def sample_partitions(
     method: str,
     seed: int | None,
     max_memory: int | None,
+    cycles: Sequence[Cycle],
 ) -> Any:
     """A Dask DataFrame with the rows that one process would give."""
     if method not in ("exact", "weighting"):
@@ -80,7 +83,9 @@ def sample_partitions(
         raise BnkitError(f"the number of partitions must be a whole number of at least 1, not {partitions!r}")
     partitions = max(1, min(partitions, count))
     bounds = [count * part // partitions for part in range(partitions + 1)]
-    return from_ranges(sample_rows, model, bounds, dict(evidence), weights, method, streams.resolve(seed), max_memory)
+    return from_ranges(
+        sample_rows, model, bounds, dict(evidence), weights, method, streams.resolve(seed), max_memory, cycles
+    )
 
 
 class _Layout:

@@ -10,21 +10,20 @@ from typing import TYPE_CHECKING
 
 from bnkit.answers import Answer, Probabilities
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
-from bnkit.model import Node, Program
+from bnkit.model import Program
 from bnkit.model.compiled import ProgramNetwork
-from bnkit.model.cycle import Cycle
-from bnkit.queries import Settings, answer_from_tables
-from bnkit.queries.atoms import names_of_query
+from bnkit.queries import Settings, answer
+from bnkit.queries.conditions import Context
 from bnkit.queries.names import Vocabulary
-from bnkit.queries.syntax import Query
+from bnkit.queries.syntax import EVERY_MARGINAL, Query, names_of_query
+from bnkit.queryable.base import strategy_for
 
 from .database import Database
 from .questions import Named, Problem, Questions, at_line
 from .solving import exact_model, network_of, probabilities
 
 if TYPE_CHECKING:
-    import numpy as np
-
+    from bnkit.model.node import Column
     from bnkit.model.program import Parameter
 
 
@@ -41,14 +40,16 @@ def _without_collection() -> Iterator[None]:
 
 
 class ProbLogCompilation:
+    @_without_collection()
     def __init__(self, program: Program) -> None:
         self.program = program
+        self._database = Database(program)
 
     @_without_collection()
     def network(self) -> ProgramNetwork:
         """The atoms that the program's questions and `program.atoms` depend on; all atoms if it asks nothing."""
         program = self.program
-        questions = Questions(program)
+        questions = Questions(program, self._database)
         if not program.atoms and not program.interventions:
             questions.database.warn_of_typos()
         goals = questions.queries() if questions.asks_anything() else questions.everything()
@@ -57,7 +58,7 @@ class ProbLogCompilation:
 
     @_without_collection()
     def run(self, *, sample: bool = False) -> list[Answer]:
-        questions = Questions(self.program)
+        questions = Questions(self.program, self._database)
         questions.database.warn_of_typos()
         problem = questions.problem(questions.queries())
         if not problem.goals and not problem.rewards:
@@ -70,23 +71,26 @@ class ProbLogCompilation:
             raise ImpossibleEvidenceError(error.message, position) from None
 
     def names(self) -> Vocabulary:
-        return Vocabulary.of(self.network().model)
+        """The atoms have no end, so this knows only the predicates."""
+        defined = {name for (name, arity), known in self._database.predicates.items() if arity and known.clauses}
+        return Vocabulary({}, is_predicate=defined.__contains__)
 
-    def draws(self, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
+    def draws(self, query: Query, count: int, seed: int) -> list[Column]:
         raise UnsupportedError("a logic program is sampled through its network")
 
     def answer(self, query: Query | None, settings: Settings) -> Answer:
         """Only what this query needs is compiled, which may leave out what is too dense."""
-        questions = Questions(self.program)
+        questions = Questions(self.program, self._database)
         if query and query.targets:
             goals = questions.typed(name.text for name in names_of_query(query))
             network = _named_network(questions, questions.problem(goals))
         else:
             network = self.network()
-        return answer_from_tables(exact_model(network, questions.source), query or Query("marginals"))
+        model = exact_model(network, questions.source)
+        return answer(model, query or EVERY_MARGINAL, settings, Context(strategy=strategy_for(model)))
 
     def result(self) -> Answer:
-        questions = Questions(self.program)
+        questions = Questions(self.program, self._database)
         problem = questions.problem(questions.queries())
         if not problem.goals:
             raise BnkitError("the program has no query/1; give a query, such as P(wet)")
@@ -95,7 +99,7 @@ class ProbLogCompilation:
     def parameters(self) -> list[Parameter]:
         from .parameters import parameters_of
 
-        return parameters_of(Database(self.program))
+        return parameters_of(self._database)
 
 
 def _named_network(questions: Questions, problem: Problem) -> ProgramNetwork:
@@ -129,10 +133,7 @@ def _chances(problem: Problem, goals: Sequence[Named], settings: Settings) -> Pr
         )
     if is_exact:
         exact_model(network, problem.source)
-    elif network.cycles:
-        model = model.replace(coarse={name: why.value for name, why in network.sketches.items()})
-        model.cache[Cycle] = network.cycles
-    return probabilities(model, [goal.name for goal in goals], settings)
+    return probabilities(model, [goal.name for goal in goals], settings, network.cycles)
 
 
 def _strategy(problem: Problem, sample: bool) -> list[Answer]:

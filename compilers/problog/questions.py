@@ -52,9 +52,9 @@ def at_line(source: Source, line: int | None) -> Position | None:
 class Questions:
     """Grounds on demand."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, database: Database) -> None:
         self.program = program
-        self.database = Database(program)
+        self.database = database
         self.source = self.database.source
         self.grounder = Grounder(self.database)
         for name, value in program.interventions:

@@ -9,7 +9,7 @@ from bnkit.answers import Probabilities
 from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
 from bnkit.model import Model, Node, State
 from bnkit.model.compiled import ProgramNetwork, Sketch
-from bnkit.model.cycle import DENSE, Cycle
+from bnkit.model.cycle import Cycle
 from bnkit.queries import Settings
 from bnkit.queries.conditions import Conditioned
 from bnkit.queries.methods import posteriors
@@ -79,13 +79,18 @@ def exact_model(network: ProgramNetwork, source: Source) -> Model:
     if network.sketches:
         node = min((model.node[name] for name in network.sketches), key=lambda node: node.auxiliary)
         ways = "" if model.decisions else "; sample it with `run --sample`, `query --method weighting` or `sample`"
-        raise LimitError(f"{'this clause' if node.auxiliary else node.name} {DENSE}{ways}", at_line(source, node.line))
+        raise LimitError(
+            f"{'this clause' if node.auxiliary else node.name} {Sketch.DENSE_CYCLE.value}{ways}",
+            at_line(source, node.line),
+        )
     return model
 
 
-def probabilities(model: Model, names: Sequence[str], settings: Settings) -> Probabilities:
+def probabilities(
+    model: Model, names: Sequence[str], settings: Settings, cycles: Sequence[Cycle] = ()
+) -> Probabilities:
     nodes = [name for name in names if name in model.node]
-    tables, errors, details, *_ = posteriors(Conditioned(model, {}, ()), nodes, settings, jointly=False)
+    tables, errors, details, *_ = posteriors(Conditioned(model, {}, ()), nodes, settings, cycles, jointly=False)
     found = {name: float(table[1]) for name, table in zip(nodes, tables, strict=True)}
     spread = {name: float(error[1]) for name, error in zip(nodes, errors, strict=True) if error is not None}
     if not model.evidence:

@@ -93,7 +93,7 @@ def assert_margin(found, joint, name):
 
 def exported(network, folder, suffix):
     network.save(path := folder / f"export.{suffix}")
-    return bnkit.load(path).replace(program=None) if suffix == "prob" else bnkit.load(path)
+    return bnkit.load(path).replace() if suffix == "prob" else bnkit.load(path)
 
 
 def causes(network, name):

@@ -79,8 +79,8 @@ def test_an_impossible_range(net):
 
 def test_the_network_reads_like_the_program_and_survives_saving(net, tmp_path):
     assert net.parents("coin") == ("p",)
-    assert {"p", "q", "gap", "reading"} <= set(net.coarse)
-    assert "kind" not in net.coarse
+    assert {"p", "q", "gap", "reading"} <= set(net.subject.sketches)
+    assert "kind" not in net.subject.sketches
     net.save(tmp_path / "model.bnk")
     assert float(bnkit.load(tmp_path / "model.bnk").query("P(p > 0.37)")) == pytest.approx(1 - 0.37**2)
 

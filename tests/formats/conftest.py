@@ -1,6 +1,7 @@
 import pytest
 
 from bnkit.formats import read_network
+from bnkit.queryable import PlainNetwork
 
 
 @pytest.fixture
@@ -10,6 +11,7 @@ def load(tmp_path):
     def load(content, suffix):
         path = tmp_path / f"network{suffix}"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_network(path)
+        found = read_network(path)
+        return found.model if isinstance(found, PlainNetwork) else found
 
     return load

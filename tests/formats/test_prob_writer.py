@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import bnkit
-from bnkit.formats import write_network
 from bnkit.inference import joint
 from bnkit.model import Model, Node, Weight
 
@@ -14,8 +13,8 @@ from bnkit.model import Model, Node, Weight
 @pytest.fixture
 def recompile(tmp_path):
     def recompile(model):
-        write_network(model, tmp_path / "network.prob")
-        return bnkit.load(tmp_path / "network.prob")
+        bnkit.Network.of(model).save(tmp_path / "network.prob")
+        return bnkit.load(tmp_path / "network.prob").subject.model
 
     return recompile
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bnkit
-from bnkit.model import Node, Weight
+from bnkit.model import Model, Node, Weight
 
 SUFFIXES = [".bnk", ".bif", ".net", ".xdsl", ".xml", ".uai", ".prob", ".bif.gz"]
 SIZE = 6
@@ -23,10 +23,12 @@ def random_network(random):
         states = tuple(range(size)) if random.random() < 0.5 else tuple(f"s {at}" for at in random.permutation(size))
         nodes.append(Node(f"n[{number}]", states, tuple(parent.name for parent in parents), table))
     weight = Weight((nodes[4].name, nodes[1].name), random.normal(size=(len(nodes[4].states), len(nodes[1].states))))
-    return bnkit.Network(
-        [nodes[at] for at in random.permutation(SIZE)],
-        evidence={nodes[5].name: 1} if random.random() < 0.7 else {},
-        weights=[weight] * (random.random() < 0.5),
+    return bnkit.Network.of(
+        Model(
+            [nodes[at] for at in random.permutation(SIZE)],
+            evidence={nodes[5].name: 1} if random.random() < 0.7 else {},
+            weights=[weight] * (random.random() < 0.5),
+        )
     )
 
 

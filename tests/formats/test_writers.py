@@ -12,9 +12,12 @@ from bnkit.errors import BnkitError, BnkitWarning, LimitError, UnsupportedError
 from bnkit.formats import read_network, write_network
 from bnkit.inference import joint
 from bnkit.model import Model, Node, Program, Utility, Weight, open_table
+from bnkit.model.compiled import ProgramNetwork, Sketch
+from bnkit.queryable import CompiledProgram, PlainNetwork
 
 NAMED = [".bif", ".net", ".xdsl", ".xml"]
 VERSION_1 = Path(__file__).with_name("version_1.bnk")
+PROGRAM = Program("x -- */ -->\n", "prob", "p.prob", None, 3, 1, (("d", "1"),), (("x", 1),), ((4, 0.5),))
 pytestmark = pytest.mark.filterwarnings("ignore::bnkit.errors.BnkitWarning")
 
 
@@ -46,22 +49,27 @@ def rich_model(**changes):
         name="every field",
         result=("sum", "k"),
         constants={"k": Fraction(2, 7)},
-        program=Program("x -- */ -->\n", "prob", "p.prob", None, 3, 1, (("d", "1"),), (("x", 1),), ((4, 0.5),)),
-        coarse={"wide": "has infinitely many values"},
     ).replace(**changes)
+
+
+def compiled(model, program=PROGRAM, sketches=None):
+    return CompiledProgram(program, ProgramNetwork(model, {"wide": Sketch.CUT} if sketches is None else sketches))
 
 
 @pytest.fixture
 def reload(tmp_path):
     def reload(model, suffix):
-        write_network(model, tmp_path / f"saved{suffix}")
-        return read_network(tmp_path / f"saved{suffix}")
+        write_network(PlainNetwork(model) if isinstance(model, Model) else model, tmp_path / f"saved{suffix}")
+        found = read_network(tmp_path / f"saved{suffix}")
+        return found.model if isinstance(found, PlainNetwork) else found
 
     return reload
 
 
 def described(model):
     """Everything about a model, in a form that tells 1 from true."""
+    if isinstance(model, CompiledProgram):
+        return described(model.model), repr(model.program), model.sketches
     with np.printoptions(threshold=10**6, floatmode="unique"):
         return repr(model.fields() | {"read_from": (), "annotations": ()})
 
@@ -87,20 +95,22 @@ def test_bnk_keeps_every_field(reload):
         unsettable=["sum"],
     )
     assert all(model.fields()[field] for field in signature(Model).parameters.keys() - {"read_from", "annotations"})
-    again = reload(model, ".bnk")
-    assert described(again) == described(model)
-    assert again.node["a[0]"].table is again.node["node"].table
+    again = reload(compiled(model), ".bnk")
+    assert described(again) == described(compiled(model))
+    assert again.model.node["a[0]"].table is again.model.node["node"].table
 
 
 def test_version_1_stays_readable():
-    program = rich_model().program._replace(path="/p.prob", sealed=True)
-    assert described(read_network(VERSION_1)) == described(rich_model(program=program))
+    program = PROGRAM._replace(path="/p.prob", sealed=True)
+    assert described(read_network(VERSION_1)) == described(compiled(rich_model(), program))
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda d: d.update(version=2), "format version 2"),
+        (lambda d: d.pop("program"), "not the program"),
+        (lambda d: d["coarse"].update(wide="is odd"), "is odd"),
         (lambda d: d.update(surprise=1), "'surprise' is unknown"),
         (lambda d: d["tables"][1].update(values=[0.5, 0.6]), "sums to 1.1"),
         (lambda d: d["states"].__setitem__(0, [2, 3]), "gives a state that the node lacks"),
@@ -139,14 +149,14 @@ def test_any_value_anywhere_in_a_bnk_gives_a_network_or_a_message(load):
 
 @pytest.mark.parametrize("suffix", NAMED)
 def test_other_formats_give_the_same_answers(reload, suffix):
-    model = rich_model(coarse={})
+    model = rich_model()
     with pytest.warns(BnkitWarning, match="in other tools, observe"):
-        again = reload(model, suffix)
+        again = reload(compiled(model, sketches={}), suffix)
     for name, node in model.node.items():
         assert repr(again.node[name].states) == repr(node.states)
         assert (again.node[name].labels, again.node[name].auxiliary) == (node.labels, node.auxiliary)
     assert (again.constants, again.result, again.name) == (model.constants, model.result, model.name)
-    assert again.program is None
+    assert isinstance(again, Model)
     before, after = joint(model, ["sum", "a[0]"]), joint(again, ["sum", "a[0]"])
     assert after.table == pytest.approx(before.table)
     assert after.log_evidence == pytest.approx(before.log_evidence)
@@ -155,12 +165,13 @@ def test_other_formats_give_the_same_answers(reload, suffix):
 @pytest.mark.parametrize("suffix", NAMED)
 def test_an_early_export_opens_with_its_program_until_it_is_edited(load, suffix):
     text = Path(__file__).with_name(f"note_1{suffix}").read_text()
-    model = load(text, suffix)
-    assert (model.program.data, model.program.path, model.constants["k"]) == ((("d.csv", "3\n7\n"),), None, 7)
+    opened = load(text, suffix)
+    model = opened.model
+    assert (opened.program.data, opened.program.path, model.constants["k"]) == ((("d.csv", "3\n7\n"),), None, 7)
     # The observation has probability 0.95 given a, and 0.6 without it.
-    assert Network.of(model).query("P(c=1 | do(b=0))") == pytest.approx(0.3 * 0.95 / (0.3 * 0.95 + 0.7 * 0.6))
+    assert Network(opened).query("P(c=1 | do(b=0))") == pytest.approx(0.3 * 0.95 / (0.3 * 0.95 + 0.7 * 0.6))
     edited = load(text.replace("0.7", "0.70"), suffix)
-    assert (edited.program, edited.evidence) == (None, model.evidence)
+    assert (type(edited), edited.evidence) == (Model, model.evidence)
 
 
 @pytest.mark.parametrize("suffix", NAMED)
@@ -179,20 +190,20 @@ def test_a_coarse_node_is_refused_and_the_old_file_is_kept(tmp_path, suffix):
     path = tmp_path / f"saved{suffix}"
     path.write_text("old")
     with pytest.raises(UnsupportedError, match=r"'wide' has infinitely many values.*\.bnk"):
-        write_network(rich_model(), path)
+        write_network(compiled(rich_model()), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
 @pytest.mark.parametrize("suffix", [".bif", ".uai"])
 def test_a_weight_that_would_underflow_is_refused(tmp_path, suffix):
-    model = rich_model(coarse={}, weights=[Weight(("node",), np.array([0, -2000.0]))])
+    model = rich_model(weights=[Weight(("node",), np.array([0, -2000.0]))])
     with pytest.raises(UnsupportedError, match="too extreme"):
-        write_network(model, tmp_path / f"saved{suffix}")
+        write_network(PlainNetwork(model), tmp_path / f"saved{suffix}")
     assert not list(tmp_path.iterdir())
 
 
 def test_uai_keeps_evidence_and_weights_and_leaves_no_stale_evidence(reload):
-    model = rich_model(coarse={})
+    model = rich_model()
     before, after = joint(model, ["sum", "node"]), joint(reload(model, ".uai"), ["0", "2"])
     assert after.table == pytest.approx(before.table)
     assert after.log_evidence == pytest.approx(before.log_evidence)
@@ -206,8 +217,8 @@ def test_uai_keeps_evidence_and_weights_and_leaves_no_stale_evidence(reload):
 def test_pgmpy_reads_what_we_write(tmp_path, suffix, reader):
     from pgmpy import readwrite
 
-    model = random_model(1).replace(evidence={"n0": 1}, program=Program("variable x { probability ( y ) }", "prob"))
-    write_network(model, tmp_path / f"saved{suffix}")
+    model = random_model(1).replace(evidence={"n0": 1})
+    write_network(compiled(model, Program("variable x { probability ( y ) }", "prob"), {}), tmp_path / f"saved{suffix}")
     theirs = getattr(readwrite, reader)(str(tmp_path / f"saved{suffix}")).get_model()
     for name, node in model.node.items():
         cpd = theirs.get_cpds(name)
@@ -219,7 +230,7 @@ def test_pgmpy_reads_what_we_write(tmp_path, suffix, reader):
 def test_pyagrum_reads_what_we_write(tmp_path, suffix):
     gum = pytest.importorskip("pyagrum")
     model = random_model(2).replace(evidence={"n0": 1})
-    write_network(model, tmp_path / f"saved{suffix}")
+    write_network(PlainNetwork(model), tmp_path / f"saved{suffix}")
     theirs = gum.loadBN(str(tmp_path / f"saved{suffix}"))
     for name, node in model.node.items():
         cpt = theirs.cpt(name)
@@ -259,6 +270,6 @@ def test_paths_that_cannot_be_used(tmp_path):
     with pytest.raises(BnkitError, match="cannot read"):
         read_network(tmp_path / "absent.bif")
     with pytest.raises(BnkitError, match="cannot write"):
-        write_network(random_model(0), tmp_path / "absent" / "saved.bif")
+        write_network(PlainNetwork(random_model(0)), tmp_path / "absent" / "saved.bif")
     with pytest.raises(BnkitError, match="does not end in a network format"):
-        write_network(random_model(0), tmp_path / "saved.doc")
+        write_network(PlainNetwork(random_model(0)), tmp_path / "saved.doc")

@@ -7,7 +7,7 @@ import pytest
 
 import bnkit
 from bnkit.cli import execute
-from bnkit.model import Node
+from bnkit.model import Model, Node
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -34,14 +34,16 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def student():
     grade = [[[0.3, 0.7], [0.05, 0.95]], [[0.9, 0.1], [0.5, 0.5]]]
-    return bnkit.Network(
-        [
-            Node("i", (0, 1), (), np.array([0.7, 0.3])),
-            Node("d", (0, 1), (), np.array([0.6, 0.4])),
-            Node("g", (0, 1), ("i", "d"), np.array(grade)),
-            Node("s", (0, 1), ("i",), np.array([[0.95, 0.05], [0.2, 0.8]])),
-            Node("l", (0, 1), ("g",), np.array([[0.9, 0.1], [0.4, 0.6]])),
-        ]
+    return bnkit.Network.of(
+        Model(
+            [
+                Node("i", (0, 1), (), np.array([0.7, 0.3])),
+                Node("d", (0, 1), (), np.array([0.6, 0.4])),
+                Node("g", (0, 1), ("i", "d"), np.array(grade)),
+                Node("s", (0, 1), ("i",), np.array([[0.95, 0.05], [0.2, 0.8]])),
+                Node("l", (0, 1), ("g",), np.array([[0.9, 0.1], [0.4, 0.6]])),
+            ]
+        )
     )
 
 
@@ -51,6 +53,6 @@ def independent():
 
     def make(states, **fields):
         nodes = [Node(name, tuple(own), (), np.full(len(own), 1 / len(own))) for name, own in states.items()]
-        return bnkit.Network(nodes, **fields)
+        return bnkit.Network.of(Model(nodes, **fields))
 
     return make

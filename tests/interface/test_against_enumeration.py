@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import bnkit
-from bnkit.model import Node
+from bnkit.model import Model, Node
 from bnkit.queries import parse_query
 from bnkit.queries.structure import bearing_on
 
@@ -25,7 +25,7 @@ def random_network(random):
         table = numbers.random([*(len(nodes[parent].states) for parent in parents), len(states)])
         table[..., 1:] *= table[..., 1:] > 0.15
         nodes[name] = Node(name, states, tuple(parents), table / table.sum(-1, keepdims=True))
-    return bnkit.Network(nodes.values())
+    return bnkit.Network.of(Model(nodes.values()))
 
 
 def worlds(net, do=None):
@@ -125,7 +125,7 @@ def test_tables_outside_the_drawn_part_do_not_matter(seed):
     net = random_network(random)
     target, *observed = random.sample(NAMES, 3)
     text = f"P({target} | {', '.join(f'{name} = {net.states(name)[0]}' for name in observed)})"
-    part = bearing_on(net, parse_query(text, net))
+    part = bearing_on(net.subject.model, parse_query(text, net.subject.names))
     flat = [
         node if node.name in part else node._replace(table=np.full(node.table.shape, 1 / len(node.states)))
         for node in net.node.values()

@@ -6,7 +6,7 @@ import pytest
 
 import bnkit
 from bnkit.drawing import layout
-from bnkit.model import Node
+from bnkit.model import Model, Node
 
 
 def texts(picture):
@@ -56,8 +56,8 @@ def test_any_text_stays_text(independent):
 
 def test_too_large_a_network_gets_a_way_out(student, tmp_path, monkeypatch):
     step = np.full((2, 2), 0.5)
-    chain = bnkit.Network(
-        [Node("x0", (0, 1), (), step[0])] + [Node(f"x{k + 1}", (0, 1), (f"x{k}",), step) for k in range(2000)]
+    chain = bnkit.Network.of(
+        Model([Node("x0", (0, 1), (), step[0])] + [Node(f"x{k + 1}", (0, 1), (f"x{k}",), step) for k in range(2000)])
     )
     with pytest.raises(bnkit.LimitError, match="--around"):
         chain.draw(tmp_path / "chain.png")

@@ -106,5 +106,5 @@ def test_with_cpd_derives_a_network_and_keeps_the_order_of_states():
 )
 def test_classic_networks_give_their_textbook_answers(name, target, evidence, published):
     assert name in networks.NAMES
-    model = read_network(networks.path_of(name))
+    model = read_network(networks.path_of(name)).model
     assert joint(model, [target], evidence).table[0] == pytest.approx(published, abs=5e-4)

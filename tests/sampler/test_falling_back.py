@@ -9,7 +9,6 @@ from bnkit.compilers.core.sampler import reruns
 from scipy import stats
 
 import bnkit
-from bnkit import loading
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 
 GRAMMAR = """
@@ -149,7 +148,8 @@ def test_a_query_on_a_script_that_has_no_network(tmp_path, use):
         """var words = function() { flip(0.3) ? words().concat(words()) : [uniformDraw(['a', 'b'])] };
         Infer(function() { var said = words(); var n = said.length; var head = said[0]; condition(n > 1); return n })"""
     )
+    network = bnkit.load(path)
     with pytest.raises(LimitError) as caught:
-        bnkit.load(path)
+        network.save(tmp_path / "words.bnk")
     assert caught.value.may_be_sampled
-    assert float(loading.outline(path).query("P(n = 2 | head = a)")) == pytest.approx(0.49, abs=0.03)
+    assert float(network.query("P(n = 2 | head = a)")) == pytest.approx(0.49, abs=0.03)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bnkit
-from bnkit.model import Node
+from bnkit.model import Model, Node
 
 PARENTS = {"a": "", "b": "a", "c": "ab", "d": "c", "e": "bd"}
 QUERIES = {
@@ -25,7 +25,9 @@ def random_tables(rng):
 
 
 def network(tables):
-    return bnkit.Network([Node(name, (0, 1, 2), tuple(PARENTS[name]), table) for name, table in tables.items()])
+    return bnkit.Network.of(
+        Model([Node(name, (0, 1, 2), tuple(PARENTS[name]), table) for name, table in tables.items()])
+    )
 
 
 def answer(question, tables, entry, value):

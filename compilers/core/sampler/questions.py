@@ -32,7 +32,7 @@ class _RunTerms(TermBuilder):
         self.parts, self.count, self.codes = parts, count, dict[str, np.ndarray]()
         nodes = {name: Node(name, (0,), (), np.ones(1)) for name in parts}
         model = Model(nodes.values())
-        super().__init__(model, model)
+        super().__init__(model)
         asked = [*names_in(*query.targets, *query.given), *(likelihood.name for likelihood in query.likelihoods)]
         for name in {part for word in asked for part in self.vocabulary.expand(*word)}:
             rows, self.codes[name] = cases_of(parts[name])
@@ -41,7 +41,7 @@ class _RunTerms(TermBuilder):
             labels = tuple(map(show, values)) if len(values) < 1000 else None
             nodes[name] = Node(name, states, (), np.full(len(states), 1 / len(states)), spellings=labels)
         model = Model(nodes.values())
-        super().__init__(model, model)
+        super().__init__(model)
 
     def column(self, term: Term) -> np.ndarray:
         return np.broadcast_to(term.values, self.count)

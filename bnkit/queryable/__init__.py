@@ -1,0 +1,6 @@
+"""The two things that a query can be put to: a plain network, and a compiled program."""
+
+from .base import PlainNetwork, Queryable
+from .program import CompiledProgram
+
+__all__ = ["CompiledProgram", "PlainNetwork", "Queryable"]

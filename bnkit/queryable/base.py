@@ -1,0 +1,173 @@
+"""What a network and a compiled program both offer, and how a plain network does it."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Self
+
+from .. import inference, queries
+from ..answers import Answer
+from ..errors import BnkitWarning, UnsupportedError
+from ..model import Model
+from ..model.compiled import Sketch
+from ..queries import Settings
+from ..queries.conditions import Conditioned, Conditions, Context, Strategy
+from ..queries.interventions import intervene, values_set
+from ..queries.names import Vocabulary, with_nodes_for
+from ..queries.syntax import EVERY_MARGINAL, Intervention, Query
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..answers import Decisions
+    from ..model.node import Column
+    from ..source import Source
+
+
+class Queryable(ABC):
+    """`bnkit.Network` and the commands are written once, against this.
+
+    The methods that have a body work from the tables. A program overrides those for which it needs its source.
+    """
+
+    @property
+    @abstractmethod
+    def model(self) -> Model:
+        """The network to look at. To compute with it, ask for `whole_tables` or `conditioned`."""
+
+    @property
+    def exact_model(self) -> Model | None:
+        """The model, if there is one and its tables are the whole truth."""
+        return self.model
+
+    @property
+    def sketches(self) -> Mapping[str, Sketch]:
+        """The nodes of `model` whose tables only sketch their variables."""
+        return {}
+
+    @property
+    def source(self) -> Source | None:
+        """The text to which the nodes' lines refer."""
+        return None
+
+    @property
+    def names(self) -> Vocabulary:
+        """The variables and states that a query may name."""
+        return Vocabulary.of(self.model)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Every file that it was made from, which no output may replace."""
+        return self.model.read_from
+
+    @abstractmethod
+    def run(self, *, seed: int | None = None, sample: bool = False) -> list[Answer]:
+        """The answers that it asks for by itself."""
+
+    @abstractmethod
+    def intervened(self, interventions: Sequence[Intervention]) -> Queryable:
+        """What it becomes under `do`."""
+
+    def checked(self) -> Self:
+        """Do now whatever was put off and could fail."""
+        return self
+
+    def including(self, query: Query, more: Iterable[str] = ()) -> Self:
+        """The same, with a node or a constant for each variable that the query or `more` names."""
+        return self
+
+    def context(self, original: Queryable, *, sampling: bool = False) -> Context:
+        """What a query needs besides the tables. `original` is what this was before the query's `do`."""
+        return Context(original.names, strategy_for(self.model))
+
+    def prepared(self, query: Query, more: Iterable[str] = (), *, sampling: bool = False) -> tuple[Queryable, Context]:
+        """What the query is about once its `do` is applied, with its context."""
+        original = self.including(query, more)
+        changed = original.intervened(query.interventions)
+        return changed, changed.context(original, sampling=sampling)
+
+    def whole_tables(self, task: str, *, allow_decisions: bool = False) -> Model:
+        """The model for a task that needs every CPD, or a refusal that names the task."""
+        for name in () if allow_decisions else self.model.decisions:
+            message = f"{task} needs a table for every node, but '{name}' is a decision; set it with do(...)"
+            raise UnsupportedError(message)
+        return self.model
+
+    def conditioned(self, query: Query, context: Context, task: str) -> Conditioned:
+        """The tables under the conditions of a `prepared` query, for a task that cannot go back to a source."""
+        conditions = Conditions(self.model, query, context)
+        given = conditions.ready()
+        if conditions.strategy:
+            warnings.warn(conditions.strategy, BnkitWarning, stacklevel=3)
+        return given
+
+    def derived(self, model: Model) -> PlainNetwork:
+        """A network made from this one by changing its tables."""
+        return PlainNetwork(model)
+
+    def answer(self, query: Query, settings: Settings) -> Answer:
+        settings.check()
+        changed, context = self.prepared(query)
+        return queries.answer(changed.model, query, settings, context)
+
+    def explain(self, query: Query, max_memory: int | None) -> inference.Cost:
+        changed, context = self.prepared(query)
+        if Sketch.DENSE_CYCLE in changed.sketches.values():
+            changed.whole_tables("a plan")
+        return queries.explain(changed.model, query, context, max_memory)
+
+    def decide(self, query: Query, runners_up: int) -> Decisions:
+        from ..decisions import decide_given
+
+        changed, context = self.prepared(query)
+        model = changed.model
+        if model.decisions or model.utilities:
+            changed.whole_tables("finding a strategy", allow_decisions=True)
+        return decide_given(model, query, context, runners_up)
+
+    def source_draws(self, query: Query, count: int, seed: int | None, names: Sequence[str] = ()) -> list[Column]:
+        """Exact draws of the named variables, or of all, if the tables cannot give them; else nothing."""
+        return []
+
+    def for_prediction(self, target: str, frame: pd.DataFrame) -> tuple[Model, str]:
+        """The target's exact name, in a model that has it as a node and can answer the frame's rows."""
+        model = self.model
+        name = self.names.node(target).name
+        if model.decisions:
+            from ..decisions.following import for_rows
+
+            model = for_rows(model, name, frame)
+        return with_nodes_for(model, [name]), name
+
+
+class PlainNetwork(Queryable):
+    """A network that has no program: from a file, from data or from Python."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    def run(self, *, seed: int | None = None, sample: bool = False) -> list[Answer]:
+        """The best strategy, or else every marginal."""
+        if not (self.model.decisions or self.model.utilities):
+            return [self.answer(EVERY_MARGINAL, Settings("weighting" if sample else "exact", seed=seed))]
+        if sample:
+            raise UnsupportedError("decisions are found exactly, and cannot be sampled")
+        return [self.decide(EVERY_MARGINAL, runners_up=2)]
+
+    def intervened(self, interventions: Sequence[Intervention]) -> PlainNetwork:
+        return PlainNetwork(intervene(self.model, values_set(self.names, interventions))) if interventions else self
+
+
+def strategy_for(model: Model) -> Strategy | None:
+    """How a query makes the model's decisions. Most models have none, and are spared the import."""
+    if not model.decisions:
+        return None
+    from ..decisions import following_best
+
+    return following_best
