@@ -30,17 +30,26 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def network(job: Job) -> ProgramNetwork:
-    job = job._replace(keeps_reads=True)
+def network(job: Job, *, keeps_reads: bool = True) -> ProgramNetwork:
+    job = job._replace(keeps_reads=keeps_reads)
     builder = Builder(FIRST_DEPTH)
     try:
         with exactly(is_patient=not job.dialect.may_sample):
             trace = job.trace_with(builder)
             found: ProgramNetwork = _method_for(trace).network(job, trace)
     except (LimitError, UnsupportedError) as error:
+        if _may_simplify(builder, error):
+            return network(job, keeps_reads=False)
         error.may_be_sampled = _falls_back(job, builder, error)
         raise
-    return found._replace(model=found.model.replace(lacks_arcs=True)) if builder.lacks_arcs else found
+    is_whole = keeps_reads and not builder.lacks_arcs
+    return found if is_whole else found._replace(model=found.model.replace(lacks_arcs=True))
+
+
+def _may_simplify(builder: Builder, error: BnkitError) -> bool:
+    """Whether the arcs that were kept for their own sake may be what made a discrete network too dense to solve."""
+    has_extra_arcs = builder.reads is not None and builder.reads.has_effect
+    return has_extra_arcs and isinstance(error, LimitError) and not builder.is_continuous
 
 
 def names(job: Job) -> Vocabulary:
@@ -118,6 +127,8 @@ def _solve(job: Job, sample: bool, ask: Callable[..., T]) -> T:
             if not sample:
                 return _with_doubts(ask(_method_for(trace), job, trace), builder)
     except (LimitError, UnsupportedError) as error:
+        if not sample and _may_simplify(builder, error):
+            return _solve(job._replace(keeps_reads=False), sample, ask)
         if not (sample or _falls_back(job, builder, error)):
             raise _with_advice(error) from None
         obstacle = error.with_traceback(None)

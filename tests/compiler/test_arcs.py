@@ -6,10 +6,11 @@ import random
 from collections import defaultdict
 
 import pytest
+from bnkit.compilers.core.discrete import method
 from random_programs import NAMES, SLOTS, Generator, Interpreter, write
 
 import bnkit
-from bnkit.errors import UnsupportedError
+from bnkit.errors import TooLargeError, UnsupportedError
 
 SEEDS = int(os.environ.get("BNKIT_TEST_SEEDS", 25))
 FORMATS = ("bif", "xdsl", "net", "xml", "prob")
@@ -218,6 +219,21 @@ def test_a_network_that_cannot_keep_its_arcs_answers_and_says_so(tmp_path, monke
     for model in network, exported(network, tmp_path, "bnk"), exported(network, tmp_path, "bif"):
         with pytest.raises(UnsupportedError, match="could not be kept"):
             model.d_separated("x", "y")
+
+
+def test_arcs_that_make_a_network_too_dense_are_dropped(monkeypatch):
+    check = method.joint
+
+    def refusing_copies(model, *rest, **options):
+        if "b" in model.node["c"].parents:
+            raise TooLargeError("too dense")
+        return check(model, *rest, **options)
+
+    monkeypatch.setattr(method, "joint", refusing_copies)
+    network = bnkit.compile("n = Poisson(2); a = Bernoulli(0.3); b = a; c = Bernoulli(b ? 0.9 : 0.2);")
+    assert network.query("P(c = 1)") == pytest.approx(0.41)
+    with pytest.raises(UnsupportedError, match="could not be kept"):
+        network.markov_blanket("b")
 
 
 def test_arms_that_read_each_other_leave_do_to_the_program(tmp_path):
