@@ -96,13 +96,15 @@ class Machine:
             result = function.function(self, *arguments) if function.controls else function.function(*arguments)
         except (Fault, *MISUSE) as error:
             self.fail(describe_misuse(self, function, arguments, error))
-        if (kind := type(result)) is GeneratorType:
-            return self._reporting_faults(result)
-        if kind is float:
-            is_suspect = result > _BELOW_ONE and (result < _ABOVE_ONE or result > LARGE) and function.real in SOURCES
-        else:
-            is_suspect = kind is int and result == 1 and function.real in SOURCES
-        if is_suspect or self.complements.known:
+        # Most results leave at once: only one that is near 0, near 1 or a large float can bear on a complement.
+        if type(result) is int:
+            if result > 1:
+                return result
+        elif type(result) is not float:
+            return self._reporting_faults(result) if type(result) is GeneratorType else result
+        elif result < LARGE if result > _ABOVE_ONE else NEAR_ONE < result < _BELOW_ONE:
+            return result
+        if (result > _BELOW_ONE and function.real in SOURCES) or self.complements.known:
             return self.complements.refined(function, arguments, result)
         return result
 
