@@ -1,7 +1,7 @@
 """The results of queries and programs. They are plain data, which `rendering` and `drawing` show."""
 
 from .accuracy import Accuracy, Method, Sampling
-from .answer import Answer
+from .answer import Answer, Details
 from .distribution import Distribution, Marginals
 from .kinds import Assignment, Continuous, Curve, Decisions, Number, Probabilities, Ranking, Value
 
@@ -12,6 +12,7 @@ __all__ = [
     "Continuous",
     "Curve",
     "Decisions",
+    "Details",
     "Distribution",
     "Marginals",
     "Method",

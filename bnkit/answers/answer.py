@@ -5,37 +5,33 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from copy import copy
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from .. import display
+from .accuracy import Accuracy, Method
 
 if TYPE_CHECKING:
-    from typing import TypedDict, Unpack
-
     import pandas as pd
     from matplotlib.figure import Figure
 
     from ..files import FilePath
 
-    class Details(TypedDict, total=False):
-        """The keywords that every kind of answer takes. `Answer` describes them."""
 
-        method: str
-        label: str
-        notes: Sequence[str]
-        warnings: Sequence[str]
-        log_evidence: float | None
-        error_probability: float | None
-        error_bound: float | None
-        error_estimate: float | None
-        diagnostics: Mapping[str, float]
+class Details(TypedDict, total=False):
+    """The keywords that every kind of answer takes. `Answer` describes them."""
+
+    accuracy: Accuracy
+    label: str
+    notes: Sequence[str]
+    warnings: Sequence[str]
+    log_evidence: float | None
+    error_probability: float | None
 
 
 class Answer:
     """A result, with how it was reached. A new kind defines `content`, and has a layout in `rendering/layouts.py`."""
 
-    method: str = "exact"
+    accuracy: Accuracy = Accuracy()
     label: str = ""
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
@@ -43,17 +39,29 @@ class Answer:
     log_evidence: float | None = None
     error_probability: float | None = None
     """The probability that a run ends in an error, in languages that report one."""
-    error_bound: float | None = None
-    """A proven bound on the error, as from cutting an infinite support."""
-    error_estimate: float | None = None
-    """An estimate of the error, where there is no proof."""
-    diagnostics: Mapping[str, float] = MappingProxyType({})
-    """A sampler's figures: `samples`, `accepted`, `acceptance_rate`, `effective_size`, `r_hat`."""
     resample: Any = None
     """For a compiler's own use: draws results from the runs behind a sampled answer, as `resample(count, random)`."""
 
     def __init__(self, **details: Unpack[Details]) -> None:
         self.__dict__.update(details)
+
+    @property
+    def method(self) -> Method:
+        return self.accuracy.method
+
+    @property
+    def error_bound(self) -> float | None:
+        return self.accuracy.bound
+
+    @property
+    def error_estimate(self) -> float | None:
+        return self.accuracy.estimate
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """The sampler's figures by name; none if the answer was not sampled."""
+        figures = self.accuracy.sampling._asdict() if self.accuracy.sampling else {}
+        return {name: figure for name, figure in figures.items() if figure is not None}
 
     def with_details(self, **details: Unpack[Details]) -> Self:
         """A copy with other details, such as a label."""
@@ -72,7 +80,7 @@ class Answer:
         }
         texts = {"label": self.label, "notes": list(self.notes), "warnings": list(self.warnings)}
         return {
-            "method": self.method,
+            "method": self.method.value,
             **{key: text for key, text in texts.items() if text},
             **self.content(),
             **{key: plain(figure) for key, figure in {**figures, **self.diagnostics}.items() if figure is not None},

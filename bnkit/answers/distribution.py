@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from ..errors import BnkitError, suggest
 from ..model import FloatArray, Node, State, spell
 from ..model.matching import fold, match_states, number_of
-from .answer import Answer, plain
+from .answer import Answer, Details, plain
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     import pandas as pd
-
-    from .answer import Details
 
 
 class NotFoundError(BnkitError, KeyError):
@@ -220,7 +216,7 @@ class Marginals(Answer, Mapping[str, Any]):
         return len(self._answers)
 
     def content(self) -> dict[str, Any]:
-        return {"marginals": {name: part.to_json() | {"method": self.method} for name, part in self.items()}}
+        return {"marginals": {name: part.to_json() | {"method": self.method.value} for name, part in self.items()}}
 
     def to_pandas(self) -> pd.Series:
         """The probabilities of the discrete variables, indexed by variable and state."""

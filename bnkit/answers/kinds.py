@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 import numpy as np
 
 from ..errors import UnsupportedError
 from ..model import FloatArray, State, spell
-from .answer import Answer, plain
+from .answer import Answer, Details, plain
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     import pandas as pd
-
-    from .answer import Details
 
 T = TypeVar("T")
 
@@ -86,7 +82,7 @@ class Continuous(Answer):
     @property
     def has_exact_shape(self) -> bool:
         """Whether there are a density and a CDF that were computed, rather than estimated from draws."""
-        return self._density is not None and self._cdf is not None and "samples" not in self.diagnostics
+        return self._density is not None and self._cdf is not None and not self.accuracy.sampling
 
     def density(self, x: Any) -> Any:
         """The density at a point or an array of points."""

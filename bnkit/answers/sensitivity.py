@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from ..model import FloatArray
 from ..source import Position
-from .answer import Answer, plain
+from .answer import Answer, Details, plain
 from .kinds import Curve, _ByName
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     import pandas as pd
-
-    from .answer import Details
 
 METRICS = {"expectation": "expectation distance", "ks": "KS distance", "tvd": "total variation", "kl": "KL divergence"}
 _CONTEXT = 36

@@ -70,7 +70,7 @@ def _of_discrete(base: Distribution, moved: Distribution) -> Distances:
     labels = list({**first, **second})
     before, after = (np.array([chances.get(label, 0.0) for label in labels]) for chances in (first, second))
     # A state past the end of a table that was cut is not impossible, only faint.
-    is_cut_off = (before == 0) & (base.method != "exact") & (after < 1e-9)
+    is_cut_off = (before == 0) & (not base.accuracy.is_exact) & (after < 1e-9)
     found = {"tvd": float(abs(after - before).sum() / 2), "kl": float(divergence(before, after)[~is_cut_off].sum())}
     if base.mean is None or moved.mean is None:
         return found

@@ -10,7 +10,7 @@ from functools import cache, partial
 import numpy as np
 
 from .. import progress
-from ..answers import Answer, Continuous, Curve, Distribution
+from ..answers import Accuracy, Answer, Continuous, Curve, Distribution, Method
 from ..answers.sensitivity import METRICS, Distance, Effect, Sensitivity
 from ..errors import BnkitError, LimitError, UnsupportedError
 from ..model.program import Parameter
@@ -45,7 +45,7 @@ def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None
 
     def solve(overrides: dict[int, float]) -> Answer:
         found = program.with_numbers(overrides).source_answer(query)
-        if "samples" in found.diagnostics:
+        if found.accuracy.sampling:
             raise UnsupportedError("this model has to be sampled, and the noise would hide the effect of a parameter")
         return found
 
@@ -56,7 +56,7 @@ def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None
     parameters = _chosen(program.parameters(), source, places)
     effects: dict[str, Effect] = {}
     left_out: dict[str, list[str]] = {}
-    errors, shortened = [_error_of(base)], list[str]()
+    errors, shortened = [base.accuracy.error], list[str]()
     for parameter in progress.track(parameters, "Varying the parameters", len(parameters)):
         position = source.at(parameter.at)
         study = _Study(parameter, position, base, solve, measure)
@@ -84,8 +84,7 @@ def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None
         label=f"{subject} as each parameter moves by {moved}",
         notes=notes,
         warnings=base.warnings,
-        method=base.method if base.method != "exact" or not max(errors) else "quadrature",
-        error_estimate=max(errors) or None,
+        accuracy=base.accuracy.combined([Accuracy(Method.QUADRATURE, estimate=error) for error in errors if error]),
     )
 
 
@@ -123,10 +122,6 @@ def _size(effect: Effect) -> tuple[float, ...]:
     return tuple(float(f"{each.max:.9g}") if each else 0.0 for each in (effect.tvd, effect.expectation))
 
 
-def _error_of(answer: Answer) -> float:
-    return answer.error_bound or answer.error_estimate or 0.0
-
-
 class _LeftOut(Exception):
     """A parameter cannot be varied, for the reason given."""
 
@@ -145,7 +140,7 @@ class _Study:
         self._parameter, self._position, self._base = parameter, position, base
         self._solve, self._measure = solve, measure
         self._distances = cache(self._compute)
-        self.error = _error_of(base)
+        self.error = base.accuracy.error
         """The greatest error of any answer so far."""
         self._gap = max(_GAP * parameter.resolution, float(parameter.whole))
         self.is_shortened = False
@@ -232,7 +227,7 @@ class _Study:
         moved = _tidy(value + eps)
         overrides = {at: moved} | {other: own * (1 - moved) / (1 - value) for other, own in rest}
         answer = self._solve(overrides)
-        self.error = max(self.error, _error_of(answer))
+        self.error = max(self.error, answer.accuracy.error)
         found = self._measure(answer)
         return {metric: 0.0 if abs(far) <= self._noise(metric) else far for metric, far in found.items()}
 

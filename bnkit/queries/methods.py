@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from .. import inference
+from ..answers import Accuracy, Details, Method, Sampling
 from ..errors import BnkitError, suggest
 from ..model import FloatArray
 from ..model.cycle import Cycle
 from .conditions import Conditioned
-
-if TYPE_CHECKING:
-    from ..answers.answer import Details
 
 SAMPLERS = ("forward", "rejection", "weighting")
 METHODS = ("exact", *SAMPLERS, "pgmpy")
@@ -77,7 +75,7 @@ def posteriors(
         from ..inference.through_pgmpy import pgmpy_posteriors
 
         tables = pgmpy_posteriors(model, [names] if jointly else [[name] for name in names], evidence, weights)
-        return Tables(tables, [None] * len(tables), {"method": "pgmpy"})
+        return Tables(tables, [None] * len(tables), {"accuracy": Accuracy(Method.PGMPY)})
     if jointly:
         table, log_evidence = inference.joint(model, names, evidence, weights, max_memory=settings.max_memory)
         return Tables([table], [None], {"log_evidence": log_evidence})
@@ -108,15 +106,8 @@ def _estimates(
     )
     place = {name: index for index, name in enumerate(found.names)}
     order = [0] if jointly else [place[name] for name in names]
-    details: Details = {
-        "method": method,
-        "diagnostics": {
-            "samples": found.drawn,
-            "accepted": found.accepted,
-            "acceptance_rate": found.acceptance_rate,
-            "effective_size": found.effective_size,
-        },
-    }
+    figures = Sampling(found.drawn, found.accepted, found.acceptance_rate, found.effective_size)
+    details: Details = {"accuracy": Accuracy(Method(method), sampling=figures)}
     if given.evidence or given.weights or model.evidence or model.weights:
         details["log_evidence"] = found.log_evidence
     if found.effective_size < _FEW_SAMPLES:

@@ -28,16 +28,15 @@ def _moment(value: float) -> str:
 
 def accuracy(answer: Answer) -> list[str]:
     """How far an answer can be trusted. One that is exact needs no remark."""
-    parts = [] if answer.method == "exact" else [f"method: {answer.method}"]
-    figures = answer.diagnostics
-    if "samples" in figures:
-        parts.append(f"{figures['samples']:,.0f} samples")
-    if figures.get("acceptance_rate", 1) < 1:
-        parts.append(f"{100 * figures['acceptance_rate']:.3g}% accepted")
-    if "effective_size" in figures and round(figures["effective_size"]) != figures.get("samples"):
-        parts.append(f"effective size {figures['effective_size']:,.0f}")
-    if "r_hat" in figures:
-        parts.append(f"R-hat {figures['r_hat']:.3f}")
+    parts = [] if answer.accuracy.is_exact else [f"method: {answer.method}"]
+    if figures := answer.accuracy.sampling:
+        parts.append(f"{figures.samples:,.0f} samples")
+        if figures.acceptance_rate is not None and figures.acceptance_rate < 1:
+            parts.append(f"{100 * figures.acceptance_rate:.3g}% accepted")
+        if figures.effective_size is not None and round(figures.effective_size) != figures.samples:
+            parts.append(f"effective size {figures.effective_size:,.0f}")
+        if figures.r_hat is not None:
+            parts.append(f"R-hat {figures.r_hat:.3f}")
     if answer.error_bound:
         parts.append(f"error at most {answer.error_bound:.2g}")
     if answer.error_estimate:

@@ -255,7 +255,7 @@ def _solve(machine: Machine, outer: Builder, events: Sequence[Event], value: Val
         raise Fault("the runs that this distribution is taken over have probability 0") from None
     except BnkitError as error:
         raise type(error)(error.message) from None
-    if found.method != "exact":
+    if not found.accuracy.is_exact:
         outer.doubts.append(found)
     return found
 

@@ -1,4 +1,7 @@
 import json
+import pickle
+import subprocess
+import sys
 from fractions import Fraction
 from xml.etree import ElementTree
 
@@ -6,15 +9,18 @@ import numpy as np
 import pytest
 
 from bnkit.answers import (
+    Accuracy,
     Assignment,
     Continuous,
     Curve,
     Decisions,
     Distribution,
     Marginals,
+    Method,
     Number,
     Probabilities,
     Ranking,
+    Sampling,
     Value,
 )
 from bnkit.rendering.layouts import MAX_ROWS, layout, probabilities
@@ -45,11 +51,11 @@ KINDS = [
 
 @pytest.mark.parametrize(("answer", "expected"), KINDS, ids=lambda value: type(value).__name__)
 def test_each_kind_converts_and_shows(answer, expected):
-    answer = answer.with_details(label=MARKUP, method="mcmc", warnings=["not converged"], error_bound=1e-9)
+    answer = answer.with_details(label=MARKUP, accuracy=Accuracy(Method.TRUNCATED, 1e-9), warnings=["not converged"])
     data = json.loads(json.dumps(answer.to_json(), allow_nan=False))
-    assert data == data | expected | {"method": "mcmc", "label": MARKUP, "warnings": ["not converged"]}
+    assert data == data | expected | {"method": "truncated", "label": MARKUP, "warnings": ["not converged"]}
     for text in repr(answer), "".join(ElementTree.fromstring(answer._repr_html_()).itertext()):
-        assert all(part in text for part in (MARKUP, "mcmc", "not converged", "at most 1e-09"))
+        assert all(part in text for part in (MARKUP, "truncated", "not converged", "at most 1e-09"))
     assert len(answer.to_pandas())
 
 
@@ -88,3 +94,27 @@ def test_long_distributions_account_for_all_their_mass(states):
     assert len(shown.rows) <= MAX_ROWS
     total = sum(float(row.cells[-1]) for row in shown.rows)
     assert total == pytest.approx(1) or f"hold {1 - total:.3g}" in shown.remarks[0]
+
+
+def test_an_answer_is_no_more_accurate_than_its_sources():
+    exact, cut, integrated = Accuracy(), Accuracy(Method.TRUNCATED, 1e-9), Accuracy(Method.QUADRATURE, estimate=1e-12)
+    few = Accuracy(Method.SMC, sampling=Sampling(1000, effective_size=50))
+    many = Accuracy(Method.IMPORTANCE, sampling=Sampling(200))
+    assert cut.combined([exact]) == cut
+    assert exact.combined([exact, cut]) == Accuracy(Method.TRUNCATED, estimate=1e-9)
+    assert integrated.combined([cut]) == Accuracy(Method.QUADRATURE, estimate=1e-9)
+    assert exact.combined([cut, many, few]) == few
+    assert many.combined([cut]) == many
+
+
+def test_the_method_and_the_figures_read_as_plain_values():
+    answer = Value(1, accuracy=Accuracy(Method.WEIGHTING, sampling=Sampling(10, accepted=0)))
+    assert (repr(answer.method), answer.method.samples, Method.TRUNCATED.samples) == ("'weighting'", True, False)
+    assert answer.to_json() == {"method": "weighting", "value": 1, "samples": 10, "accepted": 0}
+
+
+def test_an_unpickled_answer_shows_itself_in_a_new_process():
+    answer = Distribution("ab", [0.25, 0.75])
+    script = "import pickle, sys; a = pickle.load(sys.stdin.buffer); print(ascii((repr(a), a._repr_html_())))"
+    shown = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(answer), capture_output=True, check=True)
+    assert shown.stdout.decode().strip() == ascii((repr(answer), answer._repr_html_()))

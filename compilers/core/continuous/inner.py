@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnkit.answers import Answer
+from bnkit.answers import Accuracy, Answer, Method
 from bnkit.errors import LimitError, UnsupportedError
 
 from ..discrete.naming import whole_variable
@@ -118,7 +118,8 @@ def inner_distribution(machine: Machine, inner: Builder, result: Variable, failu
     shares = _Shares(inner.events, result, machine.path.level + 1, fails=fails)
     if not shares.is_exact:
         error = 100 * max(goal_for(plan).tolerance for plan in shares.plans)
-        machine.handler.doubts.append(Answer(method="quadrature", error_estimate=error))  # type: ignore[attr-defined]
+        accuracy = Accuracy(Method.QUADRATURE, estimate=error)
+        machine.handler.doubts.append(Answer(accuracy=accuracy))  # type: ignore[attr-defined]
     operands = [source if isinstance(source, Real) else index_of(source) for source in shares.sources]
     chance, test = (Primitive("infer", function, real=function) for function in (shares, _Exceeds(shares)))
 

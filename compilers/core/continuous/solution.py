@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bnkit import answers
-from bnkit.answers import Answer
+from bnkit.answers import Answer, Details
 from bnkit.errors import BnkitError, UnsupportedError
 
 from ..discrete import solution as networks
@@ -130,7 +130,7 @@ class Solution(networks.Solution):
             found[name] = Spread(events, value, own) if whole is None else self._table(*whole[:2], name, whole[2])
         return found
 
-    def _table(self, values: list[Value], table: np.ndarray, name: str, details: dict[str, Any]) -> Answer:
+    def _table(self, values: list[Value], table: np.ndarray, name: str, details: Details) -> Answer:
         show = self.trace.dialect.show
         states = [as_state(value, show) for value in values]
         found = answers.Distribution(states, table, labels=list(map(show, values)), name=name, **details)

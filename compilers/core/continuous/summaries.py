@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from bnkit import answers
-from bnkit.answers import Answer
+from bnkit.answers import Accuracy, Answer, Details, Method
 from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
 
 from ..symbolic.events import Event
@@ -37,10 +37,10 @@ _NO_MOMENT = "The {} does not settle in the tails, and may be infinite or undefi
 _FROM_DRAWS = "The quantiles and the density come from {:,} draws: the CDF is right to about {}."
 
 
-def details_of(found: Estimate, error: float) -> dict[str, Any]:
+def details_of(found: Estimate, error: float) -> Details:
     if found.is_exact:
-        return {"method": "exact", "log_evidence": found.log_weight}
-    return {"method": "quadrature", "log_evidence": found.log_weight, "error_estimate": max(error, 1e-15)}
+        return {"log_evidence": found.log_weight}
+    return {"accuracy": Accuracy(Method.QUADRATURE, estimate=max(error, 1e-15)), "log_evidence": found.log_weight}
 
 
 def checked(found: Estimate) -> Estimate:
@@ -51,7 +51,7 @@ def checked(found: Estimate) -> Estimate:
     return found
 
 
-def chances(events: Sequence[Event], index: Value, count: int, held: Held = None) -> tuple[np.ndarray, dict[str, Any]]:
+def chances(events: Sequence[Event], index: Value, count: int, held: Held = None) -> tuple[np.ndarray, Details]:
     """The probability of each value of an index. One that the `held` states settle is given without its evidence."""
     scope = index.scope if type(index) is Random else ()
     if held is not None and (count == 1 or held.keys() >= set(scope)):
@@ -67,9 +67,8 @@ def index_of(variable: Variable) -> Random:
 
 def combined(whole: A, parts: Sequence[Answer]) -> A:
     """An answer that is as inexact as the least exact of its parts."""
-    errors = [part.error_estimate for part in parts if part.error_estimate is not None]
-    whole = whole.with_details(notes=list(dict.fromkeys([*whole.notes, *(note for p in parts for note in p.notes)])))
-    return whole.with_details(method="quadrature", error_estimate=max(errors)) if errors else whole
+    notes = dict.fromkeys([*whole.notes, *(note for part in parts for note in part.notes)])
+    return whole.with_details(accuracy=whole.accuracy.combined(part.accuracy for part in parts), notes=list(notes))
 
 
 class Moments(NamedTuple):
@@ -77,7 +76,7 @@ class Moments(NamedTuple):
 
     mean: float
     variance: float
-    details: dict[str, Any]
+    details: Details
     parts: list[Integrand]
 
 
@@ -219,7 +218,7 @@ def _outline(events: Sequence[Event], value: Value, found: Moments) -> Outline:
     from .shapes import shape_of
 
     try:
-        shape = shape_of(found.parts, found.details["log_evidence"], found.mean, found.variance)
+        shape = shape_of(found.parts, found.details["log_evidence"] or 0.0, found.mean, found.variance)
     except (LimitError, UnsupportedError):
         return _outline_from_draws(events, value, found)
     low, *quantiles, high = shape.quantiles(_SPAN_LEVELS)

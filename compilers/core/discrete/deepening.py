@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnkit.answers import Answer, Value
+from bnkit.answers import Accuracy, Answer, Method, Value
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnknownStateError
 
 from .. import limits
@@ -242,12 +242,12 @@ class _Search:
             if errors.mean > _MOMENT_ACCEPTABLE:
                 raise level.solution.unbounded("the expectation keeps changing with the depth, and may be infinite")
             error = max(errors.mean, share) * max(abs(found.value), 1.0)
-            return found.with_details(method="truncated", error_estimate=error)
+            return found.with_details(accuracy=Accuracy(Method.TRUNCATED, estimate=error))
         if self._moments(level):
             found = without_unsettled(found, errors, _MOMENT_ACCEPTABLE)
         if is_proven:
-            return found.with_details(method="truncated", error_bound=share)
-        return found.with_details(method="truncated", error_estimate=share)
+            return found.with_details(accuracy=Accuracy(Method.TRUNCATED, bound=share))
+        return found.with_details(accuracy=Accuracy(Method.TRUNCATED, estimate=share))
 
 
 def _depth_for(earlier: _Level | None, level: _Level, log_odds: float) -> int:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnkit.answers import Method
+
 from .columns import Columns
 
 DRIFTING = "NOT CONVERGED: the chains are still drifting, so this answer may be off by more than its errors"
@@ -115,7 +117,7 @@ class Weights:
 class Sample(NamedTuple):
     """Runs that stand for the posterior."""
 
-    method: str
+    method: Method
     weights: Weights
     result: Columns
     drawn: int

@@ -10,6 +10,8 @@ import math
 
 import numpy as np
 
+from bnkit.answers import Method
+
 from .estimates import Sample, Weights
 from .reruns import Run, Runner, never_met
 from .unseen import Unseen
@@ -117,5 +119,5 @@ class Prior:
         own = np.exp(np.array([run.log_weight for run in self._runs]) - self.peak)
         chances, tries = np.array(self._repeats).T
         weights = Weights(own * (1 + chances * (self._tries - tries)), noise=own)
-        sample = self.runner.sample_of("importance sampling", self._runs, weights, self.drawn)
+        sample = self.runner.sample_of(Method.IMPORTANCE, self._runs, weights, self.drawn)
         return sample._replace(log_evidence=self.log_evidence)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnkit.answers import Method
 from bnkit.errors import BnkitError
 
 from ..effort import Effort
@@ -86,7 +87,7 @@ def sample_stratum(
             return prior.finish(0)
     columns, factors = prior.outputs.columns(random, chains.state)
     chained = Sample(
-        "sequential Monte Carlo",
+        Method.SMC,
         chains.weights.times(factors),
         columns,
         len(chains.scores),
@@ -197,8 +198,6 @@ class _Importance:
             state[:, failed] = state[:, [failed.argmin()]]
         columns, factors = self.outputs.columns(self.random, state)
         weights, log_evidence = Weights.from_logs(logs).times(factors), log_mean(logs, self.drawn)
-        sample = Sample(
-            "importance sampling", weights, columns, self.drawn, log_evidence, failed if failed.any() else None
-        )
+        sample = Sample(Method.IMPORTANCE, weights, columns, self.drawn, log_evidence, failed if failed.any() else None)
         error = math.sqrt(max(1 / self.size - 1 / self.drawn, 0))
         return Particles(Stratum(sample, log_evidence, error), self.graph, state)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from bnkit.answers import Answer, Continuous, Distribution, Marginals, Number
+from bnkit.answers import Accuracy, Answer, Continuous, Distribution, Marginals, Number, Sampling
 from bnkit.errors import LimitError
 
 from ..discrete.assembly import as_state
@@ -167,13 +167,13 @@ class Report:
     def finished(self, answer: A) -> A:
         sample, weights = self.sample, self.weights
         size = min([average.size for average in self._averages] + [weights.size])
-        diagnostics: dict[str, float] = {"samples": sample.drawn}
+        r_hat = evidence_error = None
         warnings = list(self._warnings)
         if weights.chains:
             watched = [*self._averages, *map(weights.average, sample.watched)]
             if not any(average.variance for average in self._averages):
                 size = min([size, *(average.size for average in watched)])
-            diagnostics["r_hat"] = r_hat = max([average.r_hat for average in watched], default=1.0)
+            r_hat = max([average.r_hat for average in watched], default=1.0)
             if DRIFTING not in warnings and any(average.drift > HIGH_DRIFT for average in watched):
                 warnings.append(DRIFTING)
             if r_hat > HIGH_R_HAT:
@@ -185,19 +185,16 @@ class Report:
         if sample.left_out:
             # So many independent draws would give an even chance that error.
             size = min(size, max(0.25 / sample.left_out**2, 1.0))
-        diagnostics["effective_size"] = math.floor(size + 0.5)
         if size < FEW_SAMPLES:
             warnings.append(
                 f"NOT CONVERGED: the effective size is only {size:.0f}, so the estimate and its error are unreliable"
             )
         if sample.log_evidence is not None:
             by_weights = math.sqrt(1 / weights.size)
-            diagnostics["log_evidence_error"] = math.hypot(sample.evidence_error or 0, by_weights)
-        if sample.acceptance_rate is not None:
-            diagnostics["acceptance_rate"] = sample.acceptance_rate
+            evidence_error = math.hypot(sample.evidence_error or 0, by_weights)
+        figures = Sampling(sample.drawn, None, sample.acceptance_rate, math.floor(size + 0.5), r_hat, evidence_error)
         return answer.with_details(
-            method=sample.method,
-            diagnostics=diagnostics,
+            accuracy=Accuracy(sample.method, sampling=figures),
             warnings=warnings,
             notes=[*answer.notes, *self._notes],
             log_evidence=answer.log_evidence if answer.log_evidence is not None else sample.log_evidence,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bnkit.answers import Method
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 
 from .. import limits
@@ -218,7 +219,7 @@ class Runner:
     def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
         return value
 
-    def sample_of(self, method: str, runs: Sequence[Run], weights: Weights, drawn: int) -> Sample:
+    def sample_of(self, method: Method, runs: Sequence[Run], weights: Weights, drawn: int) -> Sample:
         failed = np.array([run.failed for run in runs])
         if failed.any():
             filler = runs[int(failed.argmin())]

@@ -7,6 +7,8 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from bnkit.answers import Accuracy, Method, Sampling
+
 from ..effort import Effort, sampling
 from ..symbolic.values import Value
 from ..trace import Job
@@ -60,7 +62,7 @@ def _sample(runner: Runner, prior: Prior, goal: float) -> Sample:
     return prior.sample()._replace(warnings=survey.warnings)
 
 
-def best_run(job: Job) -> tuple[Value, dict[str, float]]:
+def best_run(job: Job) -> tuple[Value, Accuracy]:
     """The result of the most probable run that a search meets, with how many runs it tried."""
 
     def height(run: Run) -> float:
@@ -81,7 +83,7 @@ def best_run(job: Job) -> tuple[Value, dict[str, float]]:
                 best, top = chain.run, reached
             if effort.used > 1:
                 break
-    return best.result, {"samples": runner.runs}
+    return best.result, Accuracy(Method.BEST_RUN, sampling=Sampling(runner.runs))
 
 
 def _by_chains(runner: Runner, prior: Prior, goal: float, survey: Survey) -> Sample:
@@ -100,7 +102,7 @@ def _by_chains(runner: Runner, prior: Prior, goal: float, survey: Survey) -> Sam
         if length < check and (used < overtime or length < 16):
             continue
         runs = [run for chain in chains for run in chain.history[length // 4 :: length // 20_000 + 1]]
-        sample = runner.sample_of("Metropolis-Hastings", runs, Weights(np.ones(len(runs)), CHAINS), len(runs))
+        sample = runner.sample_of(Method.METROPOLIS, runs, Weights(np.ones(len(runs)), CHAINS), len(runs))
         logs = np.array([run.log_weight for run in runs])
         averages = [sample.weights.average(numbers) for numbers in (logs, *probes(sample.result))]
         size = min([average.size for average in averages if average.variance], default=len(runs) / 20)

@@ -21,7 +21,7 @@ from ..syntax import Block, Expr, If
 from ..trace import Job, located, python_limits
 from . import outputs
 from .posterior import Posterior, Request, Stage
-from .provenance import is_sampled, with_notes
+from .provenance import with_notes
 from .queries import is_distribution
 from .script import Script
 from .simulation import Conditioned
@@ -115,7 +115,7 @@ def _distribution_or_run(script: Script, value: Value) -> Value:
         posterior = _whole(script, may_sample=is_short or script.sample)
         with suppress(LimitError, UnsupportedError):
             found = posterior.answer
-            if not (is_sampled(found) and isinstance(found, Distribution) and found.table.max() < _FLAT):
+            if not (found.accuracy.sampling and isinstance(found, Distribution) and found.table.max() < _FLAT):
                 text = script.machine.describe(value)
                 script.notes[f"One run of the program gave {text}."] = None
                 return posterior

@@ -189,7 +189,7 @@ class Search:
             return []
         except BnkitError:
             return None
-        if not isinstance(found, answers.Distribution) or found.outcomes is None or found.method != "exact":
+        if not isinstance(found, answers.Distribution) or found.outcomes is None or not found.accuracy.is_exact:
             return None
         return [value for value, chance in zip(found.outcomes, found.table.tolist(), strict=True) if chance > 0]
 

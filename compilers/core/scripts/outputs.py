@@ -8,7 +8,7 @@ from functools import partial, wraps
 from typing import Any
 
 from bnkit import answers
-from bnkit.answers import Answer
+from bnkit.answers import Accuracy, Answer, Method
 from bnkit.errors import LimitError
 
 from ..evaluation.machine import Machine
@@ -60,7 +60,7 @@ def _computed(machine: Machine, answer: Answer, label: str) -> Answer:
     """An answer that was made from the run's values, as an output."""
     script = script_of(machine)
     if script.simulation.count:
-        answer = answer.with_details(method="simulation")
+        answer = answer.with_details(accuracy=answer.accuracy._replace(method=Method.SIMULATION))
     return finished(script, inherit(answer, script.doubts.values()), label)
 
 
@@ -126,14 +126,11 @@ def _marginals(machine: Machine, distribution: Value, label: str = "") -> Answer
 
 def _joined(parts: dict[str, Answer]) -> Answer:
     """Marginals, with the details of the least exact."""
-    weakest = max(parts.values(), key=lambda part: (bool(part.diagnostics), part.method != "exact"))
-    errors = [part.error_bound or part.error_estimate or 0.0 for part in parts.values()]
+    weakest = min(parts.values(), key=lambda part: (part.accuracy.effective_size, part.accuracy.is_exact))
     return answers.Marginals(
         {name: _bare(part) for name, part in parts.items()},
-        method=weakest.method,
-        diagnostics=weakest.diagnostics,
+        accuracy=Accuracy().combined(part.accuracy for part in parts.values()),
         log_evidence=weakest.log_evidence,
-        error_estimate=max(errors) or None,
         notes=list(dict.fromkeys(note for part in parts.values() for note in part.notes)),
         warnings=list(dict.fromkeys(warning for part in parts.values() for warning in part.warnings)),
     )
@@ -181,7 +178,8 @@ def _curve(machine: Machine, xs: Sequence[Value], ys: Sequence[Value], label: st
     origins = [script.origins[id(y)][1] for y in ys if id(y) in script.origins]
     if error := max((getattr(origin, "standard_error", None) or 0.0 for origin in origins), default=0.0):
         answer = answer.with_details(
-            error_estimate=error, notes=["The error is the largest standard error of a point."]
+            accuracy=answer.accuracy._replace(estimate=error),
+            notes=["The error is the largest standard error of a point."],
         )
     return _computed(machine, answer, label)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bnkit import answers
-from bnkit.answers import Answer
+from bnkit.answers import Accuracy, Answer, Method, Sampling
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
 from .. import solving
@@ -26,7 +26,7 @@ from ..trace import Job
 from .enumeration import Enumeration, Search, indices_first
 from .failures import EndlessQueryError
 from .lists import mapped
-from .provenance import inherit, is_sampled, with_notes, worth_of
+from .provenance import inherit, with_notes, worth_of
 from .script import Script
 from .simulation import Conditioned, Simulation
 from .summaries import summarise
@@ -209,7 +209,7 @@ class Posterior:
 
     def tail(self) -> Tail | None:
         """Deeper tables, if `table` leaves out infinitely many values."""
-        found: Tail | None = self._ask("_tail") if self.answer.method == "truncated" and self.table else None
+        found: Tail | None = self._ask("_tail") if self.answer.method is Method.TRUNCATED and self.table else None
         return found
 
     def _tail(self) -> Tail | None:
@@ -244,7 +244,7 @@ class Posterior:
         table = self.whole_table
         assert table is not None and table.outcomes is not None
         values, chances = list(table.outcomes), list(table.parameters)
-        if (rules := self.request.enumeration) and rules.ignores_weights and self.answer.method == "exact":
+        if (rules := self.request.enumeration) and rules.ignores_weights and self.answer.accuracy.is_exact:
             reachable = Search(self.job, rules).reachable() or ()
             values += [value for value in reachable if key_of(value) not in self.log_probabilities]
             chances += [0.0] * (len(values) - len(chances))
@@ -278,13 +278,13 @@ class Posterior:
         if self._stand_in is None:
             count = min(self.request.samples or _STAND_IN_SAMPLES, _MAPPED_SAMPLES)
             table = Distribution(CATEGORICAL, [1 / count] * count, self.draws(count, np.random.default_rng(self.seed)))
-            self._stand_in = table, Answer(method="simulation", diagnostics={"samples": count})
+            self._stand_in = table, Answer(accuracy=Accuracy(Method.SIMULATION, sampling=Sampling(count)))
         return self._stand_in
 
     def log_evidence(self) -> float | None:
         """What running the model in place adds to a run's log-weight on average, if that is known well."""
         found = self.answer
-        return None if is_sampled(found) or found.log_evidence in (None, -math.inf) else found.log_evidence
+        return None if found.accuracy.sampling or found.log_evidence in (None, -math.inf) else found.log_evidence
 
     def _ask(self, question: str) -> Any:
         """What the method of this name gives. It is called once, and never deep in Python's stack."""
@@ -359,10 +359,10 @@ class Posterior:
     def _best_run(self) -> Posterior:
         from ..sampler.traces import best_run
 
-        value, figures = best_run(self.job)
+        value, accuracy = best_run(self.job)
         stage = Stage(Primitive("result", lambda: value), Snapshot((), {}, {}))
         best = Posterior(self.script, stage, Request(samples=1), self.at)
-        best._doubts += [*self._doubts, Answer(method="search for the most probable run", diagnostics=figures)]
+        best._doubts += [*self._doubts, Answer(accuracy=accuracy)]
         return best
 
     def _sampler(self) -> Callable[[int, np.random.Generator], list[Value]]:
@@ -376,9 +376,9 @@ class Posterior:
         else:
             found = solving.exact_result(self.job)
         found = inherit(found, [*self._doubts, *self.script.doubts.values()])
-        if not self.request.method or is_sampled(found):
+        if not self.request.method or found.accuracy.sampling:
             return found
-        how = "exactly" if found.method == "exact" else "without sampling"
+        how = "exactly" if found.accuracy.is_exact else "without sampling"
         return with_notes(found, f"The program asks for {self.request.method}, but the posterior was computed {how}.")
 
     def _mapped_answer(self, parent: Posterior) -> Answer:
@@ -402,9 +402,9 @@ class Posterior:
         except Conditioned:
             return solving.result(self.job, sample=True)
         found = summarise(results, self.script.dialect.show, False, worth_of(len(results), [source]))
-        if is_sampled(source):
-            figures = {**source.diagnostics, "effective_size": found.diagnostics["effective_size"]}
-            found = found.with_details(method=source.method, diagnostics=figures, notes=source.notes)
+        if figures := source.accuracy.sampling:
+            figures = figures._replace(effective_size=found.accuracy.effective_size)
+            found = found.with_details(accuracy=Accuracy(source.method, sampling=figures), notes=source.notes)
         found = found.with_details(warnings=source.warnings, log_evidence=source.log_evidence)
         found.resample = lambda count, random: [results[index] for index in random.integers(len(results), size=count)]
         return found

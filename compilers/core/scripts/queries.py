@@ -11,6 +11,7 @@ from functools import partial, wraps
 from typing import Any
 
 from bnkit import answers
+from bnkit.answers import Method
 from bnkit.errors import UnsupportedError
 
 from ..evaluation import nested
@@ -28,7 +29,6 @@ from . import lists
 from .enumeration import Enumeration, Replay
 from .failures import if_reached
 from .posterior import MARGINAL, InnerQuery, Posterior, Request, Site, Stage, as_query
-from .provenance import effective_size, is_sampled
 from .script import at_top_level, script_of
 from .simulation import Simulation
 
@@ -238,7 +238,7 @@ def score(machine: Machine, distribution: Distribution | Posterior, value: Value
             return distribution.log_probabilities.get(key_of(value), -math.inf)
         return scoring.score(machine, table, value)
     found = distribution.answer
-    if not isinstance(found, answers.Continuous) or is_sampled(found):
+    if not isinstance(found, answers.Continuous) or found.accuracy.sampling:
         raise UnsupportedError("the density of this query's result is not known, so it cannot be scored or observed")
 
     def log_density(point: Value) -> float:
@@ -367,11 +367,11 @@ def _mean(machine: Machine, posterior: Posterior) -> float:
         table = posterior.table
         values = [_as_number(value) for value in table.outcomes or ()] if table else []
         mean = found.mean
-        if mean is None and table is not None and found.method != "truncated":
+        if mean is None and table is not None and found.method is not Method.TRUNCATED:
             mean = sum(value * chance for value, chance in zip(values, table.parameters, strict=True))
         if mean is None:
             raise Fault("this expectation does not settle, and may be infinite")
-        error = math.sqrt((found.variance or 0.0) / effective_size(found)) if is_sampled(found) else None
+        error = math.sqrt((found.variance or 0.0) / found.accuracy.effective_size) if found.accuracy.sampling else None
     posterior.script.use(found)
     mean = float(mean) + 0.0  # A float of its own, which `origins` can tell from all others.
     if at_top_level(machine):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bnkit.answers import Answer, Continuous, Distribution
+from bnkit.answers import Accuracy, Answer, Continuous, Distribution, Method, Sampling
 
 from ..discrete.assembly import as_state
 from ..symbolic.values import NUMBERS, Value, key_of
@@ -45,7 +45,8 @@ def summarise(values: Sequence[Value], show: Callable[[Value], str], smooth: boo
             found.standard_errors = np.sqrt(found.table * (1 - found.table) / worth)
     if worth is None:
         return found
-    return found.with_details(method="simulation", diagnostics={"samples": count, "effective_size": round(worth)})
+    figures = Sampling(count, effective_size=round(worth))
+    return found.with_details(accuracy=Accuracy(Method.SIMULATION, sampling=figures))
 
 
 def _by_label(values: Sequence[Value], show: Callable[[Value], str]) -> list[Value]:
