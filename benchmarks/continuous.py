@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from bnkit.compilers.core import solving
+from bnkit.compilers.core.driver import solving
 from common import duration, machine, print_table, timed
 from scipy import integrate
 

@@ -21,7 +21,7 @@ from typing import NamedTuple
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
-from bnkit.compilers.core.sampler.estimates import Average, Weights
+from bnkit.compilers.core.backends.particles.estimates import Average, Weights
 from common import machine, print_table, run, times, verdict
 
 import bnkit

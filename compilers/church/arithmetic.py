@@ -13,12 +13,12 @@ import numpy as np
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.events import is_zero
+from ..core.graph.merging import select
+from ..core.graph.values import NUMBERS, Choice, Fault, Primitive, Value, is_structure
 from ..core.library import operators
 from ..core.library.control import fold_values
 from ..core.scripts import lists
-from ..core.symbolic.events import is_zero
-from ..core.symbolic.merging import select
-from ..core.symbolic.values import NUMBERS, Choice, Fault, Primitive, Value, is_structure
 from .data import as_list, as_number, wrong
 
 

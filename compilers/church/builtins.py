@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..core.dialect import Dialect
+from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
+from ..core.graph.values import NUMBERS, Primitive, Value
 from ..core.scripts import outputs, queries
 from ..core.scripts.script import at_top_level
-from ..core.symbolic.values import NUMBERS, Primitive, Value
 from . import arithmetic, memory, randomness, sequences
 from .data import Pair, as_list, from_state, show, wrong
 

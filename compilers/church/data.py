@@ -6,9 +6,9 @@ from collections.abc import Hashable
 
 from bnkit.model import State
 
+from ..core.graph.tables import EXACT_INTEGERS
+from ..core.graph.values import NUMBERS, Closure, Compound, Fault, Primitive, Value, is_known
 from ..core.scripts.javascript import number_text
-from ..core.symbolic.tables import EXACT_INTEGERS
-from ..core.symbolic.values import NUMBERS, Closure, Compound, Fault, Primitive, Value, is_known
 
 
 class Pair(Compound):

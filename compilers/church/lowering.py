@@ -12,11 +12,11 @@ from bnkit.source import Source
 from ..core import limits
 from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.tasks import Task
+from ..core.graph.cases import enumerate_cases
+from ..core.graph.values import Closure, Primitive, Value, key_of
 from ..core.library.control import OBSERVE
 from ..core.library.operators import EQUAL
 from ..core.scripts.supports import WILL_LIST
-from ..core.symbolic.cases import enumerate_cases
-from ..core.symbolic.values import Closure, Primitive, Value, key_of
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Logic, Var
 from . import prelude, randomness
 from .arithmetic import BINARY

@@ -11,21 +11,21 @@ from functools import partial
 
 from bnkit.errors import UnsupportedError
 
+from ..core.distributions.families import BERNOULLI, UNIFORM_INTEGER, Distribution
 from ..core.evaluation.builder import Builder
 from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.frames import Frame
+from ..core.evaluation.jobs import located
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.memo import Memoised
 from ..core.evaluation.state import MakesState, Wrapper
 from ..core.evaluation.tasks import Task, finish
-from ..core.library.distributions import BERNOULLI, UNIFORM_INTEGER, Distribution
+from ..core.graph.cases import enumerate_cases
+from ..core.graph.paths import Path
+from ..core.graph.structures import Record
+from ..core.graph.values import Choice, Primitive, Value, is_known, key_of
 from ..core.scripts.failures import if_reached
 from ..core.scripts.script import script_of
-from ..core.symbolic.cases import enumerate_cases
-from ..core.symbolic.paths import Path
-from ..core.symbolic.structures import Record
-from ..core.symbolic.values import Choice, Primitive, Value, is_known, key_of
-from ..core.trace import located
 from .arithmetic import ADD, DIVIDE
 
 _MOST_EXACT_DRAWS = 8

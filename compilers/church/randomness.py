@@ -8,19 +8,21 @@ from typing import NamedTuple
 
 from bnkit.errors import UnsupportedError
 
+from ..core.distributions import densities
+from ..core.distributions import families as distributions
+from ..core.distributions.families import Distribution, Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library import densities, distributions, operators
+from ..core.graph.reals import bounds_of
+from ..core.graph.structures import whole_number
+from ..core.graph.values import NUMBERS, Fault, Primitive, Real, Value, is_known
+from ..core.library import operators
 from ..core.library.control import FACTOR, OBSERVE
-from ..core.library.distributions import Distribution, Family
 from ..core.library.scoring import observe_value
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay
 from ..core.scripts.queries import Posterior, Request
 from ..core.scripts.script import script_of
-from ..core.symbolic.reals import bounds_of
-from ..core.symbolic.structures import whole_number
-from ..core.symbolic.values import NUMBERS, Fault, Primitive, Real, Value, is_known
 from .arithmetic import ADD
 from .data import as_list
 from .rejection import rejection_query

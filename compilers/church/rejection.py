@@ -6,16 +6,16 @@ import math
 
 from bnkit.errors import UnsupportedError
 
-from ..core.dialect import Handler
+from ..core.distributions.families import BERNOULLI, Distribution
 from ..core.evaluation.builder import Builder
+from ..core.evaluation.dialect import Handler
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library.distributions import BERNOULLI, Distribution
+from ..core.graph.events import Event, Score, Stop
+from ..core.graph.values import ABSENT, RunEnded, Value
 from ..core.scripts import queries
 from ..core.scripts.script import script_of
 from ..core.scripts.simulation import Simulation
-from ..core.symbolic.events import Event, Score, Stop
-from ..core.symbolic.values import ABSENT, RunEnded, Value
 from .memory import is_of_this_run
 
 _ATTEMPTS = 200

@@ -12,11 +12,11 @@ from bnkit.errors import UnsupportedError
 from ..core.evaluation.builder import Builder
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.structures import check_length, element
+from ..core.graph.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, is_structure, settle
 from ..core.library.operators import EQUAL, LESS
 from ..core.scripts import lists
 from ..core.scripts.javascript import DECIMAL, by_position, text_length
-from ..core.symbolic.structures import check_length, element
-from ..core.symbolic.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, is_structure, settle
 from .data import Pair, as_list, show, wrong
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh")

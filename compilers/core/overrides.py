@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from .symbolic.values import NUMBERS, Primitive, Value
+from .graph.values import NUMBERS, Primitive, Value
 from .syntax import Assign, Block, Call, Const, Expr, If, Lambda, Logic, Return, Var, While, children, walk
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..core.compiler import ModelCompilation
+from ..core.driver.compilation import ModelCompilation
 from .builtins import DIALECT
 from .parser import lower
 

@@ -10,10 +10,8 @@ import numpy as np
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library import operators
-from ..core.library.operators import checked
-from ..core.symbolic.reals import bounds_of
-from ..core.symbolic.values import (
+from ..core.graph.reals import bounds_of
+from ..core.graph.values import (
     NUMBERS,
     Choice,
     Draw,
@@ -26,6 +24,8 @@ from ..core.symbolic.values import (
     parts_of,
     with_parts,
 )
+from ..core.library import operators
+from ..core.library.operators import checked
 
 _DIVISION_ADVICE = "store it in an int for the first, or write 1.0 * a / b for the second"
 _REMAINDER_ADVICE = "write fmod(a, b) for the first, or mod(a, b) for the second"

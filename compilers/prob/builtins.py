@@ -9,15 +9,17 @@ from math import prod
 
 from bnkit.model import State, spell
 
-from ..core.dialect import Dialect
+from ..core.distributions import densities
+from ..core.distributions import families as distributions
+from ..core.distributions.families import Distribution, Family
+from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library import densities, distributions, operators
+from ..core.graph.structures import FILLED_ARRAY, LENGTH, Array, Record, whole_number
+from ..core.graph.values import Choice, Closure, Fault, Primitive, Value, is_structure
+from ..core.library import operators
 from ..core.library.control import FACTOR, fold_values
-from ..core.library.distributions import Distribution, Family
 from ..core.library.scoring import observe_value
-from ..core.symbolic.structures import FILLED_ARRAY, LENGTH, Array, Record, whole_number
-from ..core.symbolic.values import Choice, Closure, Fault, Primitive, Value, is_structure
 from ..core.syntax import Call, Expr, Var
 from . import arithmetic
 from .types import BOOL, DOUBLE, INT, UNTYPED, Type, Typed, combined, common_type, floored, integer

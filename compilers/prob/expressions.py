@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..core.graph.structures import LENGTH, MAKE_ARRAY, MAKE_TUPLE, Record
+from ..core.graph.values import NUMBERS, Primitive, Value
 from ..core.library import operators
 from ..core.library.statements import evaluated_once, indexed, split_indices
 from ..core.library.truths import as_condition, negated, truth_as_number
-from ..core.symbolic.structures import LENGTH, MAKE_ARRAY, MAKE_TUPLE, Record
-from ..core.symbolic.values import NUMBERS, Primitive, Value
 from ..core.syntax import Call, Const, Expr, If, Logic, Var
 from ..core.tokens import CTokens
 from . import types

@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from ..core.graph.structures import ELEMENT, MAKE_TUPLE
+from ..core.graph.values import Fault, Primitive
 from ..core.library import operators
 from ..core.library.statements import evaluated_once, indexed, split_indices
-from ..core.symbolic.structures import ELEMENT, MAKE_TUPLE
-from ..core.symbolic.values import Fault, Primitive
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Logic, Var, walk
 from .scopes import Variable
 from .types import Type

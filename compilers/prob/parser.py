@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from bnkit.source import Source
 
+from ..core.graph.structures import FILLED_ARRAY, MAKE_TUPLE
 from ..core.library.control import OBSERVE
 from ..core.library.statements import evaluated_once, indexed, sequence
-from ..core.symbolic.structures import FILLED_ARRAY, MAKE_TUPLE
 from ..core.syntax import NOTHING, Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Return, Var, While
 from ..core.tokens import END, CTokens
 from .builtins import INITIALISED

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
+from ..core.graph.structures import FILLED_ARRAY, LENGTH, MAKE_ARRAY, MAKE_TUPLE
 from ..core.library.statements import indexed
-from ..core.symbolic.structures import FILLED_ARRAY, LENGTH, MAKE_ARRAY, MAKE_TUPLE
 from ..core.syntax import (
     Assign,
     Block,

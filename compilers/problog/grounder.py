@@ -15,7 +15,7 @@ from fractions import Fraction
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
 from ..core import limits
-from ..core.symbolic.tables import NEAR_ONE
+from ..core.graph.tables import NEAR_ONE
 from .arithmetic import evaluate
 from .builtins import ENUMERATORS, MODE_TESTS, TESTS
 from .clauses import INHIBITOR, LIBRARY, Annotation, Clause, Predicate

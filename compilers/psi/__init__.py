@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bnkit.model import Program
 
-from ..core.compiler import ModelCompilation
+from ..core.driver.compilation import ModelCompilation
 from .builtins import DIALECT
 from .data import DataFiles
 from .parser import lower

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..core.library.draws import as_floats
-from ..core.symbolic.events import Observation, Score, Stop
-from ..core.symbolic.graph import subject_of
-from ..core.symbolic.reals import Continuous, Formula, Switch
-from ..core.symbolic.values import PLAIN, Choice, Random, Real, Value, Variable, is_structure, parts_of, settle
+from ..core.evaluation.draws import as_floats
+from ..core.graph.ancestry import subject_of
+from ..core.graph.events import Observation, Score, Stop
+from ..core.graph.reals import Continuous, Formula, Switch
+from ..core.graph.values import PLAIN, Choice, Random, Real, Value, Variable, is_structure, parts_of, settle
 
 _STRIDES = np.sqrt(np.arange(64) + math.e) * 1000
 

@@ -10,13 +10,13 @@ from importlib import import_module
 
 from bnkit.model import State, spell
 
-from ..core.dialect import Dialect
+from ..core.distributions.families import Distribution
+from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library.distributions import Distribution
+from ..core.graph.structures import FILLED_ARRAY, Array
+from ..core.graph.values import NUMBERS, Closure, Primitive, Value
 from ..core.library.operators import AS_INTEGER
-from ..core.symbolic.structures import FILLED_ARRAY, Array
-from ..core.symbolic.values import NUMBERS, Closure, Primitive, Value
 from . import operators
 from .distributions import DRAWS, HOLDER, require
 

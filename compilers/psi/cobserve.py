@@ -14,16 +14,16 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
-from ..core.dialect import NeedsWholeModel
 from ..core.evaluation.builder import Builder
+from ..core.evaluation.dialect import NeedsWholeModel
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.events import Stop
+from ..core.graph.reals import Continuous, Formula, Switch, bounds_of
+from ..core.graph.values import NUMBERS, Choice, Random, Real, Value, settle
 from ..core.library import operators as core
 from ..core.library.control import add_score
 from ..core.library.scoring import observe_value
-from ..core.symbolic.events import Stop
-from ..core.symbolic.reals import Continuous, Formula, Switch, bounds_of
-from ..core.symbolic.values import NUMBERS, Choice, Random, Real, Value, settle
 from .ancestry import ancestors
 from .distributions import HOLDER
 from .operators import ARITHMETIC, NEGATE, wrong_type

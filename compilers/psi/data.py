@@ -11,8 +11,8 @@ from bnkit.files import read_text
 from bnkit.model import Program
 from bnkit.source import Source
 
-from ..core.symbolic.structures import Array
-from ..core.symbolic.values import Value
+from ..core.graph.structures import Array
+from ..core.graph.values import Value
 from .lexer import exact_number
 
 # Three digits that start with 0 are what a thousands separator leaves behind.

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ..core.distributions import families as discrete
+from ..core.distributions.families import Distribution, Family, is_count, log_complement, log_factorial, show, times_log
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library import distributions as discrete
+from ..core.graph.structures import Array
+from ..core.graph.values import Closure, Primitive, Real, Value
 from ..core.library import operators as core
 from ..core.library.control import fold_values
-from ..core.library.distributions import Distribution, Family, is_count, log_complement, log_factorial, show, times_log
-from ..core.symbolic.structures import Array
-from ..core.symbolic.values import Closure, Primitive, Real, Value
 from . import operators
 from .operators import ARITHMETIC, COMPARISONS, as_sequence
 
@@ -54,7 +54,7 @@ class _NegativeBinomial(Family):
         return discrete.GEOMETRIC.complaint(p) if r > 0 else f"the number of successes must be positive, not {show(r)}"
 
     def log_mass(self, value: Any, r: Any, p: Any) -> Any:
-        from ..core.library.densities import log_gamma
+        from ..core.distributions.densities import log_gamma
 
         k = np.where(is_count(value), value, 0)
         ways = log_gamma(np.asarray(k + r, dtype=float)) - log_gamma(r) - log_factorial(k)
@@ -91,7 +91,9 @@ def _checked(family: Family, parameters: Sequence[Value]) -> Distribution:
 
 def _family(name: str) -> Family:
     """Discrete programs do not pay for importing these."""
-    module = import_module(".truncated" if name == "TRUNCATED_GAUSSIAN" else "..core.library.densities", __package__)
+    module = import_module(
+        ".truncated" if name == "TRUNCATED_GAUSSIAN" else "..core.distributions.densities", __package__
+    )
     family: Family = getattr(module, name)
     return family
 
@@ -212,7 +214,7 @@ def _continuous_categorical(machine: Machine, distribution: Distribution) -> Tas
 
 
 def _dirichlet(machine: Machine, weights: Value) -> Task:
-    from ..core.library.densities import dirichlet
+    from ..core.distributions.densities import dirichlet
 
     return Array((yield dirichlet(machine, tuple(as_sequence(weights, "dirichlet")))))
 

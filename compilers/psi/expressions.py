@@ -7,10 +7,10 @@ from functools import partial
 
 from bnkit.errors import UnsupportedError
 
+from ..core.graph.structures import MAKE_ARRAY, MAKE_TUPLE
+from ..core.graph.values import NUMBERS, Primitive, Value
 from ..core.library.operators import NOT, exact_quotient
 from ..core.library.truths import as_condition, negated, truth_as_number
-from ..core.symbolic.structures import MAKE_ARRAY, MAKE_TUPLE
-from ..core.symbolic.values import NUMBERS, Primitive, Value
 from ..core.syntax import Call, Const, Expr, If, Logic, Var
 from ..core.tokens import CTokens
 from . import operators

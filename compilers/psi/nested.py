@@ -11,18 +11,18 @@ from bnkit import answers
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
 from bnkit.source import Source
 
-from ..core import solving
-from ..core.dialect import NeedsWholeModel
+from ..core.distributions.families import CATEGORICAL, Distribution
+from ..core.driver import solving
 from ..core.evaluation import nested
 from ..core.evaluation.builder import Builder, apart
+from ..core.evaluation.dialect import NeedsWholeModel
+from ..core.evaluation.jobs import FIRST_DEPTH, Job
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.cases import enumerate_cases
+from ..core.graph.events import Event, Observation, Stop
+from ..core.graph.values import Closure, Fault, Primitive, Real, RunEnded, Value, is_known, settle
 from ..core.library.control import add_score, fold_values
-from ..core.library.distributions import CATEGORICAL, Distribution
-from ..core.symbolic.cases import enumerate_cases
-from ..core.symbolic.events import Event, Observation, Stop
-from ..core.symbolic.values import Closure, Fault, Primitive, Real, RunEnded, Value, is_known, settle
-from ..core.trace import FIRST_DEPTH, Job
 from .ancestry import ancestors, level_of
 from .distributions import require
 from .operators import ARITHMETIC, CALL, COMPARISONS, simplest, wrong_type

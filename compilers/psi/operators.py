@@ -20,11 +20,11 @@ from bnkit.errors import BnkitError, LimitError
 from ..core import limits
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.reals import is_diffuse
+from ..core.graph.structures import Array, element, type_name, whole_number
+from ..core.graph.tables import EXACT_INTEGERS
+from ..core.graph.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, settle
 from ..core.library import operators as core
-from ..core.symbolic.reals import is_diffuse
-from ..core.symbolic.structures import Array, element, type_name, whole_number
-from ..core.symbolic.tables import EXACT_INTEGERS
-from ..core.symbolic.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, settle
 
 _RATIONAL = frozenset({int, Fraction})
 _SIMPLE_DENOMINATOR = 1_000_000

@@ -8,11 +8,11 @@ from typing import TypeAlias
 from bnkit.errors import suggest
 from bnkit.source import Source
 
+from ..core.graph.values import Primitive, Value
 from ..core.library import operators as core
 from ..core.library.control import OBSERVE
 from ..core.library.statements import evaluated_once, indexed, sequence, split_indices
 from ..core.library.truths import as_condition
-from ..core.symbolic.values import Primitive, Value
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Return, Var, While, walk
 from ..core.tokens import END
 from . import operators

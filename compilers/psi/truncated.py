@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.library.densities import GAUSSIAN, Density
-from ..core.library.distributions import show
+from ..core.distributions.densities import GAUSSIAN, Density
+from ..core.distributions.families import show
 
 
 class _TruncatedGaussian(Density):

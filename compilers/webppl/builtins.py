@@ -11,13 +11,13 @@ from functools import partial
 from bnkit.errors import BnkitWarning
 from bnkit.model import State
 
-from ..core.dialect import Dialect
+from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.tables import distinct
+from ..core.graph.values import PLAIN, Choice, Closure, Fault, Primitive, Random, Value, key_of, settle
 from ..core.scripts import lists
 from ..core.scripts.script import at_top_level
-from ..core.symbolic.tables import distinct
-from ..core.symbolic.values import PLAIN, Choice, Closure, Fault, Primitive, Random, Value, key_of, settle
 from . import caching, distributions, inference, members, operators, plots, texts
 from .values import array_of, is_nullish, show, to_text
 

@@ -13,10 +13,10 @@ from ..core.evaluation.frames import Journal, undo
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.memo import Memoised
 from ..core.evaluation.tasks import Task
+from ..core.graph.values import Fault, Primitive, Value, is_known, key_of
 from ..core.scripts.failures import if_reached
 from ..core.scripts.posterior import TIE, Posterior
 from ..core.scripts.script import at_top_level, script_of
-from ..core.symbolic.values import Fault, Primitive, Value, is_known, key_of
 
 _ADVICE = "is not supported; use mem inside the model"
 

@@ -15,9 +15,9 @@ from bnkit.errors import UnsupportedError
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.structures import Record
+from ..core.graph.values import PLAIN, Primitive, Value, is_structure, parts_of, with_parts
 from ..core.scripts.script import at_top_level
-from ..core.symbolic.structures import Record
-from ..core.symbolic.values import PLAIN, Primitive, Value, is_structure, parts_of, with_parts
 from .parser import FUNCTION_NODES, Tree, descendants, field, parts
 from .values import entries
 

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from ..core.distributions import densities
+from ..core.distributions import families as distributions
+from ..core.distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Distribution, Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library import densities, distributions
-from ..core.library.distributions import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Distribution, Family
+from ..core.graph.structures import Record
+from ..core.graph.values import Fault, Primitive, Value, is_known
 from ..core.library.operators import SUBTRACT
 from ..core.scripts import queries
-from ..core.symbolic.structures import Record
-from ..core.symbolic.values import Fault, Primitive, Value, is_known
 from .members import shaped
 from .operators import ADD
 from .values import Composite, Sketch, Tensor, kind_of

@@ -8,16 +8,16 @@ from functools import partial
 
 from bnkit.errors import UnsupportedError, suggest
 
+from ..core.distributions.families import Distribution
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task, finish
+from ..core.graph.structures import Record
+from ..core.graph.values import NUMBERS, Fault, Primitive, Random, Real, Value, is_known, settle
 from ..core.library import control as library
-from ..core.library.distributions import Distribution
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay, Strategy
 from ..core.scripts.failures import if_reached
 from ..core.scripts.script import at_top_level
-from ..core.symbolic.structures import Record
-from ..core.symbolic.values import NUMBERS, Fault, Primitive, Random, Real, Value, is_known, settle
 from .members import shaped
 from .values import FUNCTIONS, Composite, kind_of, show, to_number, to_text
 

@@ -10,8 +10,8 @@ from bnkit.errors import suggest
 from bnkit.source import Source
 
 from ..core.evaluation.frames import Frame
+from ..core.graph.values import Closure, Fault, Primitive, Value
 from ..core.scripts.supports import WILL_LIST
-from ..core.symbolic.values import Closure, Fault, Primitive, Value
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, Lambda
 from .builtins import BUILTINS
 from .changes import CHANGES, Changes

@@ -11,8 +11,8 @@ from tree_sitter import Node
 
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
-from ..core.symbolic.structures import MAKE_TUPLE, Record
-from ..core.symbolic.values import Primitive, Value
+from ..core.graph.structures import MAKE_TUPLE, Record
+from ..core.graph.values import Primitive, Value
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Logic, Return, Var
 from . import changes, members, operators
 from .parser import FUNCTION_NODES, Tree, field, number_value, parts, unescape

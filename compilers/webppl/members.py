@@ -10,12 +10,10 @@ from functools import partial
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.scripts.javascript import by_position, text_length
-from ..core.scripts.queries import is_distribution
-from ..core.symbolic.cases import enumerate_cases
-from ..core.symbolic.merging import select
-from ..core.symbolic.structures import Record, check_length
-from ..core.symbolic.values import (
+from ..core.graph.cases import enumerate_cases
+from ..core.graph.merging import select
+from ..core.graph.structures import Record, check_length
+from ..core.graph.values import (
     NUMBERS,
     PLAIN,
     Choice,
@@ -30,6 +28,8 @@ from ..core.symbolic.values import (
     settle,
     with_parts,
 )
+from ..core.scripts.javascript import by_position, text_length
+from ..core.scripts.queries import is_distribution
 from .values import (
     FUNCTIONS,
     Composite,

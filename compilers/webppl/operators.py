@@ -10,15 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.distributions.intervals import logistic
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.library import operators as core
-from ..core.scripts.javascript import SAFE_INTEGER, tidy
-from ..core.symbolic.events import is_zero
-from ..core.symbolic.intervals import logistic
-from ..core.symbolic.merging import select
-from ..core.symbolic.structures import Record, check_length
-from ..core.symbolic.values import (
+from ..core.graph.events import is_zero
+from ..core.graph.merging import select
+from ..core.graph.structures import Record, check_length
+from ..core.graph.values import (
     NUMBERS,
     PLAIN,
     Choice,
@@ -32,6 +30,8 @@ from ..core.symbolic.values import (
     settle,
     shape_of,
 )
+from ..core.library import operators as core
+from ..core.scripts.javascript import SAFE_INTEGER, tidy
 from .values import FUNCTIONS, NULL, is_nullish, to_number, to_text
 
 _NUMERIC = NUMBERS | {bool}
@@ -253,7 +253,7 @@ def _smooth(name: str, ufunc: Any = None) -> Primitive:
 
 
 def _log_gamma(x: Any) -> Any:
-    from ..core.library.densities import log_gamma
+    from ..core.distributions.densities import log_gamma
 
     return log_gamma(x)
 

@@ -10,10 +10,10 @@ from bnkit.errors import BnkitWarning
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.structures import Record
+from ..core.graph.values import NUMBERS, Fault, Primitive, Value
 from ..core.scripts import outputs, queries
 from ..core.scripts.script import at_top_level
-from ..core.symbolic.structures import Record
-from ..core.symbolic.values import NUMBERS, Fault, Primitive, Value
 from .values import Composite, kind_of, show
 
 _POINTS = 1000

@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from ..core.graph.structures import check_length
+from ..core.graph.values import NUMBERS, Fault, Primitive, Value
 from ..core.scripts.javascript import DECIMAL, by_position, number_text, tidy
-from ..core.symbolic.structures import check_length
-from ..core.symbolic.values import NUMBERS, Fault, Primitive, Value
 from .values import NULL, joined, make_object, to_integer, to_json, to_number, to_text
 
 _DIGITS = string.digits + string.ascii_lowercase

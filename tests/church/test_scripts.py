@@ -3,7 +3,7 @@
 import pickle
 
 import pytest
-from bnkit.compilers.core import solving
+from bnkit.compilers.core.driver import solving
 
 import bnkit
 from bnkit.errors import BnkitError

@@ -4,14 +4,14 @@ import math
 from functools import partial
 
 import pytest
-from bnkit.compilers.core.compiler import ModelCompilation
+from bnkit.compilers.core.distributions import families as distributions
+from bnkit.compilers.core.distributions.families import Distribution
+from bnkit.compilers.core.driver.compilation import ModelCompilation
 from bnkit.compilers.core.evaluation.memo import Memoised
 from bnkit.compilers.core.evaluation.nested import infer
 from bnkit.compilers.core.evaluation.state import State
-from bnkit.compilers.core.library import distributions
-from bnkit.compilers.core.library.distributions import Distribution
+from bnkit.compilers.core.graph.values import Primitive
 from bnkit.compilers.core.library.scoring import observe_value, score
-from bnkit.compilers.core.symbolic.values import Primitive
 from bnkit.compilers.prob.builtins import DIALECT
 from bnkit.compilers.prob.parser import lower
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from bnkit.compilers.core import solving
-from bnkit.compilers.core.continuous.rules import gauss_rule
-from bnkit.compilers.core.library import densities
-from bnkit.compilers.core.library.distributions import Distribution
+from bnkit.compilers.core.backends.quadrature.rules import gauss_rule
+from bnkit.compilers.core.distributions import densities
+from bnkit.compilers.core.distributions.families import Distribution
+from bnkit.compilers.core.driver import solving
 from scipy import integrate, special, stats
 
 from bnkit.languages import compilation_of

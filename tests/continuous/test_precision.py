@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from bnkit.compilers.core import solving
+from bnkit.compilers.core.driver import solving
 from scipy import special
 
 import bnkit

@@ -1,6 +1,7 @@
 import pytest
-from bnkit.compilers.core import effort, sampler
-from bnkit.compilers.core.sampler import importance, particles, traces
+from bnkit.compilers.core import effort
+from bnkit.compilers.core.backends import particles as sampler
+from bnkit.compilers.core.backends.particles import importance, particles, traces
 
 from bnkit.languages import compilation_of
 from bnkit.model import Program

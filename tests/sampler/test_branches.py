@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from bnkit.compilers.core import solving
+from bnkit.compilers.core.driver import solving
 from scipy import integrate, stats
 
 import bnkit

@@ -4,8 +4,9 @@ import json
 from functools import partial
 
 import pytest
-from bnkit.compilers.core import effort, solving
-from bnkit.compilers.core.sampler import reruns
+from bnkit.compilers.core import effort
+from bnkit.compilers.core.backends.particles import reruns
+from bnkit.compilers.core.driver import solving
 from scipy import stats
 
 import bnkit

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from bnkit.errors import TooLargeError
 
 from .. import limits
-from ..library.distributions import Distribution
-from ..library.draws import continuous_draw, deferred_draw, discrete_draw
-from ..symbolic.events import Event
-from ..symbolic.structures import Array, with_members
-from ..symbolic.tables import materialise
-from ..symbolic.values import PLAIN, Choice, Draw, Primitive, Random, Real, Value, Variable, key_of, settle
+from ..distributions.families import Distribution
+from ..graph.events import Event
+from ..graph.structures import Array, with_members
+from ..graph.tables import materialise
+from ..graph.values import PLAIN, Choice, Draw, Primitive, Random, Real, Value, Variable, key_of, settle
+from .draws import continuous_draw, deferred_draw, discrete_draw
 from .frames import Journal, undo
 from .tasks import Task
 

@@ -12,11 +12,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..library.distributions import rest_beside
-from ..symbolic.intervals import logistic
-from ..symbolic.merging import is_number, select
-from ..symbolic.tables import NEAR_ONE, align, common_scope, make
-from ..symbolic.values import ABSENT, Primitive, Random, Real, Value
+from ..distributions.families import rest_beside
+from ..distributions.intervals import logistic
+from ..graph.merging import is_number, select
+from ..graph.tables import NEAR_ONE, align, common_scope, make
+from ..graph.values import ABSENT, Primitive, Random, Real, Value
 
 LARGE = 1 / NEAR_ONE
 """Odds above this make a probability `odds / (1 + odds)` that is near 1."""

@@ -11,18 +11,18 @@ from typing import Any
 from bnkit.errors import BnkitError, LimitError, suggest
 
 from .. import limits
-from ..dialect import Dialect, Handler
-from ..loops.recursion import Activations, PlainCalls
-from ..loops.running import LoopNotes, RandomLoop, RestOfLoop, run_loop
-from ..symbolic.events import is_zero
-from ..symbolic.merging import select
-from ..symbolic.structures import ELEMENT, WITH_ELEMENT
-from ..symbolic.values import Closure, Random, Value
+from ..graph.events import is_zero
+from ..graph.merging import select
+from ..graph.structures import ELEMENT, WITH_ELEMENT
+from ..graph.values import Closure, Random, Value
 from ..syntax import Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Logic, Return, Var, While
 from .builder import Builder
+from .dialect import Dialect, Handler
 from .frames import Frame
 from .held_copies import SHALLOW, HeldCopies
 from .jumps import BREAK, CONTINUE, GO_ON, RETURN, Jump
+from .loops.recursion import Activations, PlainCalls
+from .loops.running import LoopNotes, RandomLoop, RestOfLoop, run_loop
 from .machine import Machine
 from .tasks import Task
 

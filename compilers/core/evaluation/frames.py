@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from ..symbolic.values import Value
+from ..graph.values import Value
 
 UNBOUND: Value = object()
 

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Sequence
 from bnkit.errors import LimitError
 
 from .. import limits
-from ..symbolic.structures import Array
-from ..symbolic.values import Value
+from ..graph.structures import Array
+from ..graph.values import Value
 
 SHALLOW = 32
 """Calls that are nested no deeper are not counted, so that most cost nothing."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from ..symbolic.merging import select
-from ..symbolic.values import ABSENT, Compound, Value
+from ..graph.merging import select
+from ..graph.values import ABSENT, Compound, Value
 
 GO_ON, BREAK, CONTINUE, RETURN = range(4)
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from bnkit.errors import UnsupportedError
 
 from ..effort import tabulate
-from ..library.domains import check_operands, discrete_if_possible
-from ..symbolic.cases import enumerate_cases
-from ..symbolic.events import FAULT, Stop
-from ..symbolic.merging import select
-from ..symbolic.reading import discrete_reads
-from ..symbolic.reals import Formula
-from ..symbolic.tables import SMALL, align, common_scope, make
-from ..symbolic.values import ABSENT, NUMBERS, PLAIN, Fault, Primitive, Random, Real, RunEnded, Value
+from ..graph.cases import enumerate_cases
+from ..graph.events import FAULT, Stop
+from ..graph.merging import select
+from ..graph.reading import discrete_reads
+from ..graph.reals import Formula
+from ..graph.tables import SMALL, align, common_scope, make
+from ..graph.values import ABSENT, NUMBERS, PLAIN, Fault, Primitive, Random, Real, RunEnded, Value
 from .builder import Builder
+from .domains import check_operands, discrete_if_possible
 
 if TYPE_CHECKING:
     from .machine import Machine

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from bnkit.errors import LimitError
 
 from .. import limits
-from ..dialect import Dialect, Handler
-from ..library.distributions import Distribution
-from ..symbolic.cases import split
-from ..symbolic.events import FAULT, Event, Observation, Stop
-from ..symbolic.merging import select
-from ..symbolic.paths import Path
-from ..symbolic.tables import NEAR_ONE
-from ..symbolic.values import (
+from ..distributions.families import Distribution
+from ..graph.cases import split
+from ..graph.events import FAULT, Event, Observation, Stop
+from ..graph.merging import select
+from ..graph.paths import Path
+from ..graph.tables import NEAR_ONE
+from ..graph.values import (
     ABSENT,
     PLAIN,
     Choice,
@@ -32,6 +31,7 @@ from ..symbolic.values import (
     settle,
 )
 from .complements import LARGE, SOURCES, Complements
+from .dialect import Dialect, Handler
 from .frames import UNBOUND, Frame, Journal, Slot, undo
 from .jumps import NO_JUMP, Jump
 from .lifting import MISUSE, describe_misuse, lift

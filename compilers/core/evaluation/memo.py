@@ -17,9 +17,9 @@ from typing import Any
 from bnkit.errors import UnsupportedError
 
 from ..effort import tabulate
-from ..symbolic.cases import enumerate_cases
-from ..symbolic.events import Stop
-from ..symbolic.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
+from ..graph.cases import enumerate_cases
+from ..graph.events import Stop
+from ..graph.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
 from .builder import UNNAMED_MEMO, Builder
 from .evaluator import Evaluator
 from .frames import Frame
@@ -218,7 +218,7 @@ def _key(arguments: tuple[Value, ...]) -> Any:
 
 
 def _has_real(value: Value) -> bool:
-    from ..discrete.real_names import has_real
+    from ..assembly.real_names import has_real
 
     return has_real(value)
 

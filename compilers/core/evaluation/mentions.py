@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..symbolic.structures import ELEMENT, Array
-from ..symbolic.values import Closure, Primitive, Value
+from ..graph.structures import ELEMENT, Array
+from ..graph.values import Closure, Primitive, Value
 from ..syntax import Assign, Block, Break, Call, Const, Continue, Expr, Lambda, Return, Var, children, walk
 from .frames import Frame
 

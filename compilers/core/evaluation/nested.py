@@ -9,15 +9,15 @@ import numpy as np
 
 from bnkit.inference import log_joint
 
-from ..discrete.assembly import assemble
-from ..discrete.naming import whole_variable
-from ..discrete.real_names import has_real
-from ..discrete.stops import until_stopped
-from ..library.distributions import BERNOULLI, CATEGORICAL, Distribution
-from ..symbolic.events import CUT, FAULT, Event, Stop
-from ..symbolic.graph import ContinuousError
-from ..symbolic.tables import cells, check_cells, joined, make, shape_over, spread
-from ..symbolic.values import ABSENT, RunEnded, Scope, Value, Variable, settle
+from ..assembly.naming import whole_variable
+from ..assembly.networks import assemble
+from ..assembly.real_names import has_real
+from ..assembly.stops import until_stopped
+from ..distributions.families import BERNOULLI, CATEGORICAL, Distribution
+from ..graph.ancestry import ContinuousError
+from ..graph.events import CUT, FAULT, Event, Stop
+from ..graph.tables import cells, check_cells, joined, make, shape_over, spread
+from ..graph.values import ABSENT, RunEnded, Scope, Value, Variable, settle
 from .builder import Builder, apart
 from .machine import Machine
 from .snapshots import Snapshots
@@ -51,7 +51,7 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
         own_scope, logs = _log_weights(inner.events, result, level)
         stop_scope, stop_logs = _log_weights(guarded, stopped, level) if kind != 0 else ((), np.zeros(1))
     except ContinuousError:
-        from ..continuous.inner import inner_distribution
+        from ..backends.quadrature.inner import inner_distribution
 
         return inner_distribution(machine, inner, result, failure, _IMPOSSIBLE)
     scope = joined(own_scope, stop_scope)

@@ -7,21 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..symbolic.events import CUT, Score, Stop
-from ..symbolic.reading import copy_of, discrete_reads, reading, source_of
-from ..symbolic.structures import with_members
-from ..symbolic.values import (
-    PLAIN,
-    Choice,
-    Random,
-    Real,
-    Scope,
-    Value,
-    Variable,
-    is_structure,
-    next_serial,
-    settle,
-)
+from ..graph.events import CUT, Score, Stop
+from ..graph.reading import copy_of, discrete_reads, reading, source_of
+from ..graph.structures import with_members
+from ..graph.values import PLAIN, Choice, Random, Real, Scope, Value, Variable, is_structure, next_serial, settle
 from ..syntax import Expr, While
 from .frames import Frame, Journal, undo
 from .jumps import GO_ON, RETURN, Jump

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from bnkit.errors import UnsupportedError
 
-from ..symbolic.events import Event, is_zero
-from ..symbolic.merging import select
-from ..symbolic.paths import Path
-from ..symbolic.values import ABSENT, RunEnded, Value
+from ..graph.events import Event, is_zero
+from ..graph.merging import select
+from ..graph.paths import Path
+from ..graph.values import ABSENT, RunEnded, Value
 from .builder import Builder
 from .frames import Journal, undo
 from .machine import Machine

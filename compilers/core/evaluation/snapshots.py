@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bnkit.errors import UnsupportedError
 
-from ..symbolic.values import (
+from ..graph.values import (
     PLAIN,
     Choice,
     Closure,

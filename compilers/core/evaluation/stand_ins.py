@@ -13,11 +13,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..symbolic.paths import Path
-from ..symbolic.reading import ancestors_since, copy_of, discrete_reads
-from ..symbolic.structures import members, with_members
-from ..symbolic.tables import as_array, certain, distinct, table_of
-from ..symbolic.values import PLAIN, Random, Value, Variable, is_structure, key_of, settle
+from ..graph.paths import Path
+from ..graph.reading import ancestors_since, copy_of, discrete_reads
+from ..graph.structures import members, with_members
+from ..graph.tables import as_array, certain, distinct, table_of
+from ..graph.values import PLAIN, Random, Value, Variable, is_structure, key_of, settle
 from .complements import Complements
 from .frames import Frame, Slot
 

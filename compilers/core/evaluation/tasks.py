@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from bnkit.errors import BnkitError
 
-from ..symbolic.values import Fault, RunEnded, Value
+from ..graph.values import Fault, RunEnded, Value
 
 Task: TypeAlias = Generator[Any, Value, Value]
 """Work in progress. It yields a value or another task and is sent the value; it too may return either."""

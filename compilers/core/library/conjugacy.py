@@ -6,13 +6,13 @@ weights alone. That matters in a hierarchy: where they are small, x lies too clo
 
 from __future__ import annotations
 
+from ..distributions.densities import BETA
+from ..distributions.families import BERNOULLI, CATEGORICAL, Distribution
 from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
-from ..symbolic.reals import Continuous
-from ..symbolic.values import Real, Value, is_known, key_of
-from .densities import BETA
-from .distributions import BERNOULLI, CATEGORICAL, Distribution
+from ..graph.reals import Continuous
+from ..graph.values import Real, Value, is_known, key_of
 from .operators import ADD, DIVIDE, MULTIPLY
 
 Tosses = list[tuple[Continuous, bool]]

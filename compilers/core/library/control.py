@@ -9,8 +9,8 @@ import numpy as np
 
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
-from ..symbolic.events import Score
-from ..symbolic.values import NUMBERS, Fault, Primitive, Random, Real, Value, settle
+from ..graph.events import Score
+from ..graph.values import NUMBERS, Fault, Primitive, Random, Real, Value, settle
 
 
 def fold_values(machine: Machine, function: Value, values: Sequence[Value]) -> Task:

@@ -13,23 +13,11 @@ import numpy as np
 from bnkit.errors import LimitError
 
 from .. import limits
-from ..symbolic.events import is_zero
-from ..symbolic.merging import select
-from ..symbolic.structures import check_length
-from ..symbolic.tables import EXACT_INTEGERS
-from ..symbolic.values import (
-    NUMBERS,
-    PLAIN,
-    Choice,
-    Fault,
-    Primitive,
-    Value,
-    is_known,
-    key_of,
-    parts_of,
-    settle,
-    shape_of,
-)
+from ..graph.events import is_zero
+from ..graph.merging import select
+from ..graph.structures import check_length
+from ..graph.tables import EXACT_INTEGERS
+from ..graph.values import NUMBERS, PLAIN, Choice, Fault, Primitive, Value, is_known, key_of, parts_of, settle, shape_of
 
 if TYPE_CHECKING:
     from ..evaluation.machine import Machine

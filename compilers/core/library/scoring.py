@@ -7,17 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..evaluation.machine import Machine
-from ..evaluation.tasks import Task
-from ..symbolic.cases import enumerate_cases
-from ..symbolic.merging import select
-from ..symbolic.reals import Formula, bounds_of
-from ..symbolic.tables import align, common_scope, make
-from ..symbolic.values import NUMBERS, Choice, Primitive, Random, Real, Value, is_known, key_of, settle
-from . import operators
-from .control import add_score, fold_values
-from .distributions import BERNOULLI, Distribution, Family, Trials
-from .draws import (
+from ..distributions.families import BERNOULLI, Distribution, Family, Trials
+from ..evaluation.draws import (
     as_floats,
     check_any_parameters,
     known_parameters,
@@ -25,6 +16,15 @@ from .draws import (
     tabulate_parameters,
     with_complement,
 )
+from ..evaluation.machine import Machine
+from ..evaluation.tasks import Task
+from ..graph.cases import enumerate_cases
+from ..graph.merging import select
+from ..graph.reals import Formula, bounds_of
+from ..graph.tables import align, common_scope, make
+from ..graph.values import NUMBERS, Choice, Primitive, Random, Real, Value, is_known, key_of, settle
+from . import operators
+from .control import add_score, fold_values
 
 
 class LogMass(Primitive):

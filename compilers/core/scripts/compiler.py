@@ -12,13 +12,13 @@ from bnkit.model import Program
 from bnkit.source import Source
 
 from .. import limits
-from ..compiler import ModelCompilation, intervened
-from ..dialect import Dialect
+from ..driver.compilation import ModelCompilation, intervened
+from ..evaluation.dialect import Dialect
+from ..evaluation.jobs import Job, located, python_limits
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import finish
-from ..symbolic.values import PLAIN, Primitive, Value, is_structure, parts_of
+from ..graph.values import PLAIN, Primitive, Value, is_structure, parts_of
 from ..syntax import Block, Expr, If
-from ..trace import Job, located, python_limits
 from . import outputs
 from .posterior import Posterior, Request, Stage
 from .provenance import with_notes

@@ -16,19 +16,20 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 from bnkit import answers
 from bnkit.errors import BnkitError, ImpossibleEvidenceError
 
-from .. import limits, solving
-from ..dialect import Dialect, Handler
+from .. import limits
+from ..distributions.families import BERNOULLI, CATEGORICAL, Distribution
+from ..driver import solving
 from ..evaluation.builder import Builder
+from ..evaluation.dialect import Dialect, Handler
+from ..evaluation.draws import known_parameters
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
-from ..library.distributions import BERNOULLI, CATEGORICAL, Distribution
-from ..library.draws import known_parameters
-from ..symbolic.events import Event, Score, Stop
-from ..symbolic.values import ABSENT, NUMBERS, RunEnded, Value, is_structure, key_of, parts_of, shape_of
+from ..graph.events import Event, Score, Stop
+from ..graph.values import ABSENT, NUMBERS, RunEnded, Value, is_structure, key_of, parts_of, shape_of
 
 if TYPE_CHECKING:
-    from ..trace import Job
+    from ..evaluation.jobs import Job
 
 Strategy: TypeAlias = Literal["last first", "first first", "breadth first", "likely first"]
 

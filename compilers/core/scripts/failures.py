@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
-from ..discrete.assembly import variable_of
-from ..discrete.stops import log_weights
+from ..assembly.networks import variable_of
+from ..assembly.stops import log_weights
 from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
-from ..symbolic.values import RunEnded
+from ..graph.values import RunEnded
 from .script import script_of
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..symbolic.values import Fault, Value
+from ..graph.values import Fault, Value
 
 SAFE_INTEGER = 1 << 53
 DECIMAL = r"[+-]?(?:Infinity|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"

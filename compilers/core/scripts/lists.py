@@ -9,12 +9,12 @@ from typing import TypeAlias
 
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task, finish
+from ..graph.events import is_zero
+from ..graph.merging import select
+from ..graph.structures import check_length, whole_number
+from ..graph.values import Choice, Fault, Primitive, Random, Value, is_known
 from ..library.control import fold_values
 from ..library.operators import EQUAL
-from ..symbolic.events import is_zero
-from ..symbolic.merging import select
-from ..symbolic.structures import check_length, whole_number
-from ..symbolic.values import Choice, Fault, Primitive, Random, Value, is_known
 
 Make: TypeAlias = Callable[[Iterable[Value]], Value]
 

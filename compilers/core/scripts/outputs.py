@@ -12,8 +12,8 @@ from bnkit.answers import Accuracy, Answer, Method
 from bnkit.errors import LimitError
 
 from ..evaluation.machine import Machine
-from ..symbolic.structures import Array, Record, element
-from ..symbolic.values import NUMBERS, Choice, Fault, Primitive, Real, Value, is_structure, parts_of
+from ..graph.structures import Array, Record, element
+from ..graph.values import NUMBERS, Choice, Fault, Primitive, Real, Value, is_structure, parts_of
 from .posterior import Posterior
 from .provenance import inherit, with_notes, worth_of
 from .queries import as_posterior, is_distribution

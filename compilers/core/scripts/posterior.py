@@ -13,16 +13,16 @@ from bnkit import answers
 from bnkit.answers import Accuracy, Answer, Method, Sampling
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
-from .. import solving
+from ..distributions.families import CATEGORICAL, Distribution, draw_indices
+from ..driver import solving
 from ..evaluation.builder import Builder
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.frames import Slot
+from ..evaluation.jobs import Job
 from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import Task
-from ..library.distributions import CATEGORICAL, Distribution, draw_indices
-from ..symbolic.values import ABSENT, Closure, Primitive, Value, key_of
-from ..trace import Job
+from ..graph.values import ABSENT, Closure, Primitive, Value, key_of
 from .enumeration import Enumeration, Search, indices_first
 from .failures import EndlessQueryError
 from .lists import mapped
@@ -357,7 +357,7 @@ class Posterior:
         return found
 
     def _best_run(self) -> Posterior:
-        from ..sampler.traces import best_run
+        from ..backends.particles.traces import best_run
 
         value, accuracy = best_run(self.job)
         stage = Stage(Primitive("result", lambda: value), Snapshot((), {}, {}))

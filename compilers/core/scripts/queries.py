@@ -14,17 +14,17 @@ from bnkit import answers
 from bnkit.answers import Method
 from bnkit.errors import UnsupportedError
 
+from ..distributions.families import CATEGORICAL, Distribution
 from ..evaluation import nested
 from ..evaluation.builder import Builder
+from ..evaluation.draws import known_parameters
 from ..evaluation.frames import Frame
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
+from ..graph.cases import enumerate_cases
+from ..graph.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Real, Value, is_known, key_of, settle
 from ..library import operators, scoring
 from ..library.control import add_score, fold_values
-from ..library.distributions import CATEGORICAL, Distribution
-from ..library.draws import known_parameters
-from ..symbolic.cases import enumerate_cases
-from ..symbolic.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Real, Value, is_known, key_of, settle
 from . import lists
 from .enumeration import Enumeration, Replay
 from .failures import if_reached

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from bnkit.answers import Answer
 from bnkit.source import Source
 
-from ..dialect import Dialect
+from ..evaluation.dialect import Dialect
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot, Snapshots
 from ..evaluation.state import State
-from ..symbolic.values import Closure, Primitive, Value
+from ..graph.values import Closure, Primitive, Value
 from ..syntax import Const, Expr, walk
 from .provenance import is_inexact
 from .simulation import Simulation

@@ -10,10 +10,10 @@ import numpy as np
 
 from bnkit.errors import BnkitError
 
-from ..library.distributions import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Distribution
-from ..library.draws import are_weights, known_parameters
-from ..symbolic.events import Event, Stop
-from ..symbolic.values import Value
+from ..distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Distribution
+from ..evaluation.draws import are_weights, known_parameters
+from ..graph.events import Event, Stop
+from ..graph.values import Value
 
 if TYPE_CHECKING:
     from ..evaluation.machine import Machine

@@ -9,8 +9,8 @@ import numpy as np
 
 from bnkit.answers import Accuracy, Answer, Continuous, Distribution, Method, Sampling
 
-from ..discrete.assembly import as_state
-from ..symbolic.values import NUMBERS, Value, key_of
+from ..assembly.networks import as_state
+from ..graph.values import NUMBERS, Value, key_of
 
 _MOST_BARS = 30
 _LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
@@ -67,7 +67,7 @@ def _are_spread(values: Sequence[Value], smooth: bool) -> bool:
 
 
 def _density(numbers: np.ndarray, worth: float | None) -> Continuous:
-    from ..sampler.reports import kernel_density
+    from ..backends.particles.reports import kernel_density
 
     numbers = np.sort(numbers)
     count, variance = len(numbers), float(numbers.var())

@@ -8,13 +8,13 @@ from functools import partial
 from bnkit import answers
 from bnkit.errors import UnsupportedError
 
+from ..distributions.families import CATEGORICAL, Distribution
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
+from ..graph.cases import enumerate_cases
+from ..graph.merging import select
+from ..graph.values import Primitive, Real, Value, is_known
 from ..library import operators
-from ..library.distributions import CATEGORICAL, Distribution
-from ..symbolic.cases import enumerate_cases
-from ..symbolic.merging import select
-from ..symbolic.values import Primitive, Real, Value, is_known
 from . import lists
 from .enumeration import indices_first
 from .posterior import TIE, InnerQuery, Posterior

@@ -12,18 +12,18 @@ from functools import cached_property
 import numpy as np
 
 from .. import limits
-from ..discrete.deepening import far_solution
-from ..discrete.naming import whole_variable
-from ..discrete.solution import Solution
-from ..discrete.stops import heaviest_cut
+from ..assembly.naming import whole_variable
+from ..assembly.stops import heaviest_cut
+from ..backends.tables import Solution
+from ..distributions.families import CATEGORICAL, Distribution
+from ..driver.deepening import far_solution
+from ..evaluation.draws import draw_from_logs
+from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..evaluation.machine import Machine
-from ..library.distributions import CATEGORICAL, Distribution
-from ..library.draws import draw_from_logs
-from ..symbolic.cases import enumerate_cases
-from ..symbolic.events import CUT, Stop
-from ..symbolic.merging import select
-from ..symbolic.values import ABSENT, Value, Variable, key_of, settle
-from ..trace import FIRST_DEPTH, Job
+from ..graph.cases import enumerate_cases
+from ..graph.events import CUT, Stop
+from ..graph.merging import select
+from ..graph.values import ABSENT, Value, Variable, key_of, settle
 
 
 class Tail:

@@ -1,0 +1,1 @@
+"""From a graph to a `Model`: naming its nodes, folding unnamed ones away, and weighing the runs that stop."""

@@ -1,0 +1,145 @@
+"""Naming the nodes after the program's variables: `x` for the final value, and `x@1`, `x@2` for earlier ones."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bnkit.errors import LimitError
+from bnkit.model import State
+
+from ..evaluation.builder import Builder
+from ..graph.cases import enumerate_cases
+from ..graph.reading import source_of
+from ..graph.structures import members
+from ..graph.tables import as_array, materialise
+from ..graph.values import PLAIN, Choice, Closure, Primitive, Random, Value, Variable, is_known, is_structure, settle
+from .networks import as_state, variable_of
+
+_MOST_CASES = 4096
+
+
+class Naming(NamedTuple):
+    names: dict[Variable, str]
+    constants: dict[str, State]
+    result: tuple[str, ...]
+    wanted: list[Variable]
+    """The named variables, less the earlier values that a final one copies. Those stay only if others read them."""
+
+
+def scalars_of(name: str, value: Value) -> Iterator[tuple[str, Value]]:
+    """A variable's scalar parts, each with its name: `a[2]`, `point.x`."""
+    value = value if type(value) in PLAIN else settle(value)
+    if is_structure(value):
+        for suffix, part, _ in members(value):
+            yield from scalars_of(name + suffix, part)
+    elif value is not None and type(value) not in (Closure, Primitive):
+        yield name, value
+
+
+def whole_variable(value: Value) -> Variable:
+    """One variable whose states are the known values that any value can be."""
+    if not is_structure(value := settle(value)) and type(value) is not Choice:
+        return variable_of(value)
+    index, cases = enumerate_cases(value)
+    codes = variable_of(index)
+    if codes.path is None and codes.parents:
+        return Variable(as_array(cases)[codes.values], codes.parents, codes.table)
+    return Variable(as_array(cases)[codes.values], (codes,), np.arange(codes.size))
+
+
+def name_network(
+    builder: Builder,
+    assigned: Mapping[Variable, str],
+    variables: Mapping[str, Value],
+    result: Value,
+    show: Callable[[Value], str],
+) -> Naming:
+    """`assigned` has the name under which each node was made, and `variables` the final values."""
+    finals = {name: scalar for variable, value in variables.items() for name, scalar in scalars_of(variable, value)}
+    names: dict[Variable, str] = {}
+    constants: dict[str, State] = {}
+    makers = {**assigned, **builder.reads.copies} if builder.reads and builder.reads.copies else assigned
+    # A node goes to the variable that made it, and other variables with the same value get copies.
+    for name, value in sorted(finals.items(), key=lambda item: not _made(item[0], item[1], makers)):
+        if type(value) is Random:
+            materialise(value)
+            value = value if value.scope else value.table.item()
+        if is_known(value):
+            constants[name] = as_state(value, show)
+        elif (variable := _small_variable(value)) is not None:
+            if variable in names:
+                variable = Variable(variable.values, (variable,), np.arange(variable.size))
+            names[variable] = name
+    usual = builder.usual_steps
+    counts = Counter(name for variable, name in assigned.items() if variable not in names) if usual else {}
+    steps: Counter[str] = Counter()
+    ordered: dict[Variable, str] = {}
+    for variable, name in assigned.items():
+        steps[name] += 1
+        step = f"{name}@{steps[name]}"
+        while step in finals:
+            step += "'"
+        # A number that an intervention has shifted would name another step.
+        if variable in names or name not in usual or counts[name] == usual[name]:
+            ordered[variable] = names.get(variable, step)
+    copied = {
+        _original(variable, assigned) for variable in names if variable not in assigned and not usual
+    } - names.keys()
+    names = ordered | names
+    returned = _name_result(result, names, constants, show)
+    wanted = [variable for variable, name in names.items() if variable not in copied or name in returned]
+    return Naming(names, constants, returned, wanted)
+
+
+def _original(copy: Variable, assigned: Mapping[Variable, str]) -> Variable:
+    while copy not in assigned and (source := source_of(copy)) is not None:
+        copy = source
+    return copy
+
+
+def _made(name: str, value: Value, assigned: Mapping[Variable, str]) -> bool:
+    return type(value) is Random and assigned.get(value.variable) == name  # type: ignore[arg-type]
+
+
+def _small_variable(value: Value) -> Variable | None:
+    """None for a value with too many cases to be a node, such as a long list of random length."""
+    if type(value) is Choice and _count_cases(value) > _MOST_CASES:
+        return None
+    try:
+        return whole_variable(value)
+    except LimitError:
+        return None
+
+
+def _count_cases(value: Value) -> float:
+    """An upper bound, which is quick to find."""
+    if type(value := settle(value)) is Random:
+        return min(value.table.size, len(set(value.table.ravel().tolist())))
+    if type(value) is Choice:
+        return sum(map(_count_cases, value.options))
+    return float(np.prod([min(_count_cases(part), 1e6) for _, part, _ in members(value)][:50], dtype=float))
+
+
+def _name_result(
+    result: Value, names: dict[Variable, str], constants: dict[str, State], show: Callable[[Value], str]
+) -> tuple[str, ...]:
+    taken = {*names.values(), *constants}
+    stem = "result"
+    while stem in taken or f"{stem}[0]" in taken:
+        stem += "'"
+    found: list[str] = []
+    for name, value in scalars_of(stem, result):
+        if is_known(value):
+            constants[name] = as_state(value, show)
+        elif (variable := _small_variable(value)) is None:
+            return ()
+        elif names.get(variable) in found:
+            names[Variable(variable.values, (variable,), np.arange(variable.size))] = name
+        else:
+            name = names.setdefault(variable, name)
+        found.append(name)
+    return tuple(found)

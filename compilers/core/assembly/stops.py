@@ -1,0 +1,83 @@
+"""How much weight faults and cuts take, and which event to blame when a program has no answer."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from bnkit.inference import log_joint
+
+from ..graph.events import CUT, FAULT, Event, Stop, is_zero
+from ..graph.merging import select
+from ..graph.tables import materialise
+from ..graph.values import Random, Value, Variable
+from .networks import assemble, variable_of
+
+
+class Stopped(NamedTuple):
+    """Log-weights. A stopped run keeps the weight that it had then: later observations do not apply to it."""
+
+    fault: float = -math.inf
+    cut: float = -math.inf
+
+
+def until_stopped(events: Sequence[Event]) -> tuple[list[Event], Value]:
+    """The events up to the last stop, each on the runs still going, and the kind of stop that each run meets, or 0."""
+    last = max((number for number, event in enumerate(events) if type(event) is Stop), default=-1)
+    kind: Value = 0
+    guarded = []
+    for event in events[: last + 1]:
+        if type(event) is not Stop:
+            guarded.append(event.only_if(is_zero(kind)))
+            continue
+        kind = select(is_zero(kind), (kind, select(is_zero(event.which), (event.kind, 0))))
+        if type(kind) is Random:
+            materialise(kind)
+    return guarded, kind
+
+
+def log_weights(events: Sequence[Event], variable: Variable) -> dict[Value, float]:
+    """The unnormalised log-weight of each of a variable's values."""
+    model, name_of, _ = assemble(events, [variable])
+    return dict(zip(variable.values.tolist(), log_joint(model, [name_of[variable]]).tolist(), strict=True))
+
+
+Weigh = Callable[[Sequence[Event], Variable], dict[Value, float]]
+
+
+def weigh_stops(events: Sequence[Event], weigh: Weigh = log_weights) -> Stopped:
+    guarded, kind = until_stopped(events)
+    if type(kind) is not Random and kind == 0:
+        return Stopped()
+    weights = weigh(guarded, variable_of(kind))
+    return Stopped(weights.get(FAULT, -math.inf), weights.get(CUT, -math.inf))
+
+
+def first_fault(events: Sequence[Event], weigh: Weigh = log_weights) -> tuple[str, int]:
+    """The reason and position of the first fault that a run of positive probability reaches."""
+    faults = [number for number, event in enumerate(events) if type(event) is Stop and event.kind == FAULT]
+    first = faults[bisect_left(faults, True, key=lambda n: weigh_stops(events[: n + 1], weigh).fault > -math.inf)]
+    stop = events[first]
+    assert type(stop) is Stop
+    weights = weigh(events[:first], variable_of(stop.which))
+    return stop.reasons[min(which for which, weight in weights.items() if which and weight > -math.inf) - 1], stop.at
+
+
+def heaviest_cut(events: Sequence[Event], total: float, weigh: Weigh = log_weights) -> tuple[str, int]:
+    """What was cut, and where, by the time that half of the cut weight `total` is reached."""
+    cuts = [number for number, event in enumerate(events) if type(event) is Stop and event.kind == CUT]
+    found = bisect_left(cuts[:-1], True, key=lambda n: weigh_stops(events[: n + 1], weigh).cut > total - math.log(2))
+    stop = events[cuts[found]]
+    assert type(stop) is Stop
+    return stop.reasons[0], stop.at
+
+
+def first_impossible(events: Sequence[Event], weigh: Weigh = log_weights) -> int:
+    """The position of the first event that no run gets past, given that there is one."""
+
+    def is_impossible(number: int) -> bool:
+        return weigh(events[: number + 1], variable_of(0))[0] == -math.inf
+
+    return events[bisect_left(range(len(events) - 1), True, key=is_impossible)].at

@@ -1,0 +1,270 @@
+"""Steps of a model that have the same shape, evaluated for all particles in one NumPy call.
+
+A batch's value has a row for each of its nodes and a column for each particle.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ...distributions.densities import UNIFORM
+from ...distributions.families import Family, log
+from .coordinates import Standardised, coordinate_of
+
+
+class Node(NamedTuple):
+    batch: Batch
+    row: int
+
+
+Operand: TypeAlias = Node | float
+
+
+class Batch:
+    """`what` is shared by all its nodes, and each has its own operands and `data`."""
+
+    work = 1.0
+    """For each row and particle, in units of one addition."""
+
+    def __init__(self, what: Any, sources: Sequence[Batch | None]) -> None:
+        self.what = what
+        self.sources = sources
+        """Where each operand comes from; None for constants."""
+        self.operands: list[Sequence[Operand]] = []
+        self.data: list[Any] = []
+
+    def __len__(self) -> int:
+        return len(self.operands)
+
+    def seal(self) -> None:
+        """Get ready to be evaluated. No node joins after this."""
+        self._picks = [
+            _rows([operand.row for operand in column]) if source else _constants(column)
+            for source, column in zip(self.sources, zip(*self.operands, strict=True), strict=True)
+        ]
+
+    def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
+        pairs = zip(self.sources, self._picks, strict=True)
+        return [values[source][pick] if source else pick for source, pick in pairs]
+
+    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+        raise NotImplementedError
+
+
+def _rows(rows: list[int]) -> slice | np.ndarray:
+    """An index that copies nothing where it can, and gives one row to broadcast if all are the same."""
+    first = rows[0]
+    if rows.count(first) == len(rows):
+        return slice(first, first + 1)
+    step = rows[1] - first
+    if step > 0 and rows == list(range(first, rows[-1] + 1, step)):
+        return slice(first, rows[-1] + 1, step)
+    return np.array(rows)
+
+
+def _constants(numbers: Sequence[float]) -> Any:
+    return numbers[0] if len(set(numbers)) == 1 else np.array(numbers)[:, None]
+
+
+def _filled(result: Any, shape: tuple[int, int]) -> np.ndarray:
+    return result if np.shape(result) == shape else np.broadcast_to(result, shape)
+
+
+class Fixed(Batch):
+    """Variables whose state is known: `data`."""
+
+    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+        return np.broadcast_to(np.array(self.data, dtype=np.int64)[:, None], (len(self), count))
+
+
+class Function(Batch):
+    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+        return _filled(np.asarray(self.what(*inputs), dtype=float), (len(self), count))
+
+
+class Decided(Batch):
+    """Variables that take the value of a function: truths, or whole numbers in the range `data`."""
+
+    work = 3
+
+    def seal(self) -> None:
+        super().seal()
+        self._first, self._last = np.array(self.data).T[..., None]
+
+    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+        found = self.what(*inputs)
+        if found.dtype != bool:
+            found = np.fmin(np.fmax(found, self._first), self._last) - self._first
+        return _filled(found.astype(np.int64), (len(self), count))
+
+
+class Chosen(Batch):
+    """The first operand says which of the others to take."""
+
+    work = 4
+
+    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+        selector, found, *others = inputs
+        for index, option in enumerate(others, 1):
+            found = np.where(selector == index, option, found)
+        return _filled(found, (len(self), count))
+
+
+class LogMasses(Batch):
+    """The first operand's score under the family `what`. NaN where the parameters are not valid."""
+
+    work = 7
+
+    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+        parameters, valid = usable(self.what, inputs[1:])
+        found = self.what.log_mass(inputs[0], *parameters)
+        return _filled(found if valid is None else np.where(valid, found, math.nan), (len(self), count))
+
+
+def usable(family: Family, parameters: list[Any]) -> tuple[list[Any], np.ndarray | None]:
+    """Valid parameters, and where they are the given ones if not everywhere. Off its path a draw may get anything."""
+    if np.all(valid := family.valid(*parameters)):
+        return parameters, None
+    spare = [1.0] * len(parameters)
+    if not family.valid(*spare):
+        spare[0] = 0.0
+    return [np.where(valid, given, other) for given, other in zip(parameters, spare, strict=True)], valid
+
+
+class Lookup(Batch):
+    """Tables in `data`, whose first axes are those of the operands' states."""
+
+    work = 5
+
+    def seal(self) -> None:
+        super().seal()
+        self.tables = np.stack(self.data)
+        self.data = []
+
+    def cell(self, states: Sequence[np.ndarray], count: int) -> np.ndarray:
+        index = np.arange(len(self))[:, None]
+        for size, state in zip(self.tables.shape[1:], states, strict=False):
+            index = index * size + state
+        return _filled(index, (len(self), count))
+
+    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+        return self.tables.take(self.cell(inputs, count))
+
+
+class Draws(Batch):
+    """Draws, each with a coordinate for each particle.
+
+    Those that can be `standardised` have a second kind of coordinate, whose prior does not depend on the parents.
+    A parent can then move and take its children along.
+    """
+
+    work = 12
+    states = 0
+    """How many values the usual coordinate has; 0 if it is continuous."""
+    standardised = False
+
+    def follows(self, standard: bool) -> bool:
+        """Whether the value at a coordinate changes with the operands."""
+        return standard and self.standardised
+
+    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        raise NotImplementedError
+
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        raise NotImplementedError
+
+    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        """The coordinate of the other kind: the standardised one, or else the usual."""
+        raise NotImplementedError
+
+
+class Densities(Draws):
+    def seal(self) -> None:
+        super().seal()
+        usual = coordinate_of(self.what)
+        self.standardised = self.what is not UNIFORM and any(self.sources)
+        self._standard = Standardised(usual)
+        self._coordinates = usual, self._standard if self.standardised else usual
+
+    def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
+        given = super().inputs(values)
+        return usable(self.what, given)[0] if any(self.sources) else given
+
+    def follows(self, standard: bool) -> bool:
+        return self._coordinates[standard].follows_parameters
+
+    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+        return self._coordinates[0].draw(random, (len(self), count), *inputs)
+
+    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        return self._coordinates[standard].value(z, *inputs)
+
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        return self._coordinates[standard].log_density(z, value, *inputs)
+
+    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        return (self._standard.from_usual if standard else self._standard.to_usual)(z, *inputs)
+
+
+class Counts(Draws):
+    """Discrete draws with continuous parameters. `what` is the family, the first value and the number of values."""
+
+    def seal(self) -> None:
+        super().seal()
+        self._family, self._first, self.states = self.what
+
+    def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
+        return usable(self._family, super().inputs(values))[0]
+
+    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+        return np.clip(self._family.sample(random, (len(self), count), *inputs) - self._first, 0, self.states - 1)
+
+    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        return z.astype(np.int64)
+
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        return self._family.log_mass(z + self._first, *inputs)
+
+
+class Tables(Draws, Lookup):
+    """Draws from CPDs. The standardised coordinate is the uniform number that picks the state."""
+
+    def seal(self) -> None:
+        super().seal()
+        self.states, self.standardised = self.tables.shape[-1], bool(self.sources)
+        self.use(self.tables)
+
+    def use(self, tables: np.ndarray) -> None:
+        self.tables = tables
+        sums = self.tables.reshape(-1, self.states).cumsum(1)
+        # One search finds the state in any row, since row r covers the numbers from r to r + 1.
+        self._ends = (sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel()
+        self._logs = log(self.tables)
+
+    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+        return self._picked(random.random((len(self), count)), inputs)
+
+    def _picked(self, uniform: np.ndarray, inputs: list[Any]) -> np.ndarray:
+        row = self.cell(inputs, uniform.shape[1])
+        if self.states == 2:
+            return (uniform >= self.tables.take(row * 2)).astype(np.int64)
+        return np.minimum(self._ends.searchsorted(row + uniform, "right") - row * self.states, self.states - 1)
+
+    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        return self._picked(z, inputs) if self.follows(standard) else z.astype(np.int64)
+
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        return np.zeros(z.shape) if self.follows(standard) else self._logs.take(self.cell([*inputs, value], z.shape[1]))
+
+    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+        if not standard:
+            return self._picked(z, inputs)
+        cell = self.cell([*inputs, z.astype(np.int64)], z.shape[1])
+        return self._ends.take(cell) - cell // self.states - self.tables.take(cell) * random.random(z.shape)

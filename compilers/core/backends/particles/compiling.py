@@ -1,0 +1,165 @@
+"""Turning the values of a trace into batches."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...distributions.families import Distribution, log
+from ...evaluation.draws import as_floats
+from ...graph.reals import Continuous, Formula, Switch
+from ...graph.values import Random, Real, Scope, Value, Variable, settle
+from ...library.scoring import LogMass
+from .batches import (
+    Batch,
+    Chosen,
+    Counts,
+    Decided,
+    Densities,
+    Draws,
+    Fixed,
+    Function,
+    LogMasses,
+    Lookup,
+    Node,
+    Operand,
+    Tables,
+)
+from .precision import RealRewriter
+
+
+class Compiler:
+    """Nodes join a batch if they do the same thing to operands from the same batches. Batches stay in order of need.
+
+    A variable's node holds the index of its state. `fixed` gives the variables whose state is known.
+    """
+
+    def __init__(self, fixed: Mapping[Variable, int]) -> None:
+        self._fixed = fixed
+        self._rewriter = RealRewriter()
+        self._open: dict[Any, Batch] = {}
+        self._nodes: dict[Variable | Real, Node] = {}
+        self._shared: dict[Any, Node] = {}
+        self.choices: dict[Node, Random] = {}
+        """The discrete draws, and the numbers and selectors that are read from them."""
+
+    def sealed(self) -> list[Batch]:
+        """The batches that were made since the last call."""
+        batches, self._open = list(self._open.values()), {}
+        for batch in batches:
+            batch.seal()
+        return batches
+
+    def add(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand], data: Any = None) -> Node:
+        sources = tuple([operand.batch if type(operand) is Node else None for operand in operands])
+        if (batch := self._open.get(key := (kind, what, sources))) is None:
+            batch = self._open[key] = kind(what, sources)
+        batch.operands.append(operands)
+        batch.data.append(data)
+        return Node(batch, len(batch) - 1)
+
+    def shared(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand]) -> Node:
+        """The same function of the same operands is computed once, so repeated data cost nothing more."""
+        if (key := (kind, what, *operands)) not in self._shared:
+            self._shared[key] = self.add(kind, what, operands)
+        return self._shared[key]
+
+    def lookup(self, scope: Sequence[Variable], table: np.ndarray) -> Node:
+        operands = [self.node(variable) for variable in scope]
+        table = np.broadcast_to(table, [variable.size for variable in scope])
+        if table.size > 64:
+            return self.add(Lookup, (table.shape, table.dtype), operands, table)
+        if (key := (table.tobytes(), table.dtype, *operands)) not in self._shared:
+            self._shared[key] = self.add(Lookup, (table.shape, table.dtype), operands, table)
+        return self._shared[key]
+
+    def _choice(self, scope: Scope, table: np.ndarray) -> Node:
+        self.choices[node := self.lookup(scope, table)] = Random(scope, table)
+        return node
+
+    def number(self, value: Value) -> Operand:
+        value = settle(value)
+        if type(value) is Random:
+            return self._choice(value.scope, as_floats(value.table))
+        return self.node(value) if isinstance(value, Real) else float(value)
+
+    def node(self, wanted: Variable | Real) -> Node:
+        nodes, pending = self._nodes, [wanted]
+        while pending:
+            if (thing := pending[-1]) not in nodes:
+                if waiting := [source for source in self._sources(thing) if source not in nodes]:
+                    pending += reversed(waiting)
+                    continue
+                nodes[thing] = self._variable(thing) if isinstance(thing, Variable) else self._real(thing)
+                if type(thing) is Variable and isinstance(nodes[thing].batch, Draws):
+                    self.choices[nodes[thing]] = Random((thing,), np.arange(thing.size))
+            pending.pop()
+        return nodes[wanted]
+
+    def log_mass(self, variable: Variable, state: int) -> Node:
+        """The score of a drawn variable's state."""
+        if variable.law is None:
+            return self._choice(variable.parents, log(variable.table[..., state]))
+        point = float(_first_value(variable) + state)
+        if (precise := self._rewriter.log_mass(variable.law.family, point, variable.law.parameters)) is not None:
+            return self.node(precise)
+        return self.shared(LogMasses, variable.law.family, [point, *map(self.number, variable.law.parameters)])
+
+    def _sources(self, thing: Value) -> list[Variable | Real]:
+        if type(thing) is Variable:
+            if thing in self._fixed:
+                return []
+            if thing.law is None:
+                return list(thing.parents)
+            thing = self._rewriter.twin(thing.law) if type(thing.law) is Formula else thing.law
+        elif (twin := self._rewriter.twin(thing)) is not thing:
+            return [twin]
+        if isinstance(thing, Continuous):
+            thing = thing.distribution
+        if isinstance(thing, Switch):
+            operands = (thing.selector, *thing.options)
+        else:
+            operands = thing.parameters if isinstance(thing, Distribution) else thing.operands
+        sources: list[Variable | Real] = []
+        for operand in map(settle, operands):
+            sources += operand.scope if type(operand) is Random else [operand] if isinstance(operand, Real) else ()
+        return sources
+
+    def _variable(self, variable: Variable) -> Node:
+        if variable in self._fixed:
+            return self.add(Fixed, None, (), self._fixed[variable])
+        law = variable.law
+        if isinstance(law, Formula):
+            law = self._rewriter.twin(law)
+            ends = float(variable.values[0]), float(variable.values[-1])
+            return self.add(Decided, law.operation.real, list(map(self.number, law.operands)), ends)
+        if law is not None:
+            what = law.family, _first_value(variable), variable.size
+            return self.add(Counts, what, list(map(self.number, law.parameters)))
+        if variable.path is None:
+            # A constant's variable has the CPD [1] rather than a state.
+            states = variable.table if variable.size > 1 else 0
+            return self.lookup(variable.parents, np.asarray(states, dtype=np.int64))
+        table = np.broadcast_to(variable.table, [each.size for each in (*variable.parents, variable)])
+        return self.add(Tables, table.shape, [self._nodes[parent] for parent in variable.parents], table)
+
+    def _real(self, real: Real) -> Node:
+        if (twin := self._rewriter.twin(real)) is not real:
+            return self._nodes[twin]
+        if isinstance(real, Continuous):
+            return self.add(Densities, real.distribution.family, list(map(self.number, real.distribution.parameters)))
+        if isinstance(real, Switch):
+            selector = self._choice(real.selector.scope, real.selector.table.astype(np.int64))
+            return self.shared(Chosen, None, [selector, *map(self.number, real.options)])
+        assert isinstance(real, Formula)
+        operands = list(map(self.number, real.operands))
+        if isinstance(real.operation, LogMass):
+            return self.shared(LogMasses, real.operation.family, operands)
+        return self.shared(Function, real.operation.real, operands)
+
+
+def _first_value(variable: Variable) -> int:
+    """A variable with a law has consecutive whole numbers as its values."""
+    return int(variable.values[0])

@@ -1,0 +1,203 @@
+"""Sampling a model whose structure is fixed: thousands of runs at a time, from the prior or else by tempering."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bnkit.answers import Method
+from bnkit.errors import BnkitError
+
+from ...effort import Effort
+from ...evaluation.jobs import Job
+from ...graph.events import CUT, Event, Observation, Stop
+from ...graph.values import Value
+from .estimates import Sample, Weights, log_mean
+from .graph import Graph, Values
+from .moves import NeedsRuns
+from .outputs import CHUNK_CELLS, Outputs
+from .rare_states import Proposal
+from .reports import FEW_SAMPLES
+from .strata import Stratum
+from .tempering import Tempering
+
+EFFECTIVE_SIZE = 40_000
+"""Importance sampling stops when it is worth so many independent draws."""
+
+_GOOD_SIZE, _QUICK = 10_000, 0.05
+"""What chains aim for. Importance sampling comes first if it gets as far with this share of the effort."""
+_PILOT_SIZE = 30
+_BATCH = 8192
+_MOST_KEPT, _MOST_KEPT_CELLS = 300_000, 12_000_000
+_NEGLIGIBLE = 25.0
+
+
+class Particles(NamedTuple):
+    stratum: Stratum
+    graph: Graph
+    state: np.ndarray
+
+
+class NoRun(NamedTuple):
+    at: int
+    """The position of the event that no particle got past."""
+
+
+def sample_stratum(
+    job: Job,
+    events: Sequence[Event],
+    conditions: Sequence[Observation],
+    subject: Value,
+    random: np.random.Generator,
+    effort: Effort,
+) -> Particles | NoRun:
+    """The runs that meet the conditions, with their values of `subject`.
+
+    Raises NeedsRuns if the events tell too little.
+    """
+    stops = [event for event in events if type(event) is Stop]
+    prior = _Importance(job, Graph(events, conditions, guided=not stops), subject, random, effort)
+    if stops and not prior.is_promising() and not prior.has_faults():
+        prior = _Importance(job, Graph(events, conditions, guided=True), subject, random, effort, is_guided=True)
+    graph = prior.graph
+    if prior.is_promising() or (prior.size > 0 and not graph.size):
+        sample = prior.finish(effort.used + 1)
+        # Rare runs of great weight can turn up after the first batch.
+        if prior.size >= _GOOD_SIZE * effort.scale / 20 or prior.has_faults() or not graph.size:
+            return sample
+        effort.spent = min(effort.spent, effort.allowed / 2)
+    if prior.has_faults():
+        raise NeedsRuns
+    tempering = Tempering(graph, random, effort) if graph.size else None
+    if tempering is None or not tempering.temper():
+        if any(stop.kind == CUT for stop in stops):
+            raise NeedsRuns
+        state = tempering.state if tempering else np.empty((0, 1))
+        return NoRun(graph.first_unmet(graph.evaluate(state), state.shape[1]))
+    chains = tempering.chains(prior.most, max(_GOOD_SIZE * effort.scale**0.75, job.samples or 0))
+    if chains.size < prior.reach(0.5):
+        return prior.finish(effort.used + 0.5)
+    if chains.size < FEW_SAMPLES:
+        # Weighted draws from the prior cannot get stuck, as chains can.
+        prior.draw_until(effort.used + 0.7)
+        if prior.size > max(chains.size, _PILOT_SIZE):
+            return prior.finish(0)
+    columns, factors = prior.outputs.columns(random, chains.state)
+    chained = Sample(
+        Method.SMC,
+        chains.weights.times(factors),
+        columns,
+        len(chains.scores),
+        chains.log_evidence if chains.has_evidence else None,
+        watched=[chains.scores],
+        acceptance_rate=chains.acceptance_rate,
+        warnings=chains.warnings,
+        evidence_error=chains.evidence_error,
+    )
+    return Particles(Stratum(chained, chains.log_evidence, chains.evidence_error), graph, chains.state)
+
+
+class _Importance:
+    """Draws from the prior, weighted by the events. Making one draws the first batch."""
+
+    def __init__(
+        self,
+        job: Job,
+        graph: Graph,
+        subject: Value,
+        random: np.random.Generator,
+        effort: Effort,
+        *,
+        is_guided: bool = False,
+    ) -> None:
+        self.job, self.graph, self.random, self.effort = job, graph, random, effort
+        self._is_guided = is_guided
+        self.outputs, self._proposal = Outputs(graph, subject), Proposal(graph.batches)
+        affordable = effort.allowed / 2 / (self.outputs.work(1) - self.outputs.work(0) + 1e-3)
+        self.most = int(max(min(_MOST_KEPT, _MOST_KEPT_CELLS / (graph.size + 1), affordable), 1000))
+        """How many runs can be kept."""
+        self._goal = max(EFFECTIVE_SIZE * effort.scale**0.75, job.samples or 0)
+        self._count = int(min(max(4 * CHUNK_CELLS / (graph.cells + 1), 256), _BATCH, self._goal, self.most))
+        self._states: list[np.ndarray] = []
+        self._logs: list[np.ndarray] = []
+        self._failed: list[np.ndarray] = []
+        self._peak = -math.inf
+        self._sum = self._squares = 0.0
+        self.drawn = self.kept = 0
+        self._draw()
+
+    @property
+    def size(self) -> float:
+        return self._sum**2 / self._squares if self._sum else 0.0
+
+    def has_faults(self) -> bool:
+        return any(failed.any() for failed in self._failed)
+
+    def reach(self, share: float) -> float:
+        """The effective size that a share of the effort would give, if the first batch can tell."""
+        batches = min(self.effort.allowed * share / self._work(), self.most / max(self.kept, 1))
+        return self.size * batches if self.size >= _PILOT_SIZE else 0.0
+
+    def is_promising(self) -> bool:
+        # Where runs fail, the only other way is one run at a time.
+        size = 30 * self.reach(1) if self.has_faults() else self.reach(_QUICK)
+        return self.size >= 0.3 * self.drawn or size >= _GOOD_SIZE * self.effort.scale
+
+    def _work(self) -> float:
+        return 1.5 * self.graph.work(self._count)
+
+    def _draw(self) -> None:
+        state, values, log_ratios = self.graph.draw(self.random, self._count, self._proposal)
+        self.effort.spent += self._work()
+        scores, failed = self._weigh(values)
+        logs = scores + log_ratios
+        self.drawn += self._count
+        if (peak := max(self._peak, float(logs.max()))) == -math.inf:
+            return
+        fade, weights = math.exp(self._peak - peak), np.exp(logs - peak)
+        self._sum, self._squares = self._sum * fade + weights.sum(), self._squares * fade**2 + weights @ weights
+        self._peak, kept = peak, np.flatnonzero(scores >= peak - _NEGLIGIBLE)
+        self._states.append(state[:, kept])
+        self._logs.append(logs[kept])
+        self._failed.append(failed[kept])
+        self.kept += len(kept)
+
+    def _weigh(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        graph, count = self.graph, self._count
+        scores, misses = graph.totals(values, count)
+        if not misses.any() or not (graph.is_stopped(values) or graph.is_undefined(values)):
+            return np.where(misses, -math.inf, scores), np.zeros(count, dtype=bool)
+        logs, stops = graph.in_order(values, count)
+        if not (logs < math.inf).all():
+            raise NeedsRuns
+        for number in np.unique(stops[stops >= 0]).tolist():
+            (batch, row), _, stop = graph.terms[number]
+            assert stop is not None
+            if stop.kind == CUT or (self._is_guided and self.job.dialect.reports_faults):
+                raise NeedsRuns
+            if not self.job.dialect.reports_faults:
+                which = int(values[batch][row][stops == number][0])
+                raise BnkitError(stop.reasons[which - 1], self.job.source.at(stop.at))
+        return logs, stops >= 0
+
+    def draw_until(self, end: float) -> None:
+        enough = max(_GOOD_SIZE * self.effort.scale, self.job.samples or 0)
+        while self.size < self._goal - 1 and self.kept < self.most:
+            if self.effort.used > (end if self.size < enough else _QUICK):
+                break
+            self._draw()
+
+    def finish(self, end: float) -> Particles:
+        self.draw_until(end)
+        logs, failed = np.concatenate(self._logs), np.concatenate(self._failed)
+        state = np.concatenate(self._states, axis=1)
+        if failed.any():
+            state[:, failed] = state[:, [failed.argmin()]]
+        columns, factors = self.outputs.columns(self.random, state)
+        weights, log_evidence = Weights.from_logs(logs).times(factors), log_mean(logs, self.drawn)
+        sample = Sample(Method.IMPORTANCE, weights, columns, self.drawn, log_evidence, failed if failed.any() else None)
+        error = math.sqrt(max(1 / self.size - 1 / self.drawn, 0))
+        return Particles(Stratum(sample, log_evidence, error), self.graph, state)

@@ -1,0 +1,240 @@
+"""One run of a model at a time, for models whose structure is itself a matter of chance."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from operator import methodcaller
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bnkit.answers import Method
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
+
+from ... import limits
+from ...distributions.families import Distribution
+from ...effort import Effort
+from ...evaluation.jobs import Job
+from ...evaluation.loops.recursion import Activations, PlainCalls
+from ...evaluation.tasks import Task
+from ...graph.events import Event, Score, Stop
+from ...graph.values import ABSENT, Closure, Value
+from .columns import Variables, stacked
+from .estimates import Sample, Weights
+from .scalars import Law, Laws
+from .unseen import Unseen
+
+if TYPE_CHECKING:
+    from ...evaluation.evaluator import Evaluator
+    from ...evaluation.machine import Machine
+
+RUN_STEPS = 400_000
+"""Calls and loop iterations in one run. A model that takes more could not be run often enough."""
+
+_LONG_RUN, _TIMES_THE_USUAL = 5_000, 20
+"""A script's run is cut off when it is both long and many times the average, as some are in a critical recursion."""
+_FIRST_LONG_RUN = 50_000
+"""Until a run has taken this many steps, a long one may just be a rare arm that does end."""
+_MOST_CUT, _FEWEST_RUNS, _TRIES = 0.1, 10, 3
+"""Until enough runs show that only a small share are cut, one that is cut is tried again, and then allowed longer."""
+
+_RUN_WORK, _STEP_WORK, _DRAW_WORK, _EVENT_WORK = 15, 8, 6, 12
+
+Site = tuple[Value, Law]
+"""A draw's index or coordinate, and what it was drawn from."""
+
+
+class Run(NamedTuple):
+    sites: dict[Hashable, Site]
+    """The draws in order, by address."""
+    log_weight: float
+    """-inf if a condition failed."""
+    passed: int
+    """How many conditions and scores it got past."""
+    result: Value
+    variables: Mapping[str, Value]
+    failed: bool
+    at: int
+    """Where it was rejected, if it was."""
+    rescored: float
+    """How much more probable the draws that it kept are than they were."""
+
+
+class _Addresses(Activations):
+    """Names each call by the calls that led to it, so that a draw keeps its address when other parts change."""
+
+    def __init__(self) -> None:
+        self.here = 0
+        self.counts: dict[Hashable, int] = {}
+
+    def next(self, at: int) -> int:
+        place = self.here, at
+        count = self.counts[place] = self.counts.get(place, 0) + 1
+        return hash((place, count))
+
+    def call(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
+        outer, self.here = self.here, self.next(machine.at)
+        value = yield machine.enter(closure, arguments, as_model)
+        self.here = outer
+        return value
+
+
+_from_prior = methodcaller("sample")
+
+
+class _Impossible(Exception):
+    """A kept draw cannot come from its new distribution."""
+
+
+class Runner:
+    """The handler of one run after another."""
+
+    def __init__(self, job: Job, random: np.random.Generator, effort: Effort, *, variables: bool) -> None:
+        self.job = job
+        self.effort = effort
+        self.laws = Laws(random)
+        self.runs = self._retries = self._steps_taken = 0
+        self._cut = 0.0
+        """The sum over the runs that were cut off of the prior mass from which they were drawn."""
+        first = min(max(_LONG_RUN, int(_FIRST_LONG_RUN * effort.scale)), RUN_STEPS)
+        self._steps = first if job.dialect.may_sample else RUN_STEPS
+        self.places: dict[Hashable, int] = {}
+        """The position of each discrete draw that has had an address."""
+        self.has_scores = False
+        self._wants_variables = variables
+        self._machine = self._new_machine()
+        self._addresses: _Addresses | None = None
+
+    @property
+    def cut_off(self) -> float:
+        """The prior probability of the runs that were cut off."""
+        return self._cut / self.runs
+
+    def _new_machine(self) -> Evaluator:
+        machine = self.job.make_machine(self.job.dialect, self)
+        observe = machine.observe
+
+        def counting(truth: Value) -> None:
+            observe(truth)
+            self._passed += 1
+
+        # A handler hears only of the conditions that fail, but the search for a first run needs the others too.
+        machine.observe = counting  # type: ignore[method-assign]
+        return machine
+
+    def run(self, kept: Mapping[Hashable, Site] | None = None, unseen: Unseen | None = None) -> Run | None:
+        """Draw from the prior, or from what is `unseen` of it, except at the addresses in `kept`.
+
+        None if one of those draws has become impossible. Without `kept`, the run records no sites.
+        """
+        self._kept = kept or {}
+        self._fresh = unseen.draw if unseen else _from_prior
+        while True:
+            if unseen:
+                unseen.begin()
+            try:
+                variables, result = self._evaluate(addressed=kept is not None)
+                break
+            except _Impossible:
+                return None
+            except LimitError as error:
+                if self._machine.steps_left >= 0:
+                    raise
+                if self._is_left_out(error, unseen.mass if unseen else 1.0):
+                    variables, result = {}, ABSENT
+                    break
+        self.runs += 1
+        log_weight = -math.inf if result is ABSENT and not self._failed else self._log_weight
+        if not self._wants_variables and result is not None:
+            variables = {}
+        passed = self._passed + self._scores
+        return Run(self._sites, log_weight, passed, result, variables, self._failed, self._at, self._rescored)
+
+    def _evaluate(self, *, addressed: bool) -> tuple[dict[str, Value], Value]:
+        # A machine that makes interventions counts assignments, and so serves for one run.
+        if self.job.make_machine is not type(self._machine):
+            self._machine = self._new_machine()
+        machine = self._machine
+        self._addresses = _Addresses() if addressed else None
+        machine.activations = self._addresses or PlainCalls()
+        usual = self._steps_taken // (self.runs + 1)
+        machine.steps_left = allowed = min(max(self._steps, _TIMES_THE_USUAL * usual), RUN_STEPS)
+        self._sites: dict[Hashable, Site] = {}
+        self._log_weight = self._rescored = 0.0
+        self._draws = self._scores = self._passed = 0
+        self._failed, self._at = False, -1
+        try:
+            return self.job.evaluate(machine)
+        finally:
+            steps = allowed - machine.steps_left
+            self._steps_taken += steps * (machine.steps_left >= 0)
+            self.effort.spent += _RUN_WORK + _STEP_WORK * steps + _DRAW_WORK * self._draws + _EVENT_WORK * self._scores
+
+    def _is_left_out(self, error: LimitError, mass: float) -> bool:
+        """Whether a run that has used up its steps counts as cut off, rather than being tried again."""
+        if self._steps == RUN_STEPS:
+            raise LimitError(error.message.replace(f"{limits.STEPS:,}", f"{RUN_STEPS:,}"), error.position) from None
+        if self.runs >= _FEWEST_RUNS and self._cut + mass <= _MOST_CUT * self.runs:
+            self._cut, self._steps = self._cut + mass, _LONG_RUN
+            return True
+        self._retries += 1
+        if self._retries % _TRIES == 0:
+            self._steps = min(10 * self._steps, RUN_STEPS)
+        return False
+
+    def draw(self, machine: Machine, distribution: Distribution) -> Value:
+        law = self.laws.of(distribution.family, distribution.parameters)
+        self._draws += 1
+        if self._addresses is None:
+            number = self._fresh(law)
+        else:
+            address = self._addresses.next(machine.at), law.kind
+            if (site := self._kept.get(address)) is None:
+                number = self._fresh(law)
+                if not law.family.continuous:
+                    self.places[address] = machine.at
+            else:
+                number, earlier = site
+                if earlier is not law and earlier.parameters != law.parameters:
+                    self._draws += 2
+                    if not (log_mass := law.log_mass(number)) > -math.inf:
+                        raise _Impossible
+                    self._rescored += log_mass - earlier.log_mass(number)
+            self._sites[address] = number, law
+        return law.value(number) if distribution.outcomes is None else distribution.outcomes[number]
+
+    def record(self, machine: Machine, event: Event) -> None:
+        if type(event) is Score:
+            self._log_weight += event.log_weight
+            self._scores += 1
+            self.has_scores = True
+        elif type(event) is not Stop:
+            self._at = event.at
+        elif machine.dialect.reports_faults:
+            self._failed = True
+        else:
+            raise BnkitError(event.reasons[event.which - 1])
+
+    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
+        return value
+
+    def sample_of(self, method: Method, runs: Sequence[Run], weights: Weights, drawn: int) -> Sample:
+        failed = np.array([run.failed for run in runs])
+        if failed.any():
+            filler = runs[int(failed.argmin())]
+            runs = [filler if run.failed else run for run in runs]
+        dialect = self.job.dialect
+        if self._wants_variables or (dialect.result_is_optional and all(run.result is None for run in runs)):
+            names = {name: None for run in runs for name in run.variables}
+            result = Variables({n: stacked([run.variables.get(n, dialect.unset) for run in runs]) for n in names})
+        else:
+            result = stacked([run.result for run in runs])
+        sample = Sample(method, weights, result, drawn, None, failed if failed.any() else None)
+        return sample._replace(is_continuous=self.laws.is_continuous)
+
+
+def never_met(job: Job, at: int) -> ImpossibleEvidenceError:
+    what = "gets past this point" if at >= 0 else "agrees with it"
+    message = f"the evidence is impossible or too rare to sample: a search found no run that {what}"
+    return ImpossibleEvidenceError(message, job.source.at(at) if at >= 0 else None)

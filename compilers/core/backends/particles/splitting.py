@@ -1,0 +1,135 @@
+"""Sampling a fixed graph so that no branch of a discrete choice is lost.
+
+The prior's draws may never reach a branch's likelihood, and tempering drops a branch that pays off late. So each branch
+that a sample hardly visits is scouted: a few particles are held in it, and estimate its evidence. If that could matter,
+the model is split there, and the two sides are sampled, and searched, apart.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...effort import Effort
+from ...evaluation.jobs import Job
+from ...graph.events import Event, Observation, Stop
+from ...graph.values import Value
+from .branches import Branch, doubtful_branches
+from .estimates import NEGLIGIBLE, UNSEARCHED, Sample, log_mean
+from .graph import Graph
+from .particles import NoRun, sample_stratum
+from .reruns import never_met
+from .strata import Stratum, joined
+from .tempering import Tempering
+
+_SIDE, _SCOUT = 0.7, 0.5
+"""What sampling one side of a split may take, and scouting one branch, as shares of the usual effort."""
+_ALL, _REPEATS, _FIRST_ALIKE = 8.0, 0.1, 2
+"""What the whole search may take; and what goes to branches after the first of their kind, until one matters."""
+_SCOUT_DRAWS, _SCOUT_SIZE, _SCOUT_PARTICLES = 2048, 30, 16
+_OFF = 3.0
+"""A scout is a rough check: it overrules a share that was seen only if the two differ by this factor."""
+_MOST_TEMPERINGS = 5
+"""Adaptive tempering is biased by a third of its error or less, which averaging more often would bring out."""
+_PRECISE = 0.003
+"""An error in the share of a side that is no more than its chains leave within it."""
+
+
+class _Side(NamedTuple):
+    conditions: tuple[Observation, ...]
+    stratum: Stratum
+    graph: Graph
+    doubtful: list[Branch]
+
+
+def sample_graph(
+    job: Job, events: Sequence[Event], subject: Value, random: np.random.Generator, effort: Effort
+) -> Sample:
+    """Runs with their values of `subject`. Raises NeedsRuns if the events tell too little."""
+
+    def sampled(conditions: tuple[Observation, ...], own: Effort) -> _Side | NoRun:
+        found = sample_stratum(job, events, conditions, subject, random, own)
+        if isinstance(found, NoRun):
+            return found
+        stratum, graph, state = found
+        return _Side(conditions, stratum, graph, doubtful_branches(graph, state, stratum.sample.weights))
+
+    if isinstance(whole := sampled((), effort), NoRun):
+        raise never_met(job, whole.at)
+    sides, begun, patience = [whole], effort.used, _REPEATS
+    while (waiting := [side for side in sides if side.doubtful]) and effort.used < begun + _ALL:
+        side = max(waiting, key=lambda side: side.stratum.log_mass)
+        branch = side.doubtful.pop(0)
+        if branch.rank >= _FIRST_ALIKE and effort.used > begun + patience:
+            continue
+        inside, outside = ((*side.conditions, branch.condition(inside=where)) for where in (True, False))
+        total = float(np.logaddexp.reduce([each.stratum.log_mass for each in sides]))
+        seen = branch.share * math.exp(side.stratum.log_mass - total)
+        if not (branch.needs_split and seen > NEGLIGIBLE):
+            likely, most = np.exp(np.subtract(_scouted(events, inside, random, effort), total))
+            if max(most, seen) < NEGLIGIBLE or (seen > NEGLIGIBLE and seen / _OFF < likely < seen * _OFF):
+                continue
+        # A sample that has next to nothing in the branch already stands for the other side.
+        found = [side._replace(conditions=outside)] if branch.share < NEGLIGIBLE**2 else []
+        for conditions in (inside,) if found else (outside, inside):
+            if isinstance(new := sampled(conditions, own := Effort(_SIDE * effort.allowed)), _Side):
+                found.append(new)
+            effort.spent += own.spent
+        if found:
+            sides = [each for each in sides if each is not side] + found
+            if found[-1].stratum.log_mass > total + math.log(10 * NEGLIGIBLE):
+                patience = effort.used - begun + 1
+    sample = joined(_weighed(sides, random, effort))
+    total = float(np.logaddexp.reduce([side.stratum.log_mass for side in sides]))
+    if any(side.stratum.log_mass > total + math.log(NEGLIGIBLE) for side in waiting):
+        return sample._replace(warnings=[*sample.warnings, UNSEARCHED])
+    return sample
+
+
+def _weighed(sides: Sequence[_Side], random: np.random.Generator, effort: Effort) -> list[Stratum]:
+    """The strata, after tempering again those whose evidence adds most to the error of their shares."""
+    strata, times, end = [side.stratum for side in sides], [1] * len(sides), effort.used + 1
+    while effort.used < end:
+        logs, errors = np.array([stratum[1:] for stratum in strata]).T
+        shares = np.exp(logs - np.logaddexp.reduce(logs))
+        doubts = shares * (1 - shares) * errors * [bool(each.sample.weights.chains) for each in strata]
+        doubts[np.array(times) == _MOST_TEMPERINGS] = 0
+        if doubts[worst := int(doubts.argmax())] < _PRECISE:
+            break
+        tempering = Tempering(sides[worst].graph, random, own := Effort(effort.allowed))
+        is_possible = tempering.temper()
+        effort.spent += own.spent
+        if is_possible:
+            log_mass, error = tempering.evidence()
+            parts = np.array([logs[worst] + math.log(times[worst]), log_mass])
+            times[worst], total = times[worst] + 1, float(np.logaddexp(*parts))
+            error = math.hypot(*np.exp(parts - total) * (errors[worst], error))
+            strata[worst] = Stratum(strata[worst].sample, total - math.log(times[worst]), error)
+    return strata
+
+
+def _scouted(
+    events: Sequence[Event], conditions: Sequence[Observation], random: np.random.Generator, effort: Effort
+) -> tuple[float, float]:
+    """An estimate of the log-evidence under the conditions, and a generous one."""
+    graph = Graph([event.avoided() if type(event) is Stop else event for event in events], conditions, guided=True)
+    count = min(_SCOUT_DRAWS, int(effort.allowed / 50 / (graph.work(1) - graph.work(0))) + 1)
+    scores, misses = graph.totals(graph.draw(random, count)[1], count)
+    effort.spent += graph.work(count) + 100 * len(graph.terms)
+    logs = scores[misses == 0]
+    drawn = log_mean(logs, count) if len(logs) else -math.inf
+    if not graph.size:
+        return drawn, drawn
+    if len(logs) and 2 * drawn - log_mean(2 * logs, count) > math.log(_SCOUT_SIZE / count):
+        return drawn, drawn + 2 / math.sqrt(_SCOUT_SIZE)
+    tempering = Tempering(graph, random, own := Effort(_SCOUT * effort.allowed), _SCOUT_PARTICLES)
+    is_possible = tempering.temper()
+    effort.spent += own.spent
+    if not is_possible:
+        return drawn, drawn
+    # Small islands fall short of the evidence, and by more the further they lie apart.
+    likely, error = tempering.evidence()
+    return likely, max(drawn, likely + 3 * error)

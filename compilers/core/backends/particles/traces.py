@@ -1,0 +1,114 @@
+"""Sampling by running the model again and again: from the prior if that is good enough, else by changing one draw."""
+
+from __future__ import annotations
+
+import math
+from itertools import cycle, islice
+
+import numpy as np
+
+from bnkit.answers import Accuracy, Method, Sampling
+
+from ...effort import Effort, sampling
+from ...evaluation.jobs import Job
+from ...graph.values import Value
+from .chains import Chain, started
+from .columns import probes
+from .estimates import Sample, Weights
+from .importance import CHAINS, PILOT_SIZE, Prior
+from .reruns import Run, Runner
+from .scouts import Survey, surveyed
+
+EFFECTIVE_SIZE = 5_000
+"""Sampling stops when the runs are worth so many independent draws."""
+
+_PILOT, _LONGER_PILOT = 0.12, 0.5
+"""The share of the effort after which the method is chosen, and what is added while that is in doubt."""
+_OVERTIME = 2.0
+"""Chains that have not converged get this many times the usual effort."""
+_ENOUGH_IN_OVERTIME = 200
+_WITH_JUMPS = 2.5
+"""Chains that must also cross between branches get this many times the effort."""
+
+
+def sample_runs(job: Job, random: np.random.Generator, effort: Effort, *, variables: bool) -> Sample:
+    prior = Prior(runner := Runner(job, random, effort, variables=variables))
+    sample = _sample(runner, prior, max(EFFECTIVE_SIZE * effort.scale**0.75, job.samples or 0))
+    if not runner.cut_off:
+        return sample
+    # A run that was cut off might have met every condition, with the greatest weight of any.
+    odds = math.log(runner.cut_off) + max(prior.peak, 0.0) - prior.log_evidence
+    share = 1 / (1 + math.exp(-odds))
+    warning = (
+        f"the longest runs were cut off, and could hold {100 * share:.2g}% of the posterior; "
+        "the errors of probabilities allow for that, but a mean is that of the other runs"
+    )
+    return sample._replace(left_out=share, warnings=[warning, *sample.warnings])
+
+
+def _sample(runner: Runner, prior: Prior, goal: float) -> Sample:
+    effort = runner.effort
+    end = effort.used + _PILOT
+    while not prior.is_done(goal) and effort.used < end + _LONGER_PILOT * prior.is_in_doubt():
+        prior.draw(addressed=prior.size < 4 * PILOT_SIZE)
+    while not prior.is_done(goal) and prior.drawn < 2 * CHAINS:
+        prior.draw(addressed=True)
+    before, survey = effort.used, surveyed(runner, prior)
+    if survey.guides or not prior.is_promising():
+        return _by_chains(runner, prior, goal, survey)
+    end += 1 - _PILOT + effort.used - before
+    while not prior.is_done(goal) and effort.used < end * (1 if prior.size > _ENOUGH_IN_OVERTIME else _OVERTIME):
+        prior.draw(addressed=False)
+    return prior.sample()._replace(warnings=survey.warnings)
+
+
+def best_run(job: Job) -> tuple[Value, Accuracy]:
+    """The result of the most probable run that a search meets, with how many runs it tried."""
+
+    def height(run: Run) -> float:
+        return run.log_weight + sum(law.log_density(number) for number, law in run.sites.values())
+
+    with sampling() as effort, np.errstate(all="ignore"):
+        runner = Runner(job, np.random.default_rng(job.seed), effort, variables=False)
+        prior = Prior(runner)
+        while not prior.is_done(0) and (prior.drawn < CHAINS or effort.used < _PILOT):
+            prior.draw(addressed=True)
+        chains = started(runner, prior.starts)[0]
+        best = max((chain.run for chain in chains), key=height)
+        top = height(best)
+        for chain in islice(cycle(chains), max(EFFECTIVE_SIZE, job.samples or 0)):
+            before = chain.run
+            chain.step()
+            if chain.run is not before and (reached := height(chain.run)) > top:
+                best, top = chain.run, reached
+            if effort.used > 1:
+                break
+    return best.result, Accuracy(Method.BEST_RUN, sampling=Sampling(runner.runs))
+
+
+def _by_chains(runner: Runner, prior: Prior, goal: float, survey: Survey) -> Sample:
+    effort, (guides, warnings) = runner.effort, survey
+    if guides:
+        # Chains that begin in different branches disagree unless they can cross.
+        chains = [Chain(runner, guide.start, guides=guides) for guide in islice(cycle(guides), CHAINS)]
+    else:
+        chains, shared = started(runner, prior.starts)
+        warnings = [*warnings, *shared]
+    begun, check, overtime = effort.used, 256, 1.0
+    while True:
+        for chain in chains:
+            chain.step()
+        length, used = len(chains[0].history), (effort.used - begun) / (_WITH_JUMPS if guides else 1) + _PILOT
+        if length < check and (used < overtime or length < 16):
+            continue
+        runs = [run for chain in chains for run in chain.history[length // 4 :: length // 20_000 + 1]]
+        sample = runner.sample_of(Method.METROPOLIS, runs, Weights(np.ones(len(runs)), CHAINS), len(runs))
+        logs = np.array([run.log_weight for run in runs])
+        averages = [sample.weights.average(numbers) for numbers in (logs, *probes(sample.result))]
+        size = min([average.size for average in averages if average.variance], default=len(runs) / 20)
+        if size >= goal or used >= _OVERTIME or (used >= overtime and size >= _ENOUGH_IN_OVERTIME):
+            if prior.size > max(size, PILOT_SIZE) and not guides:
+                return prior.sample()._replace(warnings=survey.warnings)
+            rate = sum(chain.accepted for chain in chains) / (CHAINS * length)
+            return sample._replace(watched=[logs], acceptance_rate=rate, warnings=warnings)
+        check, overtime = 2 * length, _OVERTIME if used >= overtime else overtime

@@ -1,0 +1,198 @@
+"""A network for people to look at, with each continuous value on a few points. No answer is computed from it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bnkit.inference.logarithms import log_sum
+from bnkit.model.compiled import ProgramNetwork, Sketch
+
+from ...assembly.networks import Presentation, assemble
+from ...assembly.real_names import name_trace
+from ...distributions.families import Distribution
+from ...evaluation.draws import as_floats
+from ...evaluation.jobs import Trace
+from ...graph.ancestry import subject_of
+from ...graph.events import Score
+from ...graph.reals import Continuous, Formula, Switch
+from ...graph.tables import align, cells, distinct, joined, shape_over
+from ...graph.values import Random, Real, Scope, Value, Variable, settle
+from ...library.scoring import LogMass
+from .operations import Mass, safe
+from .rules import FAMILIES, gauss_rule
+from .terms import choose
+
+_POINTS = 12
+_MOST_CELLS = 1 << 12
+_MOST_ENTRIES = 1 << 18
+
+
+def coarse_network(trace: Trace) -> ProgramNetwork | None:
+    """None if the network has no continuous value. The trace's variables get tables in place of their laws."""
+    grid = _Grid()
+    with np.errstate(all="ignore"):
+        naming, _ = name_trace(trace, grid.named)
+        events = [grid.score(event) if type(event) is Score else event for event in trace.builder.events]
+        for value in [*map(subject_of, events), *(variable.random() for variable in naming.names)]:
+            grid.tabulate(value)
+    if not grid.draws:
+        return None
+    presentation = Presentation(naming.names, trace.source, trace.dialect.show)
+    model, name_of, _ = assemble(events, [*naming.wanted, *grid.draws], presentation)
+    coarse = {name_of[variable]: reason for variable, reason in grid.reasons.items() if variable in name_of}
+    coarse = dict(sorted(coarse.items(), key=lambda item: model.node[item[0]].auxiliary))
+    return ProgramNetwork(model.replace(result=naming.result, constants=naming.constants), coarse)
+
+
+class _Grid:
+    def __init__(self) -> None:
+        self.draws: list[Variable] = []
+        self.reasons: dict[Variable, Sketch] = {}
+        self._done: dict[Real | Variable, Value] = {}
+        self._tables: dict[Any, tuple[Scope, np.ndarray]] = {}
+
+    def named(self, real: Real) -> Random:
+        value = self.tabulate(real)
+        if type(real) is not Continuous:
+            value = self._done[real] = self._rounded(value, 2 * _POINTS, getattr(real, "at", -1))
+        return value
+
+    def score(self, event: Score) -> Score:
+        if not isinstance(event.log_weight, Real):
+            return event
+        scope, table = (value := self.tabulate(event.log_weight)).scope, value.table
+        return event._replace(log_weight=Random(scope, np.minimum(np.fmax(table, -math.inf), 1e300)))
+
+    def tabulate(self, value: Value) -> Value:
+        """A table for a continuous value. All that it or a discrete value descends from gets one too."""
+        done = self._done
+        pending = _sources([value])
+        while pending:
+            if (item := pending[-1]) not in done:
+                unused = item.unused if type(item) is Variable else ()
+                if waiting := [source for source in (*_sources(_inputs(item)), *unused) if source not in done]:
+                    pending += reversed(waiting)
+                    continue
+                if type(item) is Variable:
+                    self._variable(item)
+                done[item] = self._real(item) if isinstance(item, Real) else None
+            pending.pop()
+        return done[value] if isinstance(value, Real) else value
+
+    def _aligned(self, values: Sequence[Value], most: int = _MOST_CELLS) -> tuple[Scope, list[np.ndarray]]:
+        """Values over one scope. To keep that small they are rounded, the widest first."""
+        values = [self._done[value] if isinstance(value, Real) else settle(value) for value in values]
+        randoms = [index for index, value in enumerate(values) if type(value) is Random]
+        randoms.sort(key=lambda index: -values[index].table.size)
+        steps = iter([(index, count) for count in (_POINTS, 3, 1) for index in randoms])
+        while True:
+            scope: Scope = ()
+            for index in sorted(randoms):
+                scope = joined(scope, values[index].scope)
+            if cells(scope) <= most or (step := next(steps, None)) is None:
+                return scope, [as_floats(align(value, scope)) for value in values]
+            if values[step[0]].table.size > step[1]:
+                values[step[0]] = self._rounded(values[step[0]], step[1], -1)
+
+    def _rounded(self, value: Random, count: int, at: int) -> Random:
+        """A node with at most `count` of the value's numbers, each standing for those nearest to it."""
+        table = np.nan_to_num(as_floats(value.table))
+        points = distinct(table)[0]
+        points = _short(points[np.linspace(0, len(points), 2 * min(count, len(points)) + 1)[1::2].astype(int)])
+        if count == 1:
+            return Random((), points.reshape(()))
+        index = ((points[1:] + points[:-1]) / 2).searchsorted(table)
+        variable = Variable(points, value.scope, np.asarray(index), at=at)
+        self.reasons[variable] = Sketch.CONTINUOUS
+        self._done[variable] = None
+        return variable.random()
+
+    def _real(self, real: Any) -> Random:
+        scope, tables = self._aligned(_inputs(real))
+        if type(real) is Continuous:
+            points, table = _prior(real.distribution.family, tables, shape_over(scope))
+            variable = Variable(points, scope, table, real.path, real.at)
+            self.draws.append(variable)
+            self.reasons[variable] = Sketch.CONTINUOUS
+            self._done[variable] = None
+            return variable.random()
+        return Random(scope, np.broadcast_to(_function(real)(*tables), shape_over(scope)).astype(float))
+
+    def _variable(self, variable: Variable) -> None:
+        if (law := variable.law) is None:
+            return
+        inputs = _inputs(variable)
+        key = (law.family if type(law) is Distribution else law, *inputs)
+        if key not in self._tables:
+            scope, tables = self._aligned(inputs, min(_MOST_CELLS, _MOST_ENTRIES // variable.size))
+            if type(law) is Distribution:
+                logs = Mass(law.family)(variable.values, *[table[..., None] for table in tables])
+                table = _normalised(np.broadcast_to(logs, (*shape_over(scope), variable.size)))
+            else:
+                values = np.nan_to_num(np.broadcast_to(_function(law)(*tables), shape_over(scope)) * 1.0)
+                table = np.asarray(np.clip(values - float(variable.values[0]), 0, variable.size - 1), dtype=np.int64)
+            self._tables[key] = scope, table
+        variable.parents, variable.table = self._tables[key]
+        variable.law = None
+        self.reasons[variable] = Sketch.BELOW_CONTINUOUS
+
+
+def _function(real: Formula | Switch) -> Any:
+    if isinstance(real, Switch):
+        return choose
+    return Mass(real.operation.family) if type(real.operation) is LogMass else real.operation.real
+
+
+def _inputs(item: Any) -> Sequence[Value]:
+    if type(item) is Variable:
+        if item.law is None:
+            return [parent.random() for parent in item.parents]
+        item = item.law
+    if type(item) is Switch:
+        return (item.selector, *item.options)
+    if type(item) is Formula:
+        return item.operands
+    return item.distribution.parameters if type(item) is Continuous else item.parameters
+
+
+def _sources(values: Sequence[Value]) -> list[Real | Variable]:
+    found: list[Real | Variable] = []
+    for value in map(settle, values):
+        found += value.scope if type(value) is Random else [value] if isinstance(value, Real) else []
+    return found
+
+
+def _prior(family: Any, parameters: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Points that serve every case of the parameters, and their probabilities in each."""
+    parameters = safe(family, parameters)
+    if not shape and family in FAMILIES:
+        points, weights = gauss_rule(family, list(map(float, parameters)), _POINTS)
+        if len(short := _short(points)) == _POINTS:
+            return short, weights
+    columns = [np.broadcast_to(parameter, shape)[..., None] for parameter in parameters]
+    (centre, width), (low, high) = family.spot(*columns), family.bounds(*columns)
+    low, high = np.maximum(low, centre - 3 * width), np.minimum(high, centre + 3 * width)
+    every = np.sort(np.nan_to_num(low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS), axis=None)
+    points = _short(every[((np.arange(_POINTS) + 0.5) * len(every) / _POINTS).astype(int)])
+    logs = family.log_mass(points, *columns) + (np.log(np.gradient(points)) if len(points) > 1 else 0.0)
+    nearest = np.log(np.arange(len(points)) == abs(points - centre).argmin(-1)[..., None], dtype=float)
+    return points, _normalised(np.where(np.isfinite(logs.max(-1, keepdims=True)), logs, nearest))
+
+
+def _short(points: np.ndarray) -> np.ndarray:
+    """Sorted numbers with no more digits than tell them apart."""
+    for digits in (4, 8, 17):
+        short = sorted({float(f"{point:.{digits}g}") for point in points.tolist()})
+        if len(short) == len(points):
+            break
+    return np.array(short)
+
+
+def _normalised(logs: np.ndarray) -> np.ndarray:
+    logs = np.where(np.isfinite(logs.max(-1, keepdims=True)), logs, 0.0)
+    logs = logs - logs.max(-1, keepdims=True)
+    return np.asarray(np.exp(logs - log_sum(logs, -1)[..., None]))

@@ -1,0 +1,163 @@
+"""An integrand in forms that keep their digits, by the rules of `symbolic/rewriting.py`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...distributions.densities import UNIFORM, Shifted
+from ...distributions.families import BERNOULLI, Trials, log_complement
+from ...distributions.intervals import Interval
+from ...graph.rewriting import Function, Rewriter
+from .charts import LOG, LOGIT
+from .lowering import Integrand, Prior, new_axis
+from .operations import Mass, stays_equal
+from .terms import COMPARISONS, Axis, Term, Terms, choose, in_order
+
+_EXACT_AT_ENDS = frozenset(
+    {None, choose, np.add, np.subtract, np.multiply, np.negative, np.minimum, np.maximum, np.abs}
+)
+"""Formulas of these alone reach a limit at a point, and do not creep up to it over a whole tail."""
+_NUDGE = 1 - 2.0**-51
+_FAR = 1e5
+"""A draw that lies this many widths from 0 would leave its variance fewer than 11 digits."""
+
+
+class TermRewriter(Rewriter[Term]):
+    """`kinds` has the chart of each axis that is integrated on panels, and so has a raw coordinate."""
+
+    def __init__(self, terms: Terms, kinds: Mapping[Axis, int], *, nudged: bool) -> None:
+        super().__init__()
+        self.terms = terms
+        self.may_cancel = False
+        """Whether a complement was met for which no better form is known."""
+        self.close_calls: dict[Term, Term] = {}
+        """Differences of two terms that have the same limit, each with its nudged form. Landmarks must move with it."""
+        self._nudged = nudged
+        self._kinds = kinds
+        self._done: dict[Term, Term] = {}
+
+    def parts(self, node: Term) -> tuple[Function | None, Sequence[Term]]:
+        return node.operation, node.operands
+
+    def number(self, node: Term) -> float | None:
+        return node.number
+
+    def bounds(self, node: Term) -> Interval:
+        return node.bounds
+
+    def make(self, function: Function, *operands: Term | float) -> Term:
+        return self.terms.apply(function, *[o if isinstance(o, Term) else self.terms.constant(o) for o in operands])
+
+    def options(self, node: Term) -> Sequence[Term]:
+        return node.operands[1:] if node.operation is choose else ()
+
+    def with_options(self, node: Term, options: Sequence[Term]) -> Term:
+        return self.terms.apply(choose, node.operands[0], *options)
+
+    def log_of_draw(self, node: Term) -> Term | None:
+        return node.raw if type(node) is Axis and self._kinds.get(node) == LOG else None
+
+    def odds_of_draw(self, node: Term) -> Term | None:
+        return node.raw if type(node) is Axis and self._kinds.get(node) == LOGIT else None
+
+    def precise(self, whole: Term) -> Term:
+        """The term with each of its parts in its best form."""
+        done, pending = self._done, [whole]
+        twins: dict[Term, Term | None] = {}
+        while pending:
+            if (term := pending[-1]) not in done and term.operands:
+                if term not in twins:
+                    twins[term] = self._twin(term)
+                twin = twins[term]
+                if waiting := [
+                    part for part in ([twin] if twin else term.operands) if part.operands and part not in done
+                ]:
+                    pending += waiting
+                    continue
+                operands = [done.get(operand, operand) for operand in term.operands]
+                done[term] = done.get(twin, twin) if twin else self.terms.apply(term.operation, *operands)
+            pending.pop()
+        return done.get(whole, whole)
+
+    def _twin(self, term: Term) -> Term | None:
+        if type(mass := term.operation) is not Mass:
+            twin = self.better(term)
+        elif isinstance(mass.family, Shifted):
+            value, *shape, location, scale = term.operands
+            is_plain = bool(value.axes and location.axes) or not (value.operands or location.operands)
+            miss = None if is_plain else self.beside_constant(np.subtract, value, location)
+            twin = miss and self.make(mass, miss, *shape, 0.0, scale)
+        else:
+            twin = self.log_mass(mass.family, term.operands[0], term.operands[1:], mass.tail)
+        if twin is None and (position := self._cancelling(term)) is not None:
+            self.may_cancel = True
+            if self._nudged:
+                operands = list(term.operands)
+                operands[position] = self.make(_rounded_down, operands[position])
+                twin = self.make(term.operation, *operands)
+        elif twin is None and term.operation is np.subtract and (creeping := _creeping(*term.operands)):
+            self.may_cancel = True
+            moved = [self.terms.scaled(_NUDGE, own) if own is creeping else own for own in term.operands]
+            self.close_calls[term] = self.terms.subtract(*moved)
+        # The variables that a factor names are summed over, so it may not lose one.
+        return twin if twin and twin is not term and set(twin.scope) == set(term.scope) else None
+
+    def _cancelling(self, term: Term) -> int | None:
+        """The position of an operand that is taken from a number which it may approach without limit."""
+        if type(mass := term.operation) is Mass and isinstance(mass.family, Trials):
+            if mass.family is BERNOULLI and term.operands[0].number == 1:
+                return None
+            level, position = 1.0, len(term.operands) - 1
+        elif term.operation is log_complement:
+            level, position = 1.0, 0
+        elif term.operation is np.subtract and not (term.operands[0].axes and term.operands[1].axes):
+            position = int(not term.operands[0].axes)
+            level = term.operands[1 - position].number or math.nan
+        else:
+            return None
+        low, high = (operand := term.operands[position]).bounds
+        is_near = low <= level == 1 <= high or math.isclose(level, high) or math.isclose(level, low)
+        if not is_near or not operand.axes or operand.operation is _rounded_down:
+            return None
+        if operand.operation is stays_equal or operand.operation in COMPARISONS:
+            return None  # The complement of a truth is exact.
+        return position if _creeps(operand) else None
+
+
+def _creeps(term: Term) -> bool:
+    return any(part.operation not in _EXACT_AT_ENDS for part in in_order([term]))
+
+
+def _creeping(first: Term, second: Term) -> Term | None:
+    """The one of two terms that may creep up to a limit which they share."""
+    if (
+        first.axes
+        and second.axes
+        and 0 < first.bounds[1] < math.inf
+        and math.isclose(first.bounds[1], second.bounds[1])
+    ):
+        return next(filter(_creeps, (second, first)), None)
+    return None
+
+
+def _rounded_down(value: np.ndarray) -> np.ndarray:
+    return value * _NUDGE
+
+
+def without_offsets(integrand: Integrand) -> Integrand:
+    """Each draw that lies far from 0 as its location plus a draw about 0, so that the location can cancel."""
+    terms = integrand.terms
+    for axis in list(integrand.priors):
+        family, parameters = integrand.priors.get(axis, (None, ()))
+        if not (family is UNIFORM or isinstance(family, Shifted)) or any(p.number is None for p in parameters):
+            continue
+        *shape, location, last = [float(parameter.data) for parameter in parameters]
+        numbers = [*shape, 0.0, last - location if family is UNIFORM else last]
+        if abs(location) > _FAR * numbers[-1] > 0:
+            near = new_axis(terms, family.bounds(*numbers), *family.spot(*numbers), *family.bounds(*numbers))
+            priors = {near: Prior(family, tuple(map(terms.constant, numbers)))} | integrand.priors
+            integrand = integrand._replace(priors=priors).changed({axis: terms.add(terms.constant(location), near)})
+    return integrand

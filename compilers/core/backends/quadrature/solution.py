@@ -1,0 +1,160 @@
+"""A continuous trace whose faults and cuts have been weighed, and the answers that it gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bnkit import answers
+from bnkit.answers import Answer, Details
+from bnkit.errors import BnkitError, UnsupportedError
+
+from ...assembly.naming import whole_variable
+from ...assembly.networks import as_state, variable_of
+from ...assembly.real_names import has_real, named_parts
+from ...assembly.stops import Stopped, first_fault, until_stopped
+from ...evaluation.jobs import Trace
+from ...graph.events import CUT, FAULT, Event, Observation, Stop, is_zero
+from ...graph.values import ABSENT, Random, Real, Value, Variable, is_structure
+from .. import tables as networks
+from .lowering import observed_states
+from .splitting import estimate
+from .summaries import (
+    Held,
+    Spread,
+    chances,
+    check_repeats,
+    checked,
+    combined,
+    each_moments,
+    index_of,
+    whole_values,
+)
+
+if TYPE_CHECKING:
+    from bnkit.queries.syntax import Query
+
+_ROUNDING = math.log(1e-12)
+"""A fault that holds less of the runs than this may be a sliver that rounding made."""
+
+_WEIGHED_SINGLY = 150
+
+
+def log_weights(events: Sequence[Event], variable: Variable) -> dict[Value, float]:
+    found = estimate(events, index_of(variable), variable.size)
+    if found.log_weight > -math.inf:
+        checked(found)
+    with np.errstate(divide="ignore"):
+        return dict(zip(variable.values.tolist(), (np.log(found.means) + found.log_weight).tolist(), strict=True))
+
+
+def _weigh_singly(events: Sequence[Event]) -> tuple[list[Event], Stopped]:
+    """The events without the stops that no run reaches, and the weights of the others. Each is a small integral."""
+    kept: list[Event] = []
+    totals = {FAULT: -math.inf, CUT: -math.inf}
+    slight: dict[int, float] = {}
+    for event in events:
+        if type(event) is Stop:
+            avoided = event.avoided().holds
+            if event.kind == CUT:
+                weight = estimate([*kept, Observation(is_zero(avoided), event.at)]).log_weight
+            else:
+                weights = log_weights(kept, variable_of(avoided))
+                weight = weights.get(False, -math.inf)
+            if weight == -math.inf:
+                continue
+            if event.kind == CUT or weight > weights.get(True, -math.inf) + _ROUNDING:
+                totals[event.kind] = float(np.logaddexp(totals[event.kind], weight))
+            else:
+                slight[len(kept)] = weight
+        kept.append(event)
+    # Later evidence may favour the runs of a fault that was slight when it happened.
+    others = [event for position, event in enumerate(kept) if position not in slight]
+    for position, weight in slight.items():
+        if type(stop := kept[position]) is Stop and any(type(event) is not Stop for event in kept[position:]):
+            weights = log_weights(others, variable_of(stop.avoided().holds))
+            if weights.get(False, -math.inf) > weights.get(True, -math.inf) + _ROUNDING:
+                totals[FAULT] = float(np.logaddexp(totals[FAULT], weight))
+    return kept, Stopped(totals[FAULT], totals[CUT])
+
+
+def _weigh_together(events: Sequence[Event]) -> tuple[list[Event], Stopped]:
+    guarded, kind = until_stopped(events)
+    weights = {0: -math.inf, FAULT: -math.inf, CUT: -math.inf} | log_weights(guarded, variable_of(kind))
+    kept = [event for event in events if type(event) is not Stop or weights[event.kind] > -math.inf]
+    return kept, Stopped(weights[FAULT] if weights[FAULT] > weights[0] + _ROUNDING else -math.inf, weights[CUT])
+
+
+class Solution(networks.Solution):
+    weigh = staticmethod(log_weights)
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        events = trace.builder.events
+        many = sum(type(event) is Stop for event in events) > _WEIGHED_SINGLY
+        self.events, self.stopped = (_weigh_together if many else _weigh_singly)(events)
+        if self.stopped.fault > -math.inf and not trace.dialect.reports_faults:
+            reason, at = first_fault(events, log_weights)
+            raise BnkitError(reason, trace.source.at(at))
+
+    def log_evidence(self) -> float:
+        with self.blaming_evidence():
+            return checked(estimate(self.events)).log_weight
+
+    def result(self) -> Answer:
+        """One distribution for a discrete result or a number, and else one for each part."""
+        value = None if self.trace.result is ABSENT else self.trace.result
+        with self.blaming_evidence():
+            if has_real(value) and is_structure(value):
+                return marginals(self, self.events, named_parts(value), self._discrete)
+            if isinstance(value, Real):
+                return self.reals(self.events, {"result": value})["result"]
+            return self._discrete(self.events, value, "result", None)
+
+    def _discrete(self, events: Sequence[Event], value: Value, name: str, held: Held) -> Answer:
+        if has_real(value):
+            raise UnsupportedError("the result has continuous parts in a shape that depends on chance")
+        variable = whole_variable(value)
+        table, details = chances(events, index_of(variable), variable.size, held)
+        shown = self.shown_states(variable, table)
+        name = self.trace.builder.names.get(variable, name)
+        return self._table(variable.values[shown].tolist(), table[shown], name, details)
+
+    def reals(self, events: Sequence[Event], values: dict[str, Real]) -> dict[str, Answer]:
+        found: dict[str, Answer] = {}
+        for (name, value), own in zip(values.items(), each_moments(events, list(values.values())), strict=True):
+            whole = whole_values(value, own)
+            found[name] = Spread(events, value, own) if whole is None else self._table(*whole[:2], name, whole[2])
+        return found
+
+    def _table(self, values: list[Value], table: np.ndarray, name: str, details: Details) -> Answer:
+        show = self.trace.dialect.show
+        states = [as_state(value, show) for value in values]
+        found = answers.Distribution(states, table, labels=list(map(show, values)), name=name, **details)
+        found.outcomes = values
+        return found
+
+    def answer(self, query: Query) -> Answer:
+        from .queries import answer
+
+        return answer(self, query)
+
+
+def marginals(
+    solution: Solution,
+    events: Sequence[Event],
+    values: dict[str, Value],
+    discrete: Callable[[Sequence[Event], Value, str, Held], Answer],
+) -> Answer:
+    """Each value that is not settled takes an integral of its own."""
+    held = observed_states(events)
+    check_repeats(events, sum(type(own) is Random and not held.keys() >= set(own.scope) for own in values.values()))
+    found = solution.reals(events, {name: value for name, value in values.items() if isinstance(value, Real)})
+    found = {name: found[name] if name in found else discrete(events, own, name, held) for name, own in values.items()}
+    log_evidence = next((part.log_evidence for part in found.values() if part.log_evidence is not None), None)
+    if log_evidence is None:
+        log_evidence = checked(estimate(events)).log_weight
+    return combined(answers.Marginals(found, log_evidence=log_evidence), list(found.values()))

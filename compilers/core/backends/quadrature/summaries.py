@@ -1,0 +1,264 @@
+"""Answers about values, given events: means, tables and continuous distributions, each with its error."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from bnkit import answers
+from bnkit.answers import Accuracy, Answer, Details, Method
+from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
+
+from ...distributions.intervals import is_step
+from ...graph.events import Event
+from ...graph.reals import Formula, Switch
+from ...graph.values import Random, Real, Value, Variable
+from .gaussians import marginal_forms, plain_moments
+from .integration import WORST_ERROR, Estimate, estimate_cases
+from .lowering import Integrand, lower
+from .plans import MOST_WORK
+from .splitting import cases, estimate
+
+A = TypeVar("A", bound=Answer)
+Held: TypeAlias = "dict[Variable, int] | None"
+
+LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+_SPAN_LEVELS = (0.0005, *LEVELS, 0.9995)
+_FEW = 4
+_MOST_REPEATS = 200_000
+_DRAWS = 40_000
+_MOST_WHOLE_VALUES = 2_048
+_IMPOSSIBLE = "the evidence is impossible: it has probability 0"
+_NO_MOMENT = "The {} does not settle in the tails, and may be infinite or undefined."
+_FROM_DRAWS = "The quantiles and the density come from {:,} draws: the CDF is right to about {}."
+
+
+def details_of(found: Estimate, error: float) -> Details:
+    if found.is_exact:
+        return {"log_evidence": found.log_weight}
+    return {"accuracy": Accuracy(Method.QUADRATURE, estimate=max(error, 1e-15)), "log_evidence": found.log_weight}
+
+
+def checked(found: Estimate) -> Estimate:
+    if found.log_weight == -math.inf:
+        raise ImpossibleEvidenceError(_IMPOSSIBLE)
+    if not (found.weight_error < WORST_ERROR and found.log_weight < math.inf):
+        raise UnsupportedError("the integral over the continuous values does not settle")
+    return found
+
+
+def chances(events: Sequence[Event], index: Value, count: int, held: Held = None) -> tuple[np.ndarray, Details]:
+    """The probability of each value of an index. One that the `held` states settle is given without its evidence."""
+    scope = index.scope if type(index) is Random else ()
+    if held is not None and (count == 1 or held.keys() >= set(scope)):
+        state = index.table[tuple([held.get(variable, 0) for variable in scope])] if scope else index
+        return (np.arange(count) == state).astype(float), {}
+    found = checked(estimate(events, index, count))
+    return found.means, details_of(found, float(found.errors.max()))
+
+
+def index_of(variable: Variable) -> Random:
+    return Random((variable,), np.arange(variable.size))
+
+
+def combined(whole: A, parts: Sequence[Answer]) -> A:
+    """An answer that is as inexact as the least exact of its parts."""
+    notes = dict.fromkeys([*whole.notes, *(note for part in parts for note in part.notes)])
+    return whole.with_details(accuracy=whole.accuracy.combined(part.accuracy for part in parts), notes=list(notes))
+
+
+class Moments(NamedTuple):
+    """`mean` is NaN and `variance` inf if they do not settle."""
+
+    mean: float
+    variance: float
+    details: Details
+    parts: list[Integrand]
+
+
+def check_repeats(events: Sequence[Event], count: int) -> None:
+    if count > _FEW and count * (len(events) + count) > _MOST_REPEATS:
+        raise LimitError(f"each of its {count:,} marginals would take an integral of its own")
+
+
+def each_moments(events: Sequence[Event], values: Sequence[Value]) -> list[Moments]:
+    with np.errstate(all="ignore"):
+        forms = None
+        with suppress(LimitError):
+            whole = lower(events, values, {}, 0) if len(values) > _FEW else None
+            forms = marginal_forms(whole) if whole else None
+    if forms:
+        return [_moments([form], False) for form in forms]
+    check_repeats(events, len(values))
+    return [moments(events, value) for value in values]
+
+
+def moments(events: Sequence[Event], value: Value, *, mean_only: bool = False) -> Moments:
+    with np.errstate(all="ignore"):
+        return _moments(cases(events, [value]), mean_only)
+
+
+def _moments(parts: list[Integrand], mean_only: bool) -> Moments:
+    with np.errstate(all="ignore"):
+        if len(parts) == 1 and (plain := plain_moments(parts[0])):
+            found = checked(estimate_cases([parts[0]._replace(targets=()).pruned()], False, 0))
+            return Moments(*plain, details_of(found, found.weight_error), parts)
+        found, shift = checked(estimate_cases(parts, True, 0)), 0.0
+        lost = 1e-3 * found.means[1] + 1e4 * found.errors[1]
+        if not mean_only and found.means[1] - found.means[0] ** 2 < lost < found.means[1] / 2:
+            # The variance would be a small difference of large numbers.
+            with suppress(LimitError):
+                found, shift = checked(estimate_cases(_less(parts, found.means[0]), True, 0)), float(found.means[0])
+    (mean, square), (mean_error, square_error) = found.means.tolist(), found.errors.tolist()
+    if math.isnan(square) and math.isnan(mean) and not square_error > 0:
+        raise UnsupportedError("this value is not a number on some runs")
+    variance, variance_error = max(square - mean * mean, 0.0), square_error + 2 * abs(mean) * mean_error
+    has_variance = variance_error <= WORST_ERROR * square < math.inf or found.is_exact
+    if not (has_variance or mean_error <= WORST_ERROR * max(abs(mean), 1e-3) < math.inf):
+        mean, mean_error = math.nan, found.weight_error
+    error = max(mean_error + 2e-16 * abs(shift), variance_error if has_variance and not mean_only else 0.0)
+    details = details_of(found, error)
+    if not (has_variance or mean_only):
+        details["notes"] = [_NO_MOMENT.format("mean" if math.isnan(mean) else "variance")]
+    return Moments(mean + shift, variance if has_variance else math.inf, details, parts)
+
+
+def _less(parts: Sequence[Integrand], number: float) -> list[Integrand]:
+    return [p._replace(targets=(p.terms.subtract(p.targets[0], p.terms.constant(float(number))),)) for p in parts]
+
+
+def whole_values(value: Real, found: Moments) -> tuple[list[int], np.ndarray, Any] | None:
+    """The table of a value such as the floor of a Gaussian, if its tails are thin enough for one."""
+    if not _is_whole(value) or not math.isfinite(found.variance):
+        return None
+    for deviations in (9, 40):
+        reach = deviations * math.sqrt(found.variance) + 3
+        if 2 * reach > _MOST_WHOLE_VALUES:
+            return None
+        start, count = math.floor(found.mean - reach), math.ceil(2 * reach) + 1
+        with np.errstate(all="ignore"):
+            table = checked(estimate_cases(_less(found.parts, start), True, count))
+        if (tails := table.means[0] + table.means[-1]) < 1e-12:
+            kept = np.flatnonzero(table.means[1:-1] > 1e-16) + 1
+            details = details_of(table._replace(is_exact=False), float(table.errors.max() + tails))
+            return (kept + start).tolist(), table.means[kept], details
+    return None
+
+
+def _is_whole(value: Value) -> bool:
+    pending, seen = [value], set()
+    while pending:
+        if (value := pending.pop()) in seen:
+            continue
+        seen.add(value)
+        if type(value) is Switch:
+            pending += value.options
+        elif type(value) is Formula:
+            function = value.operation.real
+            if function in (np.add, np.subtract, np.multiply, np.negative, np.abs, np.minimum, np.maximum, np.mod):
+                pending += value.operands
+            elif len(value.operands) > 1 or not is_step(function):
+                return False
+        elif isinstance(value, Real) or np.any((value.table if type(value) is Random else value) % 1):
+            return False
+    return True
+
+
+class Outline(NamedTuple):
+    quantiles: dict[float, float]
+    point_masses: Mapping[float, float]
+    span: tuple[float, float]
+    density: Callable[[np.ndarray], np.ndarray] | None = None
+    cdf: Callable[[np.ndarray], np.ndarray] | None = None
+    notes: Sequence[str] = ()
+
+
+class Spread(answers.Continuous):
+    """A continuous answer that works out all but its mean and variance when they are first needed."""
+
+    standard_error = None
+
+    def __init__(self, events: Sequence[Event], value: Value, found: Moments) -> None:
+        Answer.__init__(self, **found.details)
+        self.mean, self.variance = found.mean, found.variance
+        self._known: list[Outline] = []
+        self._question = events, value, found
+
+    @property
+    def _outline(self) -> Outline:
+        if not self._known:
+            self._known.append(_outline(*self._question))
+        return self._known[0]
+
+    quantiles = property(lambda self: self._outline.quantiles)
+    point_masses = property(lambda self: self._outline.point_masses)
+    span = property(lambda self: self._outline.span)
+    _density = property(lambda self: self._outline.density)
+    _cdf = property(lambda self: self._outline.cdf)
+
+    @property
+    def has_exact_shape(self) -> bool:
+        return super().has_exact_shape and not self._outline.notes
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        later = self._known[0].notes if self._known else ()
+        return list(dict.fromkeys([*self.__dict__.get("notes", ()), *later]))
+
+    def to_json(self) -> dict[str, Any]:
+        _ = self._outline  # so that its notes are there
+        return super().to_json()
+
+
+def _outline(events: Sequence[Event], value: Value, found: Moments) -> Outline:
+    from .shapes import shape_of
+
+    try:
+        shape = shape_of(found.parts, found.details["log_evidence"] or 0.0, found.mean, found.variance)
+    except (LimitError, UnsupportedError):
+        return _outline_from_draws(events, value, found)
+    low, *quantiles, high = shape.quantiles(_SPAN_LEVELS)
+    span = _span(low, high, quantiles, value.bounds)
+    if shape.point_masses and shape.curves:
+        low, *middle, high = shape.without_point_masses().quantiles(_SPAN_LEVELS)
+        span = _span(low, high, middle, value.bounds)
+    density = shape.density if shape.curves else None
+    return Outline(dict(zip(LEVELS, quantiles, strict=True)), shape.point_masses, span, density, shape.cdf)
+
+
+def _span(low: float, high: float, quantiles: Sequence[float], bounds: tuple[float, float]) -> tuple[float, float]:
+    """Long tails are left out, and the ends of the support are taken in if they are close."""
+    reach = 8 * (quantiles[3] - quantiles[1]) or math.inf
+    low, high = max(low, quantiles[1] - reach), min(high, quantiles[3] + reach)
+    near = (high - low) / 2
+    return bounds[0] if low - bounds[0] < near else low, bounds[1] if bounds[1] - high < near else high
+
+
+def _outline_from_draws(events: Sequence[Event], value: Value, found: Moments) -> Outline:
+    from ..particles.reports import kernel_density
+    from .sampling import Drawer
+
+    try:
+        drawer = Drawer(events, value)
+        count = _DRAWS if _DRAWS * drawer.work < MOST_WORK / 4 else _DRAWS // 4
+        [draws] = drawer.columns(count, np.random.default_rng(0))
+    except (LimitError, UnsupportedError):
+        reach = 4 * math.sqrt(found.variance)
+        note = "The density and the quantiles would take too many steps; sampling can estimate them."
+        return Outline({}, {}, (found.mean - reach, found.mean + reach), notes=[note])
+    values, counts = np.unique(draws, return_counts=True)
+    shares, is_loose = counts / count, counts < 3
+    steps = np.append(0.0, shares.cumsum())
+    density, span = kernel_density(values[is_loose], shares[is_loose], count) if is_loose.any() else (None, None)
+    return Outline(
+        dict(zip(LEVELS, values[steps[1:].searchsorted(LEVELS)].tolist(), strict=True)),
+        dict(zip(values[~is_loose].tolist(), shares[~is_loose].tolist(), strict=True)),
+        span or (float(values[0]), float(values[-1])),
+        density,
+        lambda x: steps[values.searchsorted(x, "right")],
+        [_FROM_DRAWS.format(count, count**-0.5)],
+    )

@@ -1,0 +1,232 @@
+"""Expressions over continuous axes and discrete variables. Equal ones are one object, so repeats are computed once.
+
+A term evaluates to an array with an axis for each variable in its scope, and a last one for the points.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import count
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bnkit.errors import LimitError
+
+from ...distributions.intervals import ANYTHING, Interval, hull, image
+from ...graph.tables import cells, joined, shape_over, spread
+from ...graph.values import Scope, Variable
+
+Operation: TypeAlias = Any
+"""A hashable function of arrays. It may have a `work`, in passes over them."""
+Points: TypeAlias = "dict[Term, np.ndarray]"
+"""The values of some axes, each with one entry for each point."""
+
+COMPARISONS = frozenset({np.less, np.less_equal, np.greater, np.greater_equal})
+
+_MOST_AXES = 500
+_MOST_CELLS = 1 << 16
+_NO_AXES: frozenset[Axis] = frozenset()
+
+
+class Term:
+    """`operation` of `operands`. Without one it is an axis or, if it has no `axes`, the number or table `data`."""
+
+    __slots__ = ("axes", "bounds", "data", "operands", "operation", "scope", "serial")
+
+    def __init__(self, serial: int, scope: Scope, bounds: Interval, data: Any = None) -> None:
+        self.serial = serial
+        self.scope = scope
+        self.bounds = bounds
+        self.data = data
+        self.operation: Any = None
+        self.operands: tuple[Term, ...] = ()
+        self.axes = _NO_AXES
+
+    @property
+    def number(self) -> float | None:
+        """Its value, if it has only one."""
+        return None if self.axes or self.scope else float(self.data)
+
+
+class Axis(Term):
+    """A continuous variable. `data` holds a few ordinary values of it, at which identities are tested."""
+
+    __slots__ = ("raw",)
+
+    def __init__(self, serial: int, bounds: Interval, examples: np.ndarray) -> None:
+        super().__init__(serial, (), bounds, examples)
+        self.axes = frozenset({self})
+        self.raw = Term(serial, (), ANYTHING)
+        """The coordinate on which its prior is computed without loss, such as the logarithm of a tiny value."""
+        self.raw.axes = self.axes
+
+
+def choose(selector: Any, *options: Any) -> Any:
+    chosen = options[0]
+    for index in range(1, len(options)):
+        chosen = np.where(selector == index, options[index], chosen)
+    return chosen
+
+
+class Terms:
+    """Makes the terms of one problem."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, Term] = {}
+        self._serials = count()
+        self.zero, self.one = self.constant(0.0), self.constant(1.0)
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def axis(self, bounds: Interval, examples: np.ndarray) -> Axis:
+        return Axis(next(self._serials), bounds, examples)
+
+    def constant(self, number: float) -> Term:
+        if (term := self._known.get(number)) is None:
+            bounds = (number, number) if number == number else ANYTHING
+            term = self._known[number] = Term(next(self._serials), (), bounds, np.float64(number))
+        return term
+
+    def table(self, scope: Scope, table: np.ndarray) -> Term:
+        key = (scope, table.tobytes())
+        if (term := self._known.get(key)) is None:
+            low, high = float(table.min()), float(table.max())
+            if low == high or not scope:
+                return self.constant(low)
+            bounds = (low, high) if low < high else ANYTHING
+            term = self._known[key] = Term(next(self._serials), scope, bounds, table.reshape(*shape_over(scope), 1))
+        return term
+
+    def every_state(self, variable: Variable) -> Term:
+        """A log-weight of 0 that keeps a variable among those that are summed."""
+        return Term(next(self._serials), (variable,), (0.0, 0.0), np.zeros((variable.size, 1)))
+
+    def apply(self, operation: Operation, *operands: Term) -> Term:
+        key = (operation, operands)
+        if (term := self._known.get(key)) is None:
+            term = self._known[key] = self._simplified(operation, operands) or self._made(operation, operands)
+        return term
+
+    def _simplified(self, operation: Operation, operands: tuple[Term, ...]) -> Term | None:
+        first, last, zero, one = operands[0], operands[-1], self.zero, self.one
+        if operation is np.add:
+            return last if first is zero else first if last is zero else None
+        if operation is np.subtract:
+            return first if last is zero else zero if first is last else None
+        if operation is np.multiply:
+            return zero if zero in operands else last if first is one else first if last is one else None
+        if operation is np.divide:
+            return first if last is one or (first is zero and last is not zero) else None
+        if operation is choose:
+            if (index := first.number) is not None:
+                return operands[1 + int(index)]
+            return last if all(option is last for option in operands[1:]) else None
+        return first if operation is np.positive else None
+
+    def _made(self, operation: Operation, operands: tuple[Term, ...]) -> Term:
+        scope: Scope = ()
+        axes = _NO_AXES
+        for operand in operands:
+            if operand.scope:
+                scope = joined(scope, operand.scope)
+            if not operand.axes <= axes:
+                axes = axes | operand.axes if axes else operand.axes
+        if len(axes) > _MOST_AXES:
+            raise LimitError(f"one value depends on more than {_MOST_AXES} continuous draws")
+        if scope and cells(scope) > _MOST_CELLS:
+            raise LimitError(f"a continuous value depends on discrete ones with more than {_MOST_CELLS:,} cases")
+        term = Term(next(self._serials), scope, ANYTHING)
+        term.operation, term.operands = operation, operands
+        if not axes:
+            value = _compute(term, [operand.data for operand in operands])
+            return self.table(scope, np.ascontiguousarray(value)) if scope else self.constant(float(value))
+        term.axes, term.bounds = axes, _bounds(operation, operands)
+        return term
+
+    def add(self, first: Term, second: Term) -> Term:
+        return self.apply(np.add, first, second)
+
+    def subtract(self, first: Term, second: Term) -> Term:
+        return self.apply(np.subtract, first, second)
+
+    def multiply(self, first: Term, second: Term) -> Term:
+        return self.apply(np.multiply, first, second)
+
+    def divide(self, first: Term, second: Term) -> Term:
+        return self.apply(np.divide, first, second)
+
+    def scaled(self, factor: float, term: Term) -> Term:
+        return self.apply(np.multiply, self.constant(factor), term)
+
+    def substitute(self, terms: Sequence[Term], changes: Mapping[Term, Term]) -> list[Term]:
+        new = dict(changes)
+        for term in in_order(terms):
+            if term not in new and any(operand in new for operand in term.operands):
+                new[term] = self.apply(term.operation, *[new.get(operand, operand) for operand in term.operands])
+        return [new.get(term, term) for term in terms]
+
+
+def _bounds(operation: Operation, operands: tuple[Term, ...]) -> Interval:
+    bounds = [operand.bounds for operand in operands]
+    if operation is choose:
+        return hull(bounds[1:])
+    if operation in COMPARISONS:
+        return 0.0, 1.0
+    if operation is np.multiply and operands[0] is operands[1]:
+        return image(np.power, [bounds[0], (2.0, 2.0)])
+    return image(operation, bounds) if isinstance(operation, np.ufunc) or len(operands) == 1 else ANYTHING
+
+
+def in_order(terms: Iterable[Term]) -> list[Term]:
+    """The terms with all their parts, each after its operands."""
+    seen = set(terms)
+    pending = list(seen)
+    while pending:
+        for operand in pending.pop().operands:
+            if operand not in seen:
+                seen.add(operand)
+                pending.append(operand)
+    return sorted(seen, key=attrgetter("serial"))
+
+
+def _compute(term: Term, values: list[Any]) -> Any:
+    if scope := term.scope:
+        pairs = zip(values, term.operands, strict=True)
+        values = [spread(value, own.scope, scope) if own.scope else value for value, own in pairs]
+    result = np.asarray(term.operation(*values), dtype=float)
+    if scope and result.shape[:-1] != (shape := shape_over(scope)):
+        return np.broadcast_to(result, (*shape, result.shape[-1] if result.ndim else 1))
+    return result
+
+
+class Program:
+    """Some terms, ready to be evaluated many times."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self.terms = terms
+        self.order = in_order(terms)
+        self.work = sum(
+            [cells(t.scope) * getattr(t.operation, "work", 1) for t in self.order if t.operation is not None]
+        )
+        """About how many passes over the points one evaluation makes."""
+
+    def __call__(self, points: Points) -> list[Any]:
+        found: dict[Term, Any] = {}
+        for term in self.order:
+            if term.operation is not None:
+                found[term] = _compute(term, [found[operand] for operand in term.operands])
+            else:
+                found[term] = points[term] if term.axes else term.data
+        return [found[term] for term in self.terms]
+
+
+def examples(*terms: Term) -> list[Any]:
+    """The terms' values at the ordinary points of their axes."""
+    return Program(terms)({axis: axis.data for term in terms for axis in term.axes})
+
+
+def take(points: Points, rows: Any) -> Points:
+    return {axis: values[rows] for axis, values in points.items()}

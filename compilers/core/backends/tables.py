@@ -1,0 +1,146 @@
+"""The network of a discrete trace, and the distribution of its result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bnkit.answers import Answer, Distribution
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
+from bnkit.inference import joint, log_evidence_of
+from bnkit.model import Model
+from bnkit.model.compiled import Sketch
+
+from ..assembly.naming import name_network, whole_variable
+from ..assembly.networks import Presentation, as_state, assemble
+from ..assembly.stops import first_fault, first_impossible, heaviest_cut, log_weights, weigh_stops
+from ..evaluation.jobs import Trace
+from ..graph.ancestry import variables_in
+from ..graph.events import CUT, FAULT, Event, Score, Stop
+from ..graph.tables import as_array
+from ..graph.values import ABSENT, Random, Value, Variable, key_of
+
+if TYPE_CHECKING:
+    from bnkit.queries.syntax import Query
+
+_MOST_ZEROS_SHOWN = 32
+
+
+class Solution:
+    """A trace whose faults and cuts have been weighed. Making one raises the first fault, unless it is reported."""
+
+    weigh = staticmethod(log_weights)
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        events = trace.builder.events
+        self.stopped = weigh_stops(events)
+        if self.stopped.fault > -math.inf and not trace.dialect.reports_faults:
+            reason, at = first_fault(events)
+            raise BnkitError(reason, trace.source.at(at))
+        reached = {FAULT: self.stopped.fault > -math.inf, CUT: self.stopped.cut > -math.inf}
+        self.events: list[Event] = [event for event in events if type(event) is not Stop or reached[event.kind]]
+
+    @property
+    def is_cut(self) -> bool:
+        return self.stopped.cut > -math.inf
+
+    @cached_property
+    def model(self) -> Model:
+        """The network of the runs that end, as if nothing were cut."""
+        trace = self.trace
+        result = None if trace.result is ABSENT else trace.result
+        assigned = {key: name for key, name in trace.builder.names.items() if isinstance(key, Variable)}
+        naming = name_network(trace.builder, assigned, trace.variables, result, trace.dialect.show)
+        presentation = Presentation(naming.names, trace.source, trace.dialect.show)
+        model, self._name_of, _ = assemble(self.events, [*naming.wanted, *self._stopping()], presentation)
+        unsettable = trace.builder.reads.stand_ins.unsettable() if trace.builder.reads else ()
+        return model.replace(
+            unsettable=[naming.names[each] for each in naming.wanted if each in unsettable] if unsettable else (),
+            result=naming.result,
+            constants=naming.constants,
+        )
+
+    def _stopping(self) -> dict[Variable, int]:
+        stops = [event for event in self.events if type(event) is Stop]
+        return {variable: stop.kind for stop in stops for variable in variables_in(stop.which)}
+
+    def sketches(self) -> dict[str, Sketch]:
+        """The nodes that a cut or a reported fault bears on, with the reason, the program's own first."""
+        model = self.model
+        reasons = {CUT: Sketch.CUT, FAULT: Sketch.CAN_FAIL}
+        found = {self._name_of[variable]: reasons[kind] for variable, kind in self._stopping().items()}
+        for name in model.order:
+            for parent in model.node[name].parents:
+                if parent in found and model.node[parent].auxiliary:
+                    found.setdefault(name, found[parent])
+        return dict(sorted(found.items(), key=lambda item: model.node[item[0]].auxiliary))
+
+    def result(self) -> Answer:
+        """The distribution of the program's result over the runs that end."""
+        trace = self.trace
+        try:
+            variable, events = whole_variable(None if trace.result is ABSENT else trace.result), self.events
+        except LimitError:
+            variable, events = self._listed_result()
+        model, name_of, _ = assemble(events, [variable])
+        with self.blaming_evidence():
+            table, log_evidence = joint(model, [name_of[variable]])
+        shown = self.shown_states(variable, table)
+        values, show = variable.values[shown].tolist(), trace.dialect.show
+        found = Distribution(
+            [as_state(value, show) for value in values],
+            table[shown],
+            labels=list(map(show, values)),
+            name=trace.builder.names.get(variable, "result"),
+            log_evidence=log_evidence,
+        )
+        found.outcomes = values
+        return found
+
+    def _listed_result(self) -> tuple[Variable, list[Event]]:
+        """For a result with many parts that depend closely on each other: only the combinations that runs give."""
+        from ..evaluation.loops.runs import Ending, Piece, add_to
+
+        values, logs = {}, dict[Value, float]()
+        for _, value, weight in Piece(self.events, self.trace.result, 0).outcomes(1, {}):
+            if type(value) is not Ending:
+                values[key := key_of(value)] = value
+                add_to(logs, key, weight)
+        if not values:
+            return whole_variable(None), self.events
+        variable = Variable(as_array(list(values.values())), (), np.full(len(values), 1 / len(values)))
+        return variable, [Score(Random((variable,), np.array(list(logs.values())) + math.log(len(values))), 0)]
+
+    def shown_states(self, variable: Variable, table: np.ndarray) -> np.ndarray:
+        """All the states that a draw declares if they are few, and else those that are possible."""
+        declared = variable.path is not None and variable.size <= _MOST_ZEROS_SHOWN and not self.is_cut
+        return np.arange(variable.size) if declared else np.flatnonzero(table)
+
+    def answer(self, query: Query) -> Answer:
+        from bnkit.queries import answer_from_tables
+
+        return answer_from_tables(self.model, query)
+
+    def log_evidence(self) -> float:
+        with self.blaming_evidence():
+            return log_evidence_of(self.model)
+
+    @contextmanager
+    def blaming_evidence(self) -> Iterator[None]:
+        """Point an error about the program's impossible evidence at the statement that makes it so."""
+        try:
+            yield
+        except ImpossibleEvidenceError:
+            position = self.trace.source.at(first_impossible(self.events, self.weigh))
+            message = "the evidence is impossible: the runs that get past this point have probability 0"
+            raise ImpossibleEvidenceError(message, position) from None
+
+    def unbounded(self, why: str) -> LimitError:
+        what, at = heaviest_cut(self.trace.builder.events, self.stopped.cut, self.weigh)
+        return LimitError(f"{what} cannot be bounded: {why}", self.trace.source.at(at))

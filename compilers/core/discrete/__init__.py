@@ -1,1 +1,0 @@
-"""From a discrete trace to its network and its exact answers."""

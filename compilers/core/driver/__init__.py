@@ -1,0 +1,1 @@
+"""Choosing a back end, and following what is unbounded until it no longer matters."""

@@ -1,0 +1,164 @@
+"""The questions that can be put to a model, each answered by the most exact method that can."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bnkit.answers import Answer
+from bnkit.errors import BnkitError, LimitError, TooLargeError, UnsupportedError
+from bnkit.model.compiled import ProgramNetwork
+
+from ..backends.tables import Solution
+from ..effort import exactly
+from ..evaluation.builder import Builder
+from ..evaluation.dialect import NeedsWholeModel
+from ..evaluation.jobs import FIRST_DEPTH, Job, Trace
+from ..graph.values import Value
+from ..syntax import Block, Return
+from . import method as discrete
+from .deepening import EVIDENCE, deepen
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from bnkit.queries.names import Vocabulary
+    from bnkit.queries.syntax import Query
+
+T = TypeVar("T")
+
+
+def network(job: Job, *, keeps_reads: bool = True) -> ProgramNetwork:
+    job = job._replace(keeps_reads=keeps_reads)
+    builder = Builder(FIRST_DEPTH)
+    try:
+        with exactly(is_patient=not job.dialect.may_sample):
+            trace = job.trace_with(builder)
+            found: ProgramNetwork = _method_for(trace).network(job, trace)
+    except (LimitError, UnsupportedError) as error:
+        if _may_simplify(builder, error):
+            return network(job, keeps_reads=False)
+        error.may_be_sampled = _falls_back(job, builder, error)
+        raise
+    is_whole = keeps_reads and not builder.lacks_arcs
+    return found if is_whole else found._replace(model=found.model.replace(lacks_arcs=True))
+
+
+def _may_simplify(builder: Builder, error: BnkitError) -> bool:
+    """Whether the arcs that were kept for their own sake may be what made a discrete network too dense to solve."""
+    has_extra_arcs = builder.reads is not None and builder.reads.has_effect
+    return has_extra_arcs and isinstance(error, LimitError) and not builder.is_continuous
+
+
+def names(job: Job) -> Vocabulary:
+    """The names in a trace or, if the model has none and is sampled, those that its runs assign."""
+    from bnkit.model.matching import constant_node
+    from bnkit.queries.names import Vocabulary
+    from bnkit.queries.syntax import Query
+
+    from ..backends.questions import Question
+
+    builder = Builder(FIRST_DEPTH)
+    try:
+        with exactly(is_patient=not job.dialect.may_sample):
+            return Question(job._replace(keeps_reads=True).trace_with(builder), Query("marginals")).vocabulary
+    except (LimitError, UnsupportedError) as error:
+        if not _falls_back(job, builder, error):
+            raise
+    marginals: Any = answer(job, None)
+    return Vocabulary(
+        {
+            name: part.variables[0]._replace(name=name) if hasattr(part, "variables") else constant_node(name, 0.0)
+            for name, part in marginals.items()
+        }
+    )
+
+
+def result(job: Job, *, sample: bool = False) -> Answer:
+    """The distribution of the model's result; every marginal if it has none."""
+    if job.dialect.result_is_optional and type(job.syntax) is Block and Return not in map(type, job.syntax.statements):
+        job = job._replace(keeps_reads=True)
+    return _solve(job, sample, lambda method, *start: method.result(*start))
+
+
+def exact_result(job: Job) -> Answer:
+    """Like `result`, but refused where it would have to be sampled."""
+    with exactly(is_patient=not job.dialect.may_sample):
+        trace = job.trace()
+        found: Answer = _method_for(trace).result(job, trace)
+    return found
+
+
+def deepened(job: Job) -> Solution:
+    """The solution behind an answer that was not sampled, as deep as its probabilities need."""
+    with exactly(is_patient=not job.dialect.may_sample):
+        trace = job.trace()
+        return deepen(job, _method_for(trace).Solution(trace), EVIDENCE)[0]
+
+
+def first_trace(job: Job) -> Trace:
+    """The trace from which an exact answer would start, refused like `exact_result`."""
+    with exactly(is_patient=not job.dialect.may_sample):
+        return job.trace()
+
+
+def answer(job: Job, query: Query | None, *, sample: bool = False) -> Answer:
+    """The answer to a query about the model's variables, or every marginal."""
+    return _solve(job._replace(keeps_reads=True), sample, lambda method, *start: method.answer(*start, query))
+
+
+def samples(job: Job, *, sample: bool = False) -> Callable[[int, np.random.Generator], list[Value]]:
+    """A function that draws any number of results, as known values, from the posterior."""
+    return _solve(job, sample, lambda method, *start: method.samples(*start))
+
+
+def _method_for(trace: Trace) -> Any:
+    return import_module("..backends.quadrature", __package__) if trace.builder.is_continuous else discrete
+
+
+def _solve(job: Job, sample: bool, ask: Callable[..., T]) -> T:
+    """Each method is a module with `result`, `answer` and `samples`, which take the job and its first trace."""
+    builder, trace, obstacle = Builder(FIRST_DEPTH), None, None
+    try:
+        with exactly(is_patient=not (sample or job.dialect.may_sample)):
+            trace = job.trace_with(builder)
+            if not sample:
+                return _with_doubts(ask(_method_for(trace), job, trace), builder)
+    except (LimitError, UnsupportedError) as error:
+        if not sample and _may_simplify(builder, error):
+            return _solve(job._replace(keeps_reads=False), sample, ask)
+        if not (sample or _falls_back(job, builder, error)):
+            raise _with_advice(error) from None
+        obstacle = error.with_traceback(None)
+    try:
+        found = ask(import_module("..backends.particles", __package__), job, trace)
+    except NeedsWholeModel as error:
+        raise obstacle or error from None
+    if isinstance(found, Answer) and obstacle is not None and not sample:
+        place = f" (line {obstacle.position.line})" if obstacle.position else ""
+        note = f"This was sampled, as no table can hold it{place}: {re.split(r'[.;] ', obstacle.message)[0]}."
+        found = found.with_details(notes=[note, *found.notes])
+    return _with_doubts(found, builder)
+
+
+def _falls_back(job: Job, builder: Builder, error: BnkitError) -> bool:
+    """The sampler in turn refuses what one run cannot do either: an unsupported construct, an endless loop."""
+    return isinstance(error, UnsupportedError) or builder.is_continuous or job.dialect.may_sample
+
+
+def _with_advice(error: BnkitError) -> BnkitError:
+    """A discrete program asks for an exact answer, so the choice to sample it is left to the user."""
+    if not isinstance(error, TooLargeError):
+        return error
+    advice = ", or with" if "--method" in error.message else ". Estimate it with"
+    return TooLargeError(f"{error.message}{advice} `bnkit run --sample`", error.position)
+
+
+def _with_doubts(found: T, builder: Builder) -> T:
+    if builder.doubts and isinstance(found, Answer):
+        from ..scripts.provenance import inherit
+
+        return inherit(found, builder.doubts)
+    return found

@@ -1,0 +1,128 @@
+"""A model that is ready to evaluate, and one evaluation of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import MappingProxyType
+from typing import NamedTuple
+
+from bnkit.errors import BnkitError, LimitError
+from bnkit.source import Source
+
+from .. import limits
+from ..graph.values import ABSENT, RunEnded, Value
+from ..syntax import Expr
+from .builder import Builder
+from .dialect import Dialect, Handler
+from .evaluator import Evaluator
+from .frames import Journal, undo
+from .machine import Machine
+from .reads import Reads
+from .stand_ins import States
+from .tasks import Task, finish
+
+FIRST_DEPTH = 64
+_PASSES = 8
+"""Each gives new states to one more link in a chain of variables that an arm assigns and reads."""
+
+
+class Trace(NamedTuple):
+    dialect: Dialect
+    source: Source
+    builder: Builder
+    variables: Mapping[str, Value]
+    """The final values of the model's own variables."""
+    result: Value
+    """ABSENT if no run ends."""
+    steps: int
+    """The calls and iterations that it took."""
+
+
+class Job(NamedTuple):
+    """A whole program, or one query of a script. It can be evaluated any number of times, under any handler."""
+
+    dialect: Dialect
+    source: Source
+    start: Callable[[Evaluator], Task]
+    seed: int = 0
+    make_machine: Callable[[Dialect, Handler], Evaluator] = Evaluator
+    samples: int | None = None
+    """How many samples the program asks for, if it must be sampled."""
+    syntax: Expr | None = None
+    """The whole program, which holds all the code that the model can run."""
+    keeps_reads: bool = False
+    """Whether the network must have an arc from all that the program reads, or only give the right result."""
+    usual_steps: Mapping[str, int] = MappingProxyType({})
+    """As in `Builder`."""
+
+    def trace(self, depth: int = FIRST_DEPTH) -> Trace:
+        """Evaluate into variables and events, following what is unbounded to `depth`."""
+        return self.trace_with(Builder(depth))
+
+    def trace_with(self, builder: Builder) -> Trace:
+        if not self.keeps_reads:
+            return self._trace_once(builder)
+        states: States = {}
+        for _ in range(_PASSES):
+            builder.restart()
+            builder.reads = reads = Reads(builder, states)
+            try:
+                trace = self._trace_once(builder)
+            except BnkitError:
+                # A copy hides that two values are equal, which can make tables outgrow the limits.
+                if not reads.has_effect:
+                    raise
+                builder.restart()
+                builder.lacks_arcs = True
+                return self._trace_once(builder)
+            if not (wanted := reads.stand_ins.wanted(trace.variables)):
+                break
+            states = states | wanted
+        return trace
+
+    def _trace_once(self, builder: Builder) -> Trace:
+        builder.usual_steps = self.usual_steps
+        return self.trace_on(self.make_machine(self.dialect, builder))
+
+    def trace_on(self, machine: Evaluator) -> Trace:
+        builder = machine.handler
+        assert isinstance(builder, Builder)
+        variables, result = self.evaluate(machine)
+        return Trace(self.dialect, self.source, builder, variables, result, limits.STEPS - machine.steps_left)
+
+    def evaluate(self, machine: Evaluator) -> tuple[dict[str, Value], Value]:
+        """The model's variables and result. What it assigns outside itself is undone."""
+        journal: Journal = {}
+        machine.journal, machine.memos, machine.model_frame = journal, [{}], None
+        try:
+            with located(machine, self.source):
+                result = finish(self.start(machine))
+            return dict(machine.model_frame.variables) if machine.model_frame else {}, result
+        except RunEnded:
+            return {}, ABSENT
+        finally:
+            undo(journal)
+
+
+@contextmanager
+def located(machine: Machine, source: Source) -> Iterator[None]:
+    """Give errors the position at which the machine stood."""
+    try:
+        with python_limits():
+            yield
+    except BnkitError as error:
+        if error.position is not None:
+            raise
+        raise type(error)(error.message, source.at(machine.at)) from None
+
+
+@contextmanager
+def python_limits() -> Iterator[None]:
+    """A program's values can outgrow Python's stack and its floats wherever they are looked at."""
+    try:
+        yield
+    except RecursionError:
+        raise LimitError("a value is nested too deeply") from None
+    except OverflowError:
+        raise LimitError("a number is too large to compute with; the limit is about 1.8e308") from None

@@ -1,0 +1,181 @@
+"""Recursion whose depth is a matter of chance.
+
+Such a call is solved once for each value of its arguments and then drawn from, so that a function which calls itself
+in both arms of a branch does not double at each level. Where that cannot be done, it is run in place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from bnkit.errors import LimitError, UnsupportedError
+
+from ...effort import meet_endless_recursion
+from ...graph.events import CUT, Stop
+from ...graph.paths import Path
+from ...graph.tables import cells
+from ...graph.values import ABSENT, PLAIN, Closure, RunEnded, Scope, Value, is_known, is_structure, key_of
+from ..builder import Builder, apart
+from ..tasks import Task
+from .tail_calls import as_loop
+
+if TYPE_CHECKING:
+    from ..evaluator import Evaluator
+    from .runs import Row
+
+_MOST_CONTEXTS = 1 << 10
+_MOST_VALUES = 1 << 13
+_MOST_STRUCTURES = 1 << 7
+_MOST_CUTS = 1 << 8
+
+
+class _Summary(NamedTuple):
+    """A call's outcomes, for each configuration of the outer variables that it reads."""
+
+    context: Scope
+    rows: list[Row]
+    values: dict[Hashable, Value]
+    is_cut: bool
+
+
+class Activations:
+    """The calls in progress."""
+
+    def __init__(self) -> None:
+        self._paths: dict[int, Path | None] = {}
+        """Where each function was last entered."""
+        self._depth = 0
+        """How many of the calls are recursive ones that only some runs of their caller make."""
+        self._summaries: dict[Hashable, _Summary] | None = None
+        self._run_in_place: set[int] = set()
+        self._looping: dict[Closure, Closure | None] = {}
+        self._cuts = 0
+        """How often the outermost call was cut while run in place. Many cuts mean a tree that doubles with depth."""
+
+    def call(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
+        code, path = id(closure.code), machine.path
+        previous = self._paths.get(code)
+        by_chance = previous is not None and previous is not path and path.parent is not None
+        self._paths[code] = path
+        self._depth += by_chance
+        machine.random_loops += by_chance
+        try:
+            if by_chance:
+                value = yield self._call_by_chance(machine, closure, arguments)
+                if self._cuts:
+                    # Calling one of endlessly many functions would cost far more than making them did.
+                    _check_result(machine, value)
+                return value
+            return (yield machine.enter(closure, arguments, as_model))
+        finally:
+            self._paths[code] = previous
+            self._depth -= by_chance
+            machine.random_loops -= by_chance
+
+    def _call_by_chance(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value]) -> Task:
+        from .runs import configurations, take_outcome
+
+        builder, at = machine.handler, machine.at
+        assert isinstance(builder, Builder)
+        if self._depth == 1:
+            self._cuts = 0
+        if self._depth > builder.depth:
+            meet_endless_recursion()
+            self._cuts += self._summaries is None
+            if self._cuts > _MOST_CUTS:
+                raise LimitError("this recursion branches without end")
+            machine.record(Stop(CUT, 1, ["this recursion"], at))
+            raise RunEnded
+        if closure not in self._looping:
+            code = as_loop(closure)
+            self._looping[closure] = None if code is None else Closure(code, closure.frame)
+        if (looping := self._looping[closure]) is not None:
+            return machine.enter(looping, arguments)
+        if id(closure.code) in self._run_in_place or not is_known(tuple(arguments)):
+            return machine.enter(closure, arguments)
+        outermost = self._summaries is None
+        if self._summaries is None:
+            # Nothing that the calls read can change until the outermost ends, so the summaries last that long.
+            self._summaries = {}
+        try:
+            summary = yield self._summary(machine, builder, closure, arguments, self._summaries)
+        except (LimitError, UnsupportedError):
+            self._run_in_place.add(id(closure.code))
+            if not outermost or machine.steps_left < 0:
+                raise
+            return machine.enter(closure, arguments)
+        finally:
+            if outermost:
+                self._summaries = None
+        machine.at = at
+        return take_outcome(machine, configurations(summary.context)[0], summary.rows, summary.values)
+
+    def _summary(
+        self,
+        machine: Evaluator,
+        builder: Builder,
+        closure: Closure,
+        arguments: Sequence[Value],
+        summaries: dict[Hashable, _Summary],
+    ) -> Task:
+        key, at = (closure, key_of(tuple(arguments))), machine.at
+        if known := summaries.get(key) or summaries.get((key, self._depth)):
+            return known
+        with apart(machine, builder) as (inner, journal):
+            self._paths[id(closure.code)] = machine.path
+            try:
+                value = yield machine.enter(closure, arguments)
+            except RunEnded:
+                value = ABSENT
+            _check_result(machine, value)
+            if journal:
+                raise UnsupportedError("this recursion changes variables outside it")
+            summary = _summarise(machine, inner, value, at)
+        builder.absorb(inner)
+        summaries[(key, self._depth) if summary.is_cut else key] = summary
+        return summary
+
+
+def _check_result(machine: Evaluator, value: Value) -> None:
+    if type(value) not in PLAIN:
+        from ..snapshots import Snapshots
+
+        Snapshots().check_result(machine, value, "this recursion")
+
+
+class PlainCalls(Activations):
+    """For a single run, in which no call is a matter of chance."""
+
+    def call(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
+        return machine.enter(closure, arguments, as_model)
+
+
+def _summarise(machine: Evaluator, inner: Builder, value: Value, at: int) -> _Summary:
+    from .runs import LOST, Ending, Piece, add_to, configurations
+
+    piece = Piece(inner.events, value, machine.path.level)
+    if (count := cells(piece.free)) > _MOST_CONTEXTS:
+        raise LimitError("this recursion reads too many random variables")
+    outcomes = piece.outcomes(count, configurations(piece.free)[1])
+    machine.step(at, "recursion", len(outcomes) // 2 + 50)
+    rows: list[Row] = [{} for _ in range(count)]
+    values = {}
+    for number, outcome, weight in outcomes:
+        if outcome is ABSENT:
+            outcome = LOST
+        elif type(outcome) is not Ending:
+            values[key_of(outcome)], outcome = outcome, key_of(outcome)
+        add_to(rows[number], outcome, weight)
+    is_cut = any(type(outcome) is Ending and outcome.kind == CUT for row in rows for outcome in row)
+    if is_cut:
+        # A branching recursion has far more values than levels, so the faintest are cut as well.
+        faintest = -20 - inner.depth / 4
+        for row in rows:
+            for outcome in [key for key, weight in row.items() if weight < faintest and type(key) is not Ending]:
+                add_to(row, Ending(CUT, "this recursion", at), row.pop(outcome))
+    # Trees and sentences multiply at each level, and a script has a sampler to turn to.
+    is_grammar = is_cut and machine.dialect.may_sample and any(map(is_structure, values.values()))
+    if max(map(len, rows)) > (_MOST_STRUCTURES if is_grammar else _MOST_VALUES):
+        raise LimitError("this recursion has too many values")
+    return _Summary(piece.free, rows, values, is_cut)

@@ -1,0 +1,227 @@
+"""Loops. One whose end is known is simply run; one whose end is random is solved as a chain, or else unrolled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from types import GeneratorType
+from typing import TYPE_CHECKING, Protocol
+
+from bnkit.errors import LimitError, UnsupportedError
+
+from ...graph.events import CUT, Stop, is_zero
+from ...graph.merging import select
+from ...graph.structures import Array
+from ...graph.values import PLAIN, Random, RunEnded, Value, is_known, key_of
+from ...syntax import While
+from ..builder import Builder, apart
+from ..frames import Frame, Slot
+from ..jumps import BREAK, GO_ON, NO_JUMP, RETURN, Jump
+from ..tasks import Task
+
+if TYPE_CHECKING:
+    from ..evaluator import Evaluator
+
+_CHECKS = {32: 3, 4096: 64}
+"""After so many iterations with a known test, a loop is tried for so many more, to see if it is getting anywhere."""
+
+_COPIES_PER_STEP = 256
+"""Appending copies an array. Unless that counted as steps, a loop that appends for ever would take hours to stop."""
+
+_COUNTED_ROUNDS = 8
+"""A counted loop that can be left by chance is unrolled this far, which finishes most, before it becomes a chain."""
+
+_CELLS_A_STEP = 64
+"""Unrolling is charged for the size of its tables, so that a loop whose values spread without end is refused soon."""
+
+
+class LoopNotes:
+    """What has been learnt about a loop, so that one inside another is not explored in vain again and again."""
+
+    def __init__(self) -> None:
+        self.unrolls = False
+        self.is_infinite = False
+        self.rounds = 0
+        """How many are likely needed in any case, when it is unrolled."""
+        self.changes: list[str] = []
+
+
+def run_loop(machine: Evaluator, loop: While, frame: Frame, meets_chance: Callable[[], None] = lambda: None) -> Task:
+    """`meets_chance` is called whenever a random value has a say in whether the loop goes on."""
+    iterations = 0
+    lengths: dict[Slot, int] = {}
+    while True:
+        machine.step(loop.at, "loop")
+        iterations += 1
+        if not iterations % _COPIES_PER_STEP:
+            machine.step(loop.at, "loop", _grown(frame, lengths))
+        untested = not loop.tested_first and iterations == 1
+        again = untested or machine.test(loop.condition, frame, loop.at)
+        if type(again) is GeneratorType:
+            again = yield again
+        if type(again) is not bool:
+            meets_chance()
+            if len(possible := machine.possible(again)) > 1:
+                return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(again))
+            again = bool(possible[0])
+        if not again:
+            return None
+        if iterations in _CHECKS and (yield _by_chance(machine, _is_circling(machine, loop, frame, iterations))):
+            meets_chance()
+            return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(True))
+        outcome = machine.evaluate(loop.body, frame)
+        if type(outcome) is GeneratorType:
+            outcome = yield outcome
+        if type(outcome) is Jump:
+            if len(possible := machine.possible(outcome.stays_in_loop())) > 1:
+                meets_chance()
+                return _by_chance(machine, machine.random_loop(machine, loop, frame).after_body(outcome))
+            if not possible[0]:
+                return outcome.outside_loop()
+        if loop.update is not None and type(update := machine.evaluate(loop.update, frame)) is GeneratorType:
+            yield update
+
+
+def _grown(frame: Frame, lengths: dict[Slot, int]) -> int:
+    """The elements of the arrays in sight that are longer than `lengths` says, which is then brought up to date."""
+    total = 0
+    holder: Frame | None = frame
+    while holder is not None and holder.parent is not None:
+        for name, value in holder.variables.items():
+            if type(value) in (Array, tuple):
+                total += len(value) * (len(value) > lengths.get((holder, name), len(value)))
+                lengths[holder, name] = len(value)
+        holder = holder.parent
+    return total
+
+
+def iterate(machine: Evaluator, loop: While, frame: Frame, then: Callable[[], None] | None = None) -> Task:
+    """Run the body, the update and the next test. Gives GO_ON for the runs that pass it, else BREAK or RETURN."""
+    return (yield _finish_iteration(machine, loop, frame, (yield machine.evaluate(loop.body, frame)), then))
+
+
+def _finish_iteration(
+    machine: Evaluator, loop: While, frame: Frame, outcome: Value, then: Callable[[], None] | None
+) -> Task | Value:
+    """`then` is called after the test, on the runs that have not jumped out."""
+
+    def go_on() -> Task:
+        if loop.update is not None:
+            yield machine.evaluate(loop.update, frame)
+        again = yield machine.test(loop.condition, frame, loop.at)
+        if then is not None:
+            then()
+        return Jump(select(again, (BREAK, GO_ON)))
+
+    return machine.branch(outcome.stays_in_loop(), (lambda: outcome, go_on)) if type(outcome) is Jump else go_on()
+
+
+def _by_chance(machine: Evaluator, task: Task) -> Task:
+    machine.random_loops += 1
+    # What such a loop reads is noted for the loop as a whole.
+    reads, machine.reads = machine.reads, None
+    try:
+        return (yield task)
+    finally:
+        machine.random_loops -= 1
+        machine.reads = reads
+
+
+class RestOfLoop(Protocol):
+    """Takes over a loop once only some runs are still in it. Each method gives the jump that the loop ends with."""
+
+    def after_test(self, again: Value) -> Task: ...
+
+    def after_body(self, outcome: Jump) -> Task: ...
+
+
+class RandomLoop:
+    """The rest of a loop that only some runs are still in.
+
+    When it is unrolled, each iteration is a branch of its own, so the network is a chain. Merging would make a
+    counter random, so what is known on the runs that go on is kept aside, and put back inside the next iteration.
+    """
+
+    def __init__(self, machine: Evaluator, loop: While, frame: Frame) -> None:
+        assert isinstance(machine.handler, Builder)
+        self._machine, self._builder, self._loop, self._frame = machine, machine.handler, loop, frame
+        self._notes = machine.loop_notes[id(loop)]
+        self._known: dict[Slot, Value] = {}
+        self._cells = 0
+
+    def after_test(self, again: Value) -> Task:
+        if (chain := (yield self._chain(again))) is not None:
+            return chain.leave()
+        return self._machine.branch(again, (lambda: None, partial(self._unroll, NO_JUMP, 0)))
+
+    def after_body(self, outcome: Jump) -> Task:
+        def go_on() -> Task:
+            jump = yield _finish_iteration(self._machine, self._loop, self._frame, None, None)
+            return self._unroll(jump, 0 if self._loop.update is None else _COUNTED_ROUNDS)
+
+        return (yield self._machine.branch(outcome.stays_in_loop(), (outcome.outside_loop, go_on)))
+
+    def _chain(self, again: Value) -> Task:
+        """The solved chain, or None if it has too many states."""
+        from .chains import LoopChain
+
+        if self._notes.unrolls:
+            return None
+        try:
+            chain = LoopChain(self._machine, self._builder, self._loop, self._frame, again)
+            yield chain.solve()
+        except (LimitError, UnsupportedError):
+            if self._machine.steps_left < 0:
+                raise
+            self._notes.unrolls = True
+            return None
+        return chain
+
+    def _unroll(self, jump: Jump, rounds_before_chain: int) -> Task:
+        machine = self._machine
+        rounds = 0
+        while machine.possible(is_zero(jump.kind))[-1]:
+            machine.step(self._loop.at, "loop", 20 + self._cells // _CELLS_A_STEP)
+            is_too_deep = rounds > self._builder.depth + self._notes.rounds
+            step = partial(self._iteration, is_too_deep, rounds >= rounds_before_chain)
+            jump = yield machine.unless_jumped(jump, step)
+            rounds += 1
+        return jump.outside_loop()
+
+    def _iteration(self, is_too_deep: bool, try_chain: bool) -> Task:
+        machine = self._machine
+        for (frame, name), value in self._known.items():
+            machine.write(frame, name, value)
+        if try_chain and (chain := (yield self._chain(True))) is not None:
+            jump = chain.leave()
+            return Jump(BREAK) if jump is None else Jump(select(is_zero(jump.kind), (RETURN, BREAK)), jump.value)
+        if is_too_deep:
+            machine.record(Stop(CUT, 1, ["this loop"], self._loop.at))
+            raise RunEnded
+        journal = {} if machine.journal is None else machine.journal
+
+        def remember() -> None:
+            values = {(frame, name): frame.variables[name] for frame, name in (*journal, *(machine.journal or ()))}
+            self._known = {slot: value for slot, value in values.items() if type(value) in PLAIN}
+            self._cells = sum(value.table.size for value in values.values() if type(value) is Random)
+
+        return iterate(machine, self._loop, self._frame, remember)
+
+
+def _is_circling(machine: Evaluator, loop: While, frame: Frame, iterations: int) -> Task:
+    """Whether the known part of the loop's state soon repeats, so that only chance could ever end it."""
+    if not isinstance(machine.handler, Builder):
+        return False
+    seen = set()
+    with apart(machine, machine.handler, knowing=True) as (_, journal):
+        try:
+            for _round in range(_CHECKS[iterations]):
+                if list(machine.possible((yield iterate(machine, loop, frame)).kind)) != [GO_ON]:
+                    break
+                values = [holder.variables[name] for holder, name in journal]
+                if (key := tuple([key_of(value) if is_known(value) else ... for value in values])) in seen:
+                    return True
+                seen.add(key)
+        except (RunEnded, UnsupportedError):
+            pass
+    return False
