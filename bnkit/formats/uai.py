@@ -83,7 +83,7 @@ def read(path: str) -> Model:
     title = os.path.basename(path).partition(".")[0]
     evidence_file = _evidence_file(path)
     if evidence_file:
-        draft.evidence = _read_evidence(evidence_file, draft)
+        draft.evidence = _read_evidence(_beside(path, evidence_file), draft)
     read_from = [os.path.abspath(evidence_file)] if evidence_file else []
     weights = []
     if kind == "MARKOV":
@@ -115,7 +115,7 @@ def write(model: Model, path: str) -> None:
         files.enter_context(atomic_write(path)).writelines(_render(model, position))
         # An evidence file left from another network would change every answer.
         if model.evidence or _evidence_file(path):
-            evidence_file = _evidence_paths(path)[0]
+            evidence_file = _beside(path, _evidence_paths(path)[0])
             protect(evidence_file, model.read_from)
             files.enter_context(atomic_write(evidence_file)).write(f"{evidence}\n")
     for name, node in model.node.items():
@@ -203,6 +203,14 @@ def _evidence_paths(path: str) -> list[str]:
 
 def _evidence_file(path: str) -> str | None:
     return next((name for name in _evidence_paths(path) if os.access(name, os.F_OK)), None)
+
+
+def _beside(path: str, evidence_file: str) -> str:
+    """The user named only the network, so its evidence file may not be a link that leads out of its folder."""
+    folders = os.path.realpath(os.path.dirname(path)), os.path.dirname(os.path.realpath(path))
+    if not os.path.realpath(evidence_file).startswith(tuple(os.path.join(folder, "") for folder in folders)):
+        raise BnkitError(f"'{evidence_file}' is a link that leads out of the network's folder; put a copy in its place")
+    return evidence_file
 
 
 def _read_evidence(path: str, draft: Draft) -> dict[str, int]:

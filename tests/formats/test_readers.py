@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+import bnkit
 from bnkit.errors import BnkitError, BnkitWarning, LimitError, UnsupportedError
 from bnkit.inference import joint
 
@@ -292,3 +293,19 @@ def test_damaged_files_give_a_network_or_a_message(load, suffix, text):
         else:
             assert all(np.allclose(node.table.sum(-1), 1) for node in model.node.values())
     assert refused > 50
+
+
+def test_an_evidence_link_is_not_followed_out_of_the_folder(tmp_path):
+    (folder := tmp_path / "models").mkdir()
+    (path := folder / "net.uai").write_text("BAYES 1 2 1 1 0 2 0.5 0.5")
+    for target in tmp_path / "outside", folder / "inside":
+        target.write_text("1 0 1")
+    (link := folder / "net.uai.evid").symlink_to(folder / "inside")
+    assert bnkit.load(path).evidence == {"0": 1}
+    link.unlink()
+    link.symlink_to(tmp_path / "outside")
+    with pytest.raises(BnkitError, match="leads out"):
+        bnkit.load(path)
+    with pytest.raises(BnkitError, match="leads out"):
+        bnkit.load("asia").save(path)
+    assert ((tmp_path / "outside").read_text(), path.read_text()) == ("1 0 1", "BAYES 1 2 1 1 0 2 0.5 0.5")
