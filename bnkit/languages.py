@@ -43,8 +43,8 @@ class Compilation(Protocol):
     def network(self) -> ProgramNetwork:
         """The program as a network. This raises its faults and its impossible evidence."""
 
-    def names(self) -> Vocabulary:
-        """The variables and states that a query may name, even if the program has no network."""
+    def names(self) -> ProgramNetwork | Vocabulary:
+        """The variables and states that a query may name, or the network itself if an answer needs it anyway."""
 
     def answer(self, query: Query | None, settings: Settings) -> Answer:
         """Answer a query that has no `do`, or give every marginal, from the source."""

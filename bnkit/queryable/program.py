@@ -64,19 +64,20 @@ class CompiledProgram(Queryable):
             yield self._compilation
 
     def _network_if_any(self) -> ProgramNetwork | None:
-        if self._network is None:
-            with self._compiler() as compilation:
-                if self._network is None and self._refusal is None:
-                    try:
-                        found = compilation.network()
-                    except BnkitError as error:
-                        if not error.may_be_sampled:
-                            raise
-                        self._refusal = error.with_traceback(None)
-                        return None
-                    # What is set stays a node, so that it keeps its column in samples and its place in drawings.
-                    self._network = found._replace(model=with_nodes_for(found.model, dict(self.program.interventions)))
-        return self._network
+        with self._lock:
+            if self._network is None and self._refusal is None:
+                try:
+                    with self._compiler() as compilation:
+                        self._keep(compilation.network())
+                except BnkitError as error:
+                    if not error.may_be_sampled:
+                        raise
+                    self._refusal = error.with_traceback(None)
+            return self._network
+
+    def _keep(self, network: ProgramNetwork) -> None:
+        """What is set stays a node, so that it keeps its column in samples and its place in drawings."""
+        self._network = network._replace(model=with_nodes_for(network.model, dict(self.program.interventions)))
 
     def checked(self) -> Self:
         """Raise the program's faults and impossible evidence now. It may have no network, if it can be sampled."""
@@ -90,7 +91,7 @@ class CompiledProgram(Queryable):
 
     @property
     def network(self) -> ProgramNetwork:
-        if network := self._network_if_any():
+        if network := self._network or self._network_if_any():
             return network
         assert self._refusal
         raise self._refusal
@@ -101,8 +102,8 @@ class CompiledProgram(Queryable):
 
     @property
     def exact_model(self) -> Model | None:
-        network = self._network_if_any()
-        return network.model if network and not network.sketches else None
+        _ = self.names  # Finding these builds the network only where it may be exact.
+        return self._network.model if self._network and not self._network.sketches else None
 
     @property
     def sketches(self) -> Mapping[str, Sketch]:
@@ -114,9 +115,12 @@ class CompiledProgram(Queryable):
 
     @cached_property
     def names(self) -> Vocabulary:
-        if not self._network_if_any():
+        if self._network is None and not self._is_logic:
             with self._compiler() as compilation:
-                return compilation.names().for_program(self._is_predicate)
+                found = compilation.names()
+            if isinstance(found, Vocabulary):
+                return found.for_program(self._is_predicate)
+            self._keep(found)
         return Vocabulary.of(self.model).for_program(self._is_predicate)
 
     @property
@@ -214,7 +218,8 @@ class CompiledProgram(Queryable):
         if not self._is_logic:
             return False
         with self._compiler() as compilation:
-            return compilation.names().is_predicate(word)
+            found = compilation.names()
+        return isinstance(found, Vocabulary) and found.is_predicate(word)
 
     def context(self, original: Queryable, *, sampling: bool = False) -> Context:
         cycles = self._cycles() if sampling and Sketch.DENSE_CYCLE in self.sketches.values() else ()

@@ -71,7 +71,7 @@ class ProbLogCompilation:
             raise ImpossibleEvidenceError(error.message, position) from None
 
     def names(self) -> Vocabulary:
-        """The atoms have no end, so this knows only the predicates."""
+        """The atoms have no end, so this knows only the predicates; a query is read against `network`."""
         defined = {name for (name, arity), known in self._database.predicates.items() if arity and known.clauses}
         return Vocabulary({}, is_predicate=defined.__contains__)
 

@@ -124,8 +124,12 @@ class Solution:
 
     def answer(self, query: Query) -> Answer:
         from bnkit.queries import answer_from_tables
+        from bnkit.queries.conditions import Context
+        from bnkit.queries.names import Vocabulary
 
-        return answer_from_tables(self.model, query)
+        # While runs are cut, a value that no state has may yet turn up, and the error asks for a deeper trace.
+        names = Vocabulary(self.model.node, self.model.constants, of_program=not self.is_cut)
+        return answer_from_tables(self.model, query, Context(names))
 
     def log_evidence(self) -> float:
         with self.blaming_evidence():

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from bnkit.answers import Answer
 from bnkit.model import Node, Program
+from bnkit.model.compiled import ProgramNetwork
 from bnkit.source import Source
 
 from ..evaluation.dialect import Dialect
@@ -19,7 +20,6 @@ from . import solving
 if TYPE_CHECKING:
     import numpy as np
 
-    from bnkit.model.compiled import ProgramNetwork
     from bnkit.model.program import Parameter
     from bnkit.queries import Settings
     from bnkit.queries.names import Vocabulary
@@ -62,12 +62,15 @@ class ModelCompilation:
 
     @python_limits()
     def network(self) -> ProgramNetwork:
-        found = solving.network(self.job())
-        return found._replace(model=found.model.replace(name=name_of(self.program)))
+        return self._named(solving.network(self.job()))
+
+    def _named(self, network: ProgramNetwork) -> ProgramNetwork:
+        return network._replace(model=network.model.replace(name=name_of(self.program)))
 
     @python_limits()
-    def names(self) -> Vocabulary:
-        return solving.names(self.job())
+    def names(self) -> ProgramNetwork | Vocabulary:
+        found = solving.names(self.job())
+        return self._named(found) if isinstance(found, ProgramNetwork) else found
 
     @python_limits()
     def answer(self, query: Query | None, settings: Settings) -> Answer:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _CHECK_MEMORY = 1 << 26
 
 
-def network(job: Job, trace: Trace) -> ProgramNetwork:
+def network(job: Job, trace: Trace, solution: Solution | None = None) -> ProgramNetwork:
     """The program's network. What is unbounded is cut where the posterior no longer notices."""
 
     def evidence(solution: Solution) -> Answer:
@@ -38,7 +38,7 @@ def network(job: Job, trace: Trace) -> ProgramNetwork:
                 raise
             return Value(0, log_evidence=0.0)
 
-    solution = Solution(trace)
+    solution = solution or Solution(trace)
     if not solution.events:
         return ProgramNetwork(solution.model)
     solution, _ = deepen(job, solution, Question(evidence))

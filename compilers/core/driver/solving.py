@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from bnkit.answers import Answer
 from bnkit.errors import BnkitError, LimitError, TooLargeError, UnsupportedError
 from bnkit.model.compiled import ProgramNetwork
+from bnkit.model.matching import constant_node
+from bnkit.queries.names import Vocabulary
+from bnkit.queries.syntax import EVERY_MARGINAL, Query
 
 from ..backends.tables import Solution
 from ..effort import exactly
 from ..evaluation.builder import Builder
 from ..evaluation.dialect import NeedsWholeModel
 from ..evaluation.jobs import FIRST_DEPTH, Job, Trace
-from ..graph.values import Value
+from ..graph.values import ABSENT, Value
 from ..syntax import Block, Return
 from . import method as discrete
 from .deepening import EVIDENCE, deepen
@@ -24,22 +27,31 @@ from .deepening import EVIDENCE, deepen
 if TYPE_CHECKING:
     import numpy as np
 
-    from bnkit.queries.names import Vocabulary
-    from bnkit.queries.syntax import Query
-
 T = TypeVar("T")
 
 
-def network(job: Job, *, keeps_reads: bool = True) -> ProgramNetwork:
+def network(job: Job) -> ProgramNetwork:
+    found = _network_or_names(job, wants_sketch=True)
+    assert isinstance(found, ProgramNetwork)
+    return found
+
+
+def _network_or_names(job: Job, *, wants_sketch: bool, keeps_reads: bool = True) -> ProgramNetwork | Vocabulary:
     job = job._replace(keeps_reads=keeps_reads)
     builder = Builder(FIRST_DEPTH)
     try:
         with exactly(is_patient=not job.dialect.may_sample):
             trace = job.trace_with(builder)
-            found: ProgramNetwork = _method_for(trace).network(job, trace)
+            solution = None if builder.is_continuous else Solution(trace)
+            # Where no run has ended yet, only a deeper trace has the variables.
+            if not wants_sketch and (not solution or solution.is_cut) and trace.result is not ABSENT:
+                from ..backends.questions import Question
+
+                return Question(trace, EVERY_MARGINAL).vocabulary
+            found = discrete.network(job, trace, solution) if solution else _method_for(trace).network(job, trace)
     except (LimitError, UnsupportedError) as error:
         if _may_simplify(builder, error):
-            return network(job, keeps_reads=False)
+            return _network_or_names(job, wants_sketch=wants_sketch, keeps_reads=False)
         error.may_be_sampled = _falls_back(job, builder, error)
         raise
     is_whole = keeps_reads and not builder.lacks_arcs
@@ -52,20 +64,12 @@ def _may_simplify(builder: Builder, error: BnkitError) -> bool:
     return has_extra_arcs and isinstance(error, LimitError) and not builder.is_continuous
 
 
-def names(job: Job) -> Vocabulary:
-    """The names in a trace or, if the model has none and is sampled, those that its runs assign."""
-    from bnkit.model.matching import constant_node
-    from bnkit.queries.names import Vocabulary
-    from bnkit.queries.syntax import Query
-
-    from ..backends.questions import Question
-
-    builder = Builder(FIRST_DEPTH)
+def names(job: Job) -> ProgramNetwork | Vocabulary:
+    """The network of a finite, discrete trace; else the names in the trace or, with none, those that runs assign."""
     try:
-        with exactly(is_patient=not job.dialect.may_sample):
-            return Question(job._replace(keeps_reads=True).trace_with(builder), Query("marginals")).vocabulary
-    except (LimitError, UnsupportedError) as error:
-        if not _falls_back(job, builder, error):
+        return _network_or_names(job, wants_sketch=False)
+    except BnkitError as error:
+        if not error.may_be_sampled:
             raise
     marginals: Any = answer(job, None)
     return Vocabulary(
