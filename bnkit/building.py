@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -21,6 +21,13 @@ from .model.annotations import Annotation, Annotations, Gate
 from .model.matching import find_state, truth_of
 from .model.recall import with_recall_as_arcs
 from .queries.names import find_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+Row: TypeAlias = "ArrayLike | Mapping[State, float]"
+Rows: TypeAlias = "Row | Mapping[State, Row]"
 
 MAX_CALLS = 1 << 22
 """The most parent configurations for which a `Function` is called."""
@@ -36,7 +43,7 @@ class Table(NamedTuple):
 
     states: Sequence[State]
     parents: Sequence[str]
-    probabilities: Any
+    probabilities: Rows
 
 
 class Function(NamedTuple):
@@ -67,11 +74,11 @@ class NoisyMax(NamedTuple):
     """
 
     states: Sequence[State]
-    causes: Mapping[str, Mapping[State, Any]]
-    leak: Any = None
+    causes: Mapping[str, Mapping[State, Row]]
+    leak: Row | None = None
 
 
-def build(nodes: Mapping[str, Any], *, name: str = "network") -> Model:
+def build(nodes: Mapping[str, object], *, name: str = "network") -> Model:
     """A network from a CPD for each name, in any order.
 
     A CPD is a `Table`, `Function`, `NoisyOr` or `NoisyMax`; a DataFrame with a column for each state and an index
@@ -97,7 +104,7 @@ def build(nodes: Mapping[str, Any], *, name: str = "network") -> Model:
     return Model([node for key in nodes for node in made[key]], name=name, annotations=Annotations(annotations))
 
 
-def with_cpd(model: Model, name: str, cpd: Any) -> Model:
+def with_cpd(model: Model, name: str, cpd: object) -> Model:
     """`model` with another CPD for one node. A bare array or dict keeps the node's parents and states."""
     old = model.node[find_name(name, model.node, what="node")]
     with _about(old.name):
@@ -160,7 +167,7 @@ def _as_cpd(cpd: Any, old: Node | None = None) -> Table | Function | NoisyOr | N
     return Table(list(cpd) if isinstance(cpd, dict) else range(len(cpd)), (), cpd)
 
 
-def _from_frame(frame: Any) -> Table:
+def _from_frame(frame: pd.DataFrame) -> Table:
     rows = frame.to_numpy(dtype=np.float64)
     if list(frame.index.names) == [None] and len(frame) == 1:
         return Table(frame.columns.tolist(), (), rows[0])
@@ -169,14 +176,16 @@ def _from_frame(frame: Any) -> Table:
     keys = frame.index.tolist()
     if frame.index.nlevels == 1 and hasattr(frame.index, "levels"):
         keys = [key[0] for key in keys]
-    return Table(frame.columns.tolist(), tuple(frame.index.names), dict(zip(keys, rows, strict=True)))
+    return Table(
+        frame.columns.tolist(), cast(Sequence[str], tuple(frame.index.names)), dict(zip(keys, rows, strict=True))
+    )
 
 
 def _parents_of(cpd: Table | Function | NoisyOr | NoisyMax) -> tuple[str, ...]:
     return tuple(cpd.causes if isinstance(cpd, NoisyOr | NoisyMax) else cpd.parents)
 
 
-def _check_parents(parents: Iterable[str], known: Mapping[str, Any]) -> None:
+def _check_parents(parents: Iterable[str], known: Collection[str]) -> None:
     for parent in parents:
         if parent not in known:
             raise BnkitError(f"its parent '{parent}' is not a node{suggest(str(parent), known)}")
@@ -224,13 +233,13 @@ def _off_and_on(chance: float) -> list[float]:
     return [1 - chance, chance]
 
 
-def _table(node: Node, parents: Sequence[Node], given: Any, default: FloatArray | None = None) -> FloatArray:
+def _table(node: Node, parents: Sequence[Node], given: Rows, default: FloatArray | None = None) -> FloatArray:
     shape = (*(len(parent.states) for parent in parents), len(node.states))
     if prod(shape) > MAX_ENTRIES:
         raise LimitError(f"its table would pass the limit of {MAX_ENTRIES:,} probabilities")
     names, labels = [parent.name for parent in parents], [parent.labels for parent in parents]
     if not parents and isinstance(given, Mapping):
-        table = _row(node, given)
+        table = _row(node, cast(Row, given))
     elif isinstance(given, Mapping):
         table, found = np.zeros(shape), np.zeros(shape[:-1], dtype=bool)
         for place, row in zip(_places(parents, given), given.values(), strict=True):
@@ -252,10 +261,10 @@ def _table(node: Node, parents: Sequence[Node], given: Any, default: FloatArray 
         raise BnkitError(f"{describe_row(node.name, names, labels, bad.row)} {bad.cause}") from None
 
 
-def _places(parents: Sequence[Node], keys: Iterable[Any]) -> Iterator[tuple[int, ...]]:
-    found: dict[tuple[str, type, Any], int] = {}
+def _places(parents: Sequence[Node], keys: Iterable[State]) -> Iterator[tuple[int, ...]]:
+    found: dict[tuple[str, type, State], int] = {}
 
-    def index(parent: Node, value: Any) -> int:
+    def index(parent: Node, value: State) -> int:
         key = (parent.name, type(value), value)
         if key not in found:
             found[key] = find_state(parent, value)
@@ -269,7 +278,7 @@ def _places(parents: Sequence[Node], keys: Iterable[Any]) -> Iterator[tuple[int,
         yield tuple(map(index, parents, key))
 
 
-def _row(node: Node, given: Any) -> FloatArray:
+def _row(node: Node, given: Row) -> FloatArray:
     if isinstance(given, Mapping):
         row = np.zeros(len(node.states))
         np.add.at(row, [place for (place,) in _places([node], given)], list(map(float, given.values())))
@@ -300,7 +309,7 @@ def _function_node(name: str, cpd: Function, parents: Sequence[Node]) -> Node:
     return node._replace(table=np.array([index[result] for result in results]).reshape(shape))
 
 
-def _states(values: Iterable[Any]) -> tuple[State, ...]:
+def _states(values: Iterable[object]) -> tuple[State, ...]:
     states = () if isinstance(values, str) else tuple(map(_state, values))
     if not states or len(set(states)) < len(states):
         raise BnkitError(f"its states must be a list of different values, not {values!r}")

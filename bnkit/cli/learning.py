@@ -28,7 +28,7 @@ _smoothing = click.option(
 _weights = click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight or count.")
 
 
-def _output(default: str) -> Callable[[Any], Any]:
+def _output(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option("-o", "--output", metavar="FILE", help=f"A network file of any format.  [default: {default}]")
 
 

@@ -10,7 +10,9 @@ from ..progress import Task
 from ..rendering.styles import printable
 
 _PATIENCE = 0.7
+"""Seconds before a bar shows, so that quick commands never flash one."""
 _REFRESH = 0.1
+"""Seconds between redraws: smooth to the eye, and too rare to cost time."""
 
 
 class ProgressBar:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _CHUNK_BYTES = 1 << 21
 _CHUNK_ROWS = 4096
+"""Rows are formatted in pieces of these sizes, so that memory does not grow with the output."""
 _PADDING = b"\xff"  # never part of UTF-8
 
 

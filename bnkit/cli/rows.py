@@ -20,6 +20,7 @@ from ..queries.syntax import EVERY_MARGINAL
 from . import options, row_text, terminal
 
 _MOST_PROBLEMS = 20
+"""Rows whose problem is shown in full: about a screenful. The rest are counted."""
 
 _output = click.option("-o", "--output", metavar="FILE", help="Write to FILE instead of standard output.")
 

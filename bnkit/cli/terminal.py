@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..answers import Answer
 
 _SHOWN_SOURCE = 100
+"""Characters of a source line under an error, so that it fits a terminal."""
 
 
 def in_colour(stream: TextIO) -> bool:
@@ -38,7 +39,7 @@ def show_lines(lines: Iterable[str]) -> None:
     sys.stdout.writelines(f"{line}\n" for line in lines)
 
 
-def show_json(data: Any) -> None:
+def show_json(data: object) -> None:
     import json
 
     print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))

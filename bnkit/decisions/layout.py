@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from math import inf, prod
 
 _FEW_CHILDREN = 8
+"""Following each child of a hub at every step would take quadratic time."""
 
 
 def sweep_order(parents: Sequence[Sequence[int]], sizes: Sequence[int], widest: int) -> list[int] | None:

@@ -21,8 +21,11 @@ from .expectations import add_term, count_of, expected, possible, shape_of, tole
 from .strategies import best_strategies
 
 MAX_RULES = 1 << 22
+"""A policy's table of expected utilities is made once for each utility, at 32 MB each."""
 MAX_POLICIES = 1 << 16
+"""Each policy of a decision that is searched with others becomes a state of one node."""
 _FEW_RULES = 1 << 14
+"""The most cases listed for a decision that cannot be solved on its own; more would not be searchable."""
 
 
 class Policy(NamedTuple):

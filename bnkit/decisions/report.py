@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from ..queries.syntax import Query
 from .following import with_findings
 from .policies import Policy, solve
 
+Choice: TypeAlias = int | str
+
 MAX_RUNNERS_UP = 1000
+"""The search keeps at least this many partial strategies at every step."""
 
 
 def decide(
@@ -50,7 +53,7 @@ def _named(model: Model, decisions: Sequence[str]) -> str:
     return listing([shown for name in decisions for shown in model.decisions[name] or [name] if shown])
 
 
-def _described(model: Model, policies: Mapping[str, Policy]) -> dict[str, Any]:
+def _described(model: Model, policies: Mapping[str, Policy]) -> dict[str, Choice | dict[str, Choice]]:
     described = {}
     for name, options in model.decisions.items():
         node, policy = model.node[name], policies[name]
@@ -61,12 +64,12 @@ def _described(model: Model, policies: Mapping[str, Policy]) -> dict[str, Any]:
     return described
 
 
-def _choices(node: Node) -> Sequence[Any]:
+def _choices(node: Node) -> Sequence[Choice]:
     """A decision that is true or false shows as 1 or 0."""
     return [int(state is True) for state in node.states] if set(map(type, node.states)) == {bool} else node.labels
 
 
-def _rules(model: Model, policy: Policy, choices: Sequence[Any]) -> Any:
+def _rules(model: Model, policy: Policy, choices: Sequence[Choice]) -> Choice | dict[str, Choice]:
     if not policy.seen:
         return choices[int(policy.choices)]
     seen = [[f"{name}={label}" for label in model.node[name].labels] for name in policy.seen]

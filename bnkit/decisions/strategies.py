@@ -16,7 +16,9 @@ from .expectations import count_of, expected, possible, shape_of, spread, tolera
 from .sweep import Found, Sweep, leading
 
 SMALL_TABLE = 1 << 10
+"""Up to this many joint choices, tables are tried before the sweep, which has more to set up."""
 MAX_TABLE = 1 << 22
+"""A table over joint choices then takes 32 MB."""
 
 
 def best_strategies(model: Model, decisions: Sequence[str], utilities: Sequence[Utility], count: int) -> Found:

@@ -32,12 +32,15 @@ Found = list[tuple[tuple[int, ...], float]]
 """Strategies, as a state for each decision, with their expected utilities."""
 
 MAX_WIDTH = 1 << 20
+"""Joint states of the nodes in hand. Every partial strategy holds a vector this long."""
 MAX_SECONDS = 8.0
 """Modelled and not measured, so that a problem is solved or refused alike on every machine."""
 _EFFORTS = ((16, 64), (64, 512), (256, 4096), (1024, 32768), (1024, 262144))
 """The most vectors in a bound, and the most partial strategies in a pass."""
 _MOST_ENTRIES = 1 << 23
+"""In all the vectors of one step: 64 MB of floats."""
 _CHUNK = 1 << 18
+"""Entries of one matrix product, few enough to stay in the processor's cache."""
 
 
 class _Factor(NamedTuple):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -24,24 +24,14 @@ from .json_values import known_keys, optional, strings, typed
 from .normalisation import BadRowError, normalised
 from .program_files import located, portable, report_embedded
 
+T = TypeVar("T")
+
 VERSION = 1
 
 _MODEL_KEYS = frozenset(
     {"format", "version", "name", "nodes", "states", "tables"}
-    | {
-        "evidence",
-        "weights",
-        "result",
-        "constants",
-        "coarse",
-        "lacks_arcs",
-        "unsettable",
-        "program",
-        "decisions",
-        "utilities",
-        "recall",
-    }
-    | {"annotations"}
+    | {"evidence", "weights", "result", "constants", "coarse", "program", "decisions", "utilities", "recall"}
+    | {"annotations", "lacks_arcs", "unsettable"}
 )
 _NODE_KEYS = frozenset(Node._fields)
 _UTILITY_KEYS = frozenset(Utility._fields)
@@ -51,8 +41,8 @@ _WEIGHT_KEYS = frozenset(Weight._fields)
 def write(subject: Queryable, path: str) -> None:
     model = subject.model
     program = subject.program if isinstance(subject, CompiledProgram) else None
-    states = _Pool(values.pack_states, _typed_key)
-    tables = _Pool(values.pack_array, lambda table: (table.dtype, table.shape, table.tobytes()))
+    states = _Pool[tuple[State, ...]](values.pack_states, _typed_key)
+    tables = _Pool[np.ndarray](values.pack_array, lambda table: (table.dtype, table.shape, table.tobytes()))
     document = {
         "format": "bnkit",
         "version": VERSION,
@@ -112,16 +102,16 @@ def read(path: str) -> Model | CompiledProgram:
         return model
 
 
-class _Pool:
+class _Pool(Generic[T]):
     """Numbers values so that equal ones are written once."""
 
-    def __init__(self, pack: Callable[[Any], Any], key: Callable[[Any], Hashable]) -> None:
-        self.packed: list[Any] = []
+    def __init__(self, pack: Callable[[T], object], key: Callable[[T], Hashable]) -> None:
+        self.packed: list[object] = []
         self._pack, self._key = pack, key
         self._by_identity: dict[int, int] = {}
         self._by_key: dict[Hashable, int] = {}
 
-    def number(self, value: Any) -> int:
+    def number(self, value: T) -> int:
         number = self._by_identity.get(id(value))
         if number is None:
             number = self._by_identity[id(value)] = self._by_key.setdefault(self._key(value), len(self.packed))
@@ -136,8 +126,8 @@ def _typed_key(states: tuple[State, ...]) -> Hashable:
     return (*kinds, states) if kinds in ({int}, {str}, {bool}) else values.dumps(values.pack_states(states))
 
 
-def _pack_node(node: Node, states: _Pool, tables: _Pool | None) -> dict[str, Any]:
-    packed: dict[str, Any] = {
+def _pack_node(node: Node, states: _Pool[tuple[State, ...]], tables: _Pool[np.ndarray] | None) -> dict[str, object]:
+    packed: dict[str, object] = {
         "name": node.name,
         "states": states.number(node.states),
         "parents": node.parents,

@@ -19,6 +19,7 @@ from .syntax import Expression, Name, Operation, Query, is_event
 from .terms import UNDEFINED, Term
 
 MAX_JOINT_STATES = 1 << 27
+"""The table of such an answer takes 1 GB."""
 _EXACT = Settings()
 
 

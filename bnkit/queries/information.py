@@ -13,6 +13,7 @@ from .names import Vocabulary
 from .syntax import Query
 
 _ROUNDING = 1e-14
+"""In bits. A smaller score is what rounding leaves of independence."""
 
 
 def rank_observations(

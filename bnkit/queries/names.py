@@ -53,7 +53,7 @@ class Vocabulary:
         """Whether a word that queries know, such as `sum`, is instead the name of a logic program's predicate."""
         self._nodes = nodes
         self._constants = constants or {}
-        self._indices: dict[str, dict[Any, int]] = {}
+        self._indices: dict[str, dict[State, int]] = {}
         self._spellings: dict[str, dict[str, list[int]]] = {}
 
     @staticmethod
@@ -131,7 +131,7 @@ class Vocabulary:
         except (AttributeError, KeyError, TypeError):
             return None
 
-    def _index_states(self, name: str) -> dict[Any, int]:
+    def _index_states(self, name: str) -> dict[State, int]:
         node = self._nodes[name]
         by_label, by_state = ({key: index for index, key in enumerate(keys)} for keys in (node.labels, node.states))
         # A dict cannot tell true from 1, so a node that has both takes the careful path.

@@ -21,6 +21,7 @@ from .printing import quote, show
 from .terms import Arguments, Term, Var, has_functor, is_atom, is_ground, parts_of
 
 _EXPLORING_STEPS = 300_000
+"""A predicate that has not listed its atoms by then is taken to have no end of them, and is left out."""
 
 
 class Named(NamedTuple):
