@@ -11,7 +11,7 @@ from functools import partial
 
 from bnkit.errors import UnsupportedError
 
-from ..core.distributions.families import BERNOULLI, UNIFORM_INTEGER, Distribution
+from ..core.distributions.families import BERNOULLI, UNIFORM_INTEGER
 from ..core.evaluation.builder import Builder
 from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.frames import Frame
@@ -21,6 +21,7 @@ from ..core.evaluation.memo import Memoised
 from ..core.evaluation.state import MakesState, Wrapper
 from ..core.evaluation.tasks import Task, finish
 from ..core.graph.cases import enumerate_cases
+from ..core.graph.distribution import Distribution
 from ..core.graph.paths import Path
 from ..core.graph.structures import Record
 from ..core.graph.values import Choice, Primitive, Value, is_known, key_of

@@ -10,14 +10,16 @@ from bnkit.errors import UnsupportedError
 
 from ..core.distributions import densities
 from ..core.distributions import families as distributions
-from ..core.distributions.families import Distribution, Family
+from ..core.distributions.families import Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.distribution import Distribution
 from ..core.graph.reals import bounds_of
 from ..core.graph.structures import whole_number
 from ..core.graph.values import NUMBERS, Fault, Primitive, Real, Value, is_known
 from ..core.library import operators
 from ..core.library.control import FACTOR, OBSERVE
+from ..core.library.dirichlet import dirichlet
 from ..core.library.scoring import observe_value
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay
@@ -139,7 +141,7 @@ def _random_primitive(name: str, law: Law) -> Primitive:
 
 def _dirichlet(machine: Machine, alphas: tuple[Value, ...], observed: Value = None) -> Task:
     if observed is None:
-        return (yield densities.dirichlet(machine, alphas))
+        return (yield dirichlet(machine, alphas))
     # The density is that of the Beta parts in which the shares are drawn, times the change of variables.
     shares, left = as_list("dirichlet", observed), 1.0
     if not is_known(shares):

@@ -6,11 +6,12 @@ import math
 
 from bnkit.errors import UnsupportedError
 
-from ..core.distributions.families import BERNOULLI, Distribution
+from ..core.distributions.families import BERNOULLI
 from ..core.evaluation.builder import Builder
 from ..core.evaluation.dialect import Handler
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.distribution import Distribution
 from ..core.graph.events import Event, Score, Stop
 from ..core.graph.values import ABSENT, RunEnded, Value
 from ..core.scripts import queries

@@ -11,10 +11,11 @@ from bnkit.model import State, spell
 
 from ..core.distributions import densities
 from ..core.distributions import families as distributions
-from ..core.distributions.families import Distribution, Family
+from ..core.distributions.families import Family
 from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.distribution import Distribution
 from ..core.graph.structures import FILLED_ARRAY, LENGTH, Array, Record, whole_number
 from ..core.graph.values import Choice, Closure, Fault, Primitive, Value, is_structure
 from ..core.library import operators

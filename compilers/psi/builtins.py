@@ -10,10 +10,10 @@ from importlib import import_module
 
 from bnkit.model import State, spell
 
-from ..core.distributions.families import Distribution
 from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.distribution import Distribution
 from ..core.graph.structures import FILLED_ARRAY, Array
 from ..core.graph.values import NUMBERS, Closure, Primitive, Value
 from ..core.library.operators import AS_INTEGER

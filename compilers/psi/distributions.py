@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from ..core.distributions import families as discrete
-from ..core.distributions.families import Distribution, Family, is_count, log_complement, log_factorial, show, times_log
+from ..core.distributions.families import Family, is_count, log_complement, log_factorial, show, times_log
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.distribution import Distribution
 from ..core.graph.structures import Array
 from ..core.graph.values import Closure, Primitive, Real, Value
 from ..core.library import operators as core
@@ -214,7 +215,7 @@ def _continuous_categorical(machine: Machine, distribution: Distribution) -> Tas
 
 
 def _dirichlet(machine: Machine, weights: Value) -> Task:
-    from ..core.distributions.densities import dirichlet
+    from ..core.library.dirichlet import dirichlet
 
     return Array((yield dirichlet(machine, tuple(as_sequence(weights, "dirichlet")))))
 

@@ -11,7 +11,7 @@ from bnkit import answers
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
 from bnkit.source import Source
 
-from ..core.distributions.families import CATEGORICAL, Distribution
+from ..core.distributions.families import CATEGORICAL
 from ..core.driver import solving
 from ..core.evaluation import nested
 from ..core.evaluation.builder import Builder, apart
@@ -20,6 +20,7 @@ from ..core.evaluation.jobs import FIRST_DEPTH, Job
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.cases import enumerate_cases
+from ..core.graph.distribution import Distribution
 from ..core.graph.events import Event, Observation, Stop
 from ..core.graph.values import Closure, Fault, Primitive, Real, RunEnded, Value, is_known, settle
 from ..core.library.control import add_score, fold_values

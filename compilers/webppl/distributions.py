@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from ..core.distributions import densities
 from ..core.distributions import families as distributions
-from ..core.distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Distribution, Family
+from ..core.distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.distribution import Distribution
 from ..core.graph.structures import Record
 from ..core.graph.values import Fault, Primitive, Value, is_known
+from ..core.library.dirichlet import dirichlet
 from ..core.library.operators import SUBTRACT
 from ..core.scripts import queries
 from .members import shaped
@@ -144,7 +146,7 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     **{spelling: function for name in _KINDS for spelling, function in _functions_of(name).items()},
     "flip": shaped("flip", _flip, controls=True),
     "uniformDraw": _UNIFORM_DRAW,
-    "$shares": shaped("Dirichlet", densities.dirichlet, controls=True),
+    "$shares": shaped("Dirichlet", dirichlet, controls=True),
     "$ownSupport": Primitive("support", own_support, inspects=(0,)),
     "$composite": Primitive("distribution", lambda parts: Composite(parts.fields), inspects=()),
     "dists.isDist": Primitive(

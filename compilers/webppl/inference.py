@@ -8,9 +8,9 @@ from functools import partial
 
 from bnkit.errors import UnsupportedError, suggest
 
-from ..core.distributions.families import Distribution
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task, finish
+from ..core.graph.distribution import Distribution
 from ..core.graph.structures import Record
 from ..core.graph.values import NUMBERS, Fault, Primitive, Random, Real, Value, is_known, settle
 from ..core.library import control as library

@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 from bnkit.compilers.core.distributions import families as distributions
-from bnkit.compilers.core.distributions.families import Distribution
 from bnkit.compilers.core.driver.compilation import ModelCompilation
 from bnkit.compilers.core.evaluation.memo import Memoised
 from bnkit.compilers.core.evaluation.nested import infer
 from bnkit.compilers.core.evaluation.state import State
+from bnkit.compilers.core.graph.distribution import Distribution
 from bnkit.compilers.core.graph.values import Primitive
 from bnkit.compilers.core.library.scoring import observe_value, score
 from bnkit.compilers.prob.builtins import DIALECT

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from bnkit.compilers.core.backends.quadrature.rules import gauss_rule
 from bnkit.compilers.core.distributions import densities
-from bnkit.compilers.core.distributions.families import Distribution
 from bnkit.compilers.core.driver import solving
+from bnkit.compilers.core.graph.distribution import Distribution
 from scipy import integrate, special, stats
 
 from bnkit.languages import compilation_of

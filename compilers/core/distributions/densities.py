@@ -3,20 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..evaluation.builder import Builder
-from ..evaluation.tasks import Task
-from ..graph.values import Fault, Value
-from ..library.operators import ADD, MULTIPLY, SUBTRACT
-from .families import Distribution, Family, log, log_complement, show, times_log
+from .families import Family, log, log_complement, show, times_log
 from .intervals import Interval
-
-if TYPE_CHECKING:
-    from ..evaluation.machine import Machine
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
@@ -300,21 +292,3 @@ class StudentT(Shifted):
 UNIFORM, BETA, GAMMA, GAUSSIAN, EXPONENTIAL = Uniform(), Beta(), Gamma(), Gaussian(), Exponential()
 LAPLACE, CAUCHY, STUDENT_T, PARETO = Laplace(), Cauchy(), StudentT(), Pareto()
 WEIBULL, RAYLEIGH, LOG_NORMAL = Weibull(), Rayleigh(), LogNormal()
-
-
-def dirichlet(machine: Machine, alphas: Sequence[Value]) -> Task:
-    """A tuple of shares that sum to 1. Each is a Beta's part of what the earlier ones left, and so a polynomial."""
-    if not alphas:
-        raise Fault("Dirichlet needs at least one weight")
-    later = [alphas[-1]]
-    for alpha in alphas[-2:0:-1]:
-        later.append((yield machine.apply(ADD, [alpha, later[-1]])))
-    shares, parts, left = [], [], 1
-    for alpha in alphas[:-1]:
-        part = yield machine.draw(Distribution(BETA, (alpha, later.pop())))
-        parts.append(part)
-        shares.append((yield machine.apply(MULTIPLY, [left, part])))
-        left = yield machine.apply(MULTIPLY, [left, (yield machine.apply(SUBTRACT, [1, part]))])
-    if isinstance(machine.handler, Builder):
-        machine.handler.dirichlets[id([*shares, left][0])] = (*shares, left), tuple(parts)
-    return (*shares, left)

@@ -1,9 +1,9 @@
-"""Families of distributions, and distributions as values."""
+"""Families of distributions."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from bnkit.errors import LimitError, TooLargeError
 from bnkit.model import spell
 
 from .. import limits
-from ..graph.values import Compound, Value
 from .intervals import Interval
 
 _lgamma = np.vectorize(math.lgamma, otypes=[float])
@@ -318,25 +317,3 @@ def log_factorial(counts: Any) -> np.ndarray:
 
 BERNOULLI, CATEGORICAL, UNIFORM_INTEGER = Bernoulli(), Categorical(), UniformInteger()
 BINOMIAL, POISSON, GEOMETRIC = Binomial(), Poisson(), Geometric()
-
-
-class Distribution(Compound):
-    """A family with its parameters. With `outcomes`, the draw is an index into them."""
-
-    __slots__ = ("family", "outcomes", "parameters")
-
-    def __init__(self, family: Family, parameters: Sequence[Value], outcomes: Sequence[Value] | None = None) -> None:
-        self.family = family
-        self.parameters = tuple(parameters)
-        self.outcomes = None if outcomes is None else tuple(outcomes)
-
-    @property
-    def shape(self) -> Hashable:
-        return (self.family, len(self.parameters), self.outcomes and len(self.outcomes))
-
-    @property
-    def parts(self) -> tuple[Value, ...]:
-        return (self.parameters, self.outcomes)
-
-    def with_parts(self, parts: tuple[Value, ...]) -> Distribution:
-        return type(self)(self.family, *parts)

@@ -17,7 +17,6 @@ import numpy as np
 from bnkit.errors import BnkitError, UnsupportedError
 
 from ..distributions.densities import Density
-from ..distributions.families import Distribution
 from ..distributions.intervals import Interval
 from ..evaluation.builder import Builder
 from ..evaluation.evaluator import Evaluator
@@ -28,6 +27,7 @@ from ..evaluation.loops.recursion import Activations
 from ..evaluation.loops.running import iterate
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
+from ..graph.distribution import Distribution
 from ..graph.events import CUT, Event, Score, Stop
 from ..graph.merging import is_number
 from ..graph.reals import Continuous, bounds_of

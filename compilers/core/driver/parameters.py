@@ -18,9 +18,10 @@ from bnkit.errors import BnkitError
 from bnkit.model.program import Parameter
 
 from ..distributions.densities import Density
-from ..distributions.families import Distribution, Family
+from ..distributions.families import Family
 from ..evaluation.builder import Builder
 from ..evaluation.draws import as_floats
+from ..graph.distribution import Distribution
 from ..graph.tables import align, common_scope
 from ..graph.values import NUMBERS, Primitive, Random, Value, settle
 from ..overrides import literal_of

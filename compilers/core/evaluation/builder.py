@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from bnkit.errors import TooLargeError
 
 from .. import limits
-from ..distributions.families import Distribution
+from ..graph.distribution import Distribution
 from ..graph.events import Event
 from ..graph.structures import Array, with_members
 from ..graph.tables import materialise

@@ -11,7 +11,7 @@ from bnkit.model import State
 from ..graph.values import Primitive, Value
 
 if TYPE_CHECKING:
-    from ..distributions.families import Distribution
+    from ..graph.distribution import Distribution
     from ..graph.events import Event
     from .machine import Machine
 

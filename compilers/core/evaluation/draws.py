@@ -9,7 +9,8 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
-from ..distributions.families import BERNOULLI, Distribution, Family, Trials, log, rest_beside
+from ..distributions.families import BERNOULLI, Family, Trials, log, rest_beside
+from ..graph.distribution import Distribution
 from ..graph.events import CUT, FAULT, Score, Stop
 from ..graph.merging import select
 from ..graph.reals import Continuous

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from bnkit.errors import LimitError
 
 from .. import limits
-from ..distributions.families import Distribution
 from ..graph.cases import split
+from ..graph.distribution import Distribution
 from ..graph.events import FAULT, Event, Observation, Stop
 from ..graph.merging import select
 from ..graph.paths import Path

@@ -14,7 +14,7 @@ from ..distributions.intervals import ANYTHING, Interval, hull, image, is_step
 from .values import Primitive, Random, Real, Value
 
 if TYPE_CHECKING:
-    from ..distributions.families import Distribution
+    from .distribution import Distribution
     from .paths import Path
 
 

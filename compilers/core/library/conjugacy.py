@@ -7,10 +7,11 @@ weights alone. That matters in a hierarchy: where they are small, x lies too clo
 from __future__ import annotations
 
 from ..distributions.densities import BETA
-from ..distributions.families import BERNOULLI, CATEGORICAL, Distribution
+from ..distributions.families import BERNOULLI, CATEGORICAL
 from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
+from ..graph.distribution import Distribution
 from ..graph.reals import Continuous
 from ..graph.values import Real, Value, is_known, key_of
 from .operators import ADD, DIVIDE, MULTIPLY

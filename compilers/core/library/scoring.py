@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..distributions.families import BERNOULLI, Distribution, Family, Trials
+from ..distributions.families import BERNOULLI, Family, Trials
 from ..evaluation.draws import (
     as_floats,
     check_any_parameters,
@@ -19,6 +19,7 @@ from ..evaluation.draws import (
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
+from ..graph.distribution import Distribution
 from ..graph.merging import select
 from ..graph.reals import Formula, bounds_of
 from ..graph.tables import align, common_scope, make

@@ -17,7 +17,7 @@ from bnkit import answers
 from bnkit.errors import BnkitError, ImpossibleEvidenceError
 
 from .. import limits
-from ..distributions.families import BERNOULLI, CATEGORICAL, Distribution
+from ..distributions.families import BERNOULLI, CATEGORICAL
 from ..driver import solving
 from ..evaluation.builder import Builder
 from ..evaluation.dialect import Dialect, Handler
@@ -25,6 +25,7 @@ from ..evaluation.draws import known_parameters
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
+from ..graph.distribution import Distribution
 from ..graph.events import Event, Score, Stop
 from ..graph.values import ABSENT, NUMBERS, RunEnded, Value, is_structure, key_of, parts_of, shape_of
 

@@ -13,7 +13,7 @@ from bnkit import answers
 from bnkit.answers import Accuracy, Answer, Method, Sampling
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
-from ..distributions.families import CATEGORICAL, Distribution, draw_indices
+from ..distributions.families import CATEGORICAL, draw_indices
 from ..driver import solving
 from ..evaluation.builder import Builder
 from ..evaluation.evaluator import Evaluator
@@ -22,6 +22,7 @@ from ..evaluation.jobs import Job
 from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import Task
+from ..graph.distribution import Distribution
 from ..graph.values import ABSENT, Closure, Primitive, Value, key_of
 from .enumeration import Enumeration, Search, indices_first
 from .failures import EndlessQueryError

@@ -14,7 +14,7 @@ from bnkit import answers
 from bnkit.answers import Method
 from bnkit.errors import UnsupportedError
 
-from ..distributions.families import CATEGORICAL, Distribution
+from ..distributions.families import CATEGORICAL
 from ..evaluation import nested
 from ..evaluation.builder import Builder
 from ..evaluation.draws import known_parameters
@@ -22,6 +22,7 @@ from ..evaluation.frames import Frame
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
+from ..graph.distribution import Distribution
 from ..graph.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Real, Value, is_known, key_of, settle
 from ..library import operators, scoring
 from ..library.control import add_score, fold_values

@@ -10,8 +10,9 @@ import numpy as np
 
 from bnkit.errors import BnkitError
 
-from ..distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Distribution
+from ..distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER
 from ..evaluation.draws import are_weights, known_parameters
+from ..graph.distribution import Distribution
 from ..graph.events import Event, Stop
 from ..graph.values import Value
 

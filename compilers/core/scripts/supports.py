@@ -8,10 +8,11 @@ from functools import partial
 from bnkit import answers
 from bnkit.errors import UnsupportedError
 
-from ..distributions.families import CATEGORICAL, Distribution
+from ..distributions.families import CATEGORICAL
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
+from ..graph.distribution import Distribution
 from ..graph.merging import select
 from ..graph.values import Primitive, Real, Value, is_known
 from ..library import operators

@@ -15,12 +15,13 @@ from .. import limits
 from ..assembly.naming import whole_variable
 from ..assembly.stops import heaviest_cut
 from ..backends.tables import Solution
-from ..distributions.families import CATEGORICAL, Distribution
+from ..distributions.families import CATEGORICAL
 from ..driver.deepening import far_solution
 from ..evaluation.draws import draw_from_logs
 from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..evaluation.machine import Machine
 from ..graph.cases import enumerate_cases
+from ..graph.distribution import Distribution
 from ..graph.events import CUT, Stop
 from ..graph.merging import select
 from ..graph.values import ABSENT, Value, Variable, key_of, settle

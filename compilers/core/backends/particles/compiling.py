@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...distributions.families import Distribution, log
+from ...distributions.families import log
 from ...evaluation.draws import as_floats
+from ...graph.distribution import Distribution
 from ...graph.reals import Continuous, Formula, Switch
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from ...library.scoring import LogMass

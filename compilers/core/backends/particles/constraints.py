@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...distributions.families import Distribution
+from ...graph.distribution import Distribution
 from ...graph.values import Random, Scope, Variable
 
 

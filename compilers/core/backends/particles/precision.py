@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...distributions.densities import BETA, GAMMA, Density
-from ...distributions.families import Distribution
 from ...distributions.intervals import ANYTHING, Interval, logistic
+from ...graph.distribution import Distribution
 from ...graph.paths import Path
 from ...graph.reals import Continuous, Formula, Switch, bounds_of
 from ...graph.rewriting import Function, Rewriter

@@ -13,11 +13,11 @@ from bnkit.answers import Method
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 
 from ... import limits
-from ...distributions.families import Distribution
 from ...effort import Effort
 from ...evaluation.jobs import Job
 from ...evaluation.loops.recursion import Activations, PlainCalls
 from ...evaluation.tasks import Task
+from ...graph.distribution import Distribution
 from ...graph.events import Event, Score, Stop
 from ...graph.values import ABSENT, Closure, Value
 from .columns import Variables, stacked

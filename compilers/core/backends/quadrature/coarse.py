@@ -13,10 +13,10 @@ from bnkit.model.compiled import ProgramNetwork, Sketch
 
 from ...assembly.networks import Presentation, assemble
 from ...assembly.real_names import name_trace
-from ...distributions.families import Distribution
 from ...evaluation.draws import as_floats
 from ...evaluation.jobs import Trace
 from ...graph.ancestry import subject_of
+from ...graph.distribution import Distribution
 from ...graph.events import Score
 from ...graph.reals import Continuous, Formula, Switch
 from ...graph.tables import align, cells, distinct, joined, shape_over

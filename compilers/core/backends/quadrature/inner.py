@@ -13,9 +13,10 @@ from bnkit.errors import LimitError, UnsupportedError
 
 from ...assembly.naming import whole_variable
 from ...assembly.stops import until_stopped
-from ...distributions.families import BERNOULLI, CATEGORICAL, Distribution
+from ...distributions.families import BERNOULLI, CATEGORICAL
 from ...evaluation.builder import Builder
 from ...evaluation.tasks import Task
+from ...graph.distribution import Distribution
 from ...graph.events import CUT, FAULT, Event, Stop
 from ...graph.reals import Formula
 from ...graph.tables import align, common_scope, make

@@ -11,9 +11,10 @@ import numpy as np
 
 from bnkit.errors import LimitError, UnsupportedError
 
-from ...distributions.families import CATEGORICAL, Categorical, Distribution
+from ...distributions.families import CATEGORICAL, Categorical
 from ...distributions.intervals import is_step
 from ...evaluation.draws import as_floats
+from ...graph.distribution import Distribution
 from ...graph.events import Event, Observation, Score, Stop
 from ...graph.reals import Continuous, Formula, Reading, Switch
 from ...graph.tables import check_cells
