@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from os.path import dirname, isdir, join
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import display as _display
 from .errors import BnkitError, BnkitWarning, ImpossibleEvidenceError, LimitError, UnsupportedError
@@ -54,7 +54,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Import a name when it is first used, so that `import bnkit` costs next to nothing."""
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .model import Model
 
@@ -13,7 +13,7 @@ LOAD_SECONDS = 0.2
 _READ_SECONDS = 0.005
 """The same once Numba is running."""
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 
 def pays(model: Model, kernel: str, seconds: float) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 from .. import display
 from .accuracy import Accuracy, Method
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ..files import FilePath
+
+T = TypeVar("T")
+Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
 
 
 class Details(TypedDict, total=False):
@@ -69,11 +72,11 @@ class Answer:
         changed.__dict__.update(details)
         return changed
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         """The JSON keys that are particular to this kind."""
         raise NotImplementedError
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Json]:
         """Plain data for `json.dumps`."""
         figures = {
             key: getattr(self, key) for key in ("log_evidence", "error_probability", "error_bound", "error_estimate")
@@ -102,7 +105,34 @@ class Answer:
         return display.as_html(self)
 
 
-def plain(value: Any) -> Any:
+class ByName(Answer, Mapping[str, T]):
+    """An answer that is one value for each name."""
+
+    _values: Mapping[str, T]
+
+    def __init__(self, values: Mapping[str, T], **details: Unpack[Details]) -> None:
+        self.__dict__.update(details, _values=dict(values))
+
+    def __getitem__(self, name: str) -> T:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def to_pandas(self) -> pd.Series | pd.DataFrame:
+        import pandas as pd
+
+        return pd.Series(self._values, name=self.label or None)
+
+
+@overload
+def plain(value: Mapping[str, object]) -> dict[str, Json]: ...
+@overload
+def plain(value: object) -> Json: ...
+def plain(value: object) -> Json:
     """A value as JSON holds it. JSON has no infinity and no NaN, so those become text."""
     if value is None or isinstance(value, str | int):
         return value
@@ -114,5 +144,5 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    number = float(value)
+    number = float(cast(float, value))  # or a fraction
     return number if math.isfinite(number) else {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}[str(number)]

@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import BnkitError, suggest
 from ..model import FloatArray, Node, State, spell
 from ..model.matching import fold, match_states, number_of
-from .answer import Answer, Details, plain
+from .answer import Answer, ByName, Details, Json, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,11 +111,12 @@ class Distribution(Answer, Mapping["State", float]):
         if len(self.variables) != 1 or not self.table.any():
             return None
         numbers = [state if isinstance(state, int | float) else number_of(state) for state in self.states]
+        # A larger integer may have no float.
         if not all(number is not None and -1e307 < number < 1e307 for number in numbers):
             return None
         return np.array(numbers, dtype=float), self.table / self.table.sum()
 
-    def __getitem__(self, state: Any) -> float:
+    def __getitem__(self, state: object) -> float:
         if len(self.variables) == 1:
             return float(self.table[self._index(self.variables[0], state)])
         if isinstance(state, str) and state in self.labels:
@@ -127,7 +128,7 @@ class Distribution(Answer, Mapping["State", float]):
             position = position * len(variable.states) + self._index(variable, part)
         return float(self.probabilities[position])
 
-    def _index(self, variable: Node, state: Any) -> int:
+    def _index(self, variable: Node, state: object) -> int:
         try:
             # Kept by the states' identity, since a joint distribution has several lists of them.
             key = id(variable.states)
@@ -141,10 +142,10 @@ class Distribution(Answer, Mapping["State", float]):
         return matches[0]
 
     @cached_property
-    def _positions(self) -> dict[int, dict[tuple[type, State], int]]:
+    def _positions(self) -> dict[int, dict[tuple[type, object], int]]:
         return {}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in self.__dict__.items() if key != "_positions"}
 
     def __iter__(self) -> Iterator[State]:
@@ -153,20 +154,21 @@ class Distribution(Answer, Mapping["State", float]):
     def __len__(self) -> int:
         return self.table.size
 
-    def content(self) -> dict[str, Any]:
-        # A joint distribution is mostly zeros when its parts depend on each other, and those are left out.
+    def content(self) -> dict[str, Json]:
+        # A joint distribution is mostly zeros when its parts depend on each other. Past a screenful, they are left out.
         kept = np.flatnonzero(self.table) if len(self.variables) > 1 and len(self) > 64 else np.arange(len(self))
         labels = self.labels_at(kept)
         shares: dict[str, float] = {}
         for label, probability in zip(labels, self.probabilities[kept].tolist(), strict=True):
             shares[label] = shares.get(label, 0.0) + probability
-        content: dict[str, Any] = {"distribution": shares}
+        content: dict[str, Json] = {"distribution": shares}
         if self.mean is not None:
             content["mean"] = plain(self.mean)
         if self.variance is not None:
             content["variance"] = plain(self.variance)
         if self.standard_errors is not None:
-            content["standard_error"] = dict(zip(labels, plain(self.standard_errors.reshape(-1)[kept]), strict=True))
+            errors = self.standard_errors.reshape(-1)[kept].tolist()
+            content["standard_error"] = dict(zip(labels, map(plain, errors), strict=True))
         return content
 
     def parts_at(self, positions: np.ndarray) -> list[tuple[str, ...]]:
@@ -189,33 +191,26 @@ class Distribution(Answer, Mapping["State", float]):
         return pd.Series(self.probabilities, index=index, name="probability")
 
 
-class Marginals(Answer, Mapping[str, Any]):
+class Marginals(ByName[Any]):
     """A mapping from each variable's name to its own answer, which is usually a `Distribution`."""
 
     def __init__(self, answers: Mapping[str, Answer], **details: Unpack[Details]) -> None:
-        self.__dict__.update(details)
-        self._answers = answers
+        self.__dict__.update(details, _values=answers)  # Not copied, which would build every lazy one.
 
     @classmethod
     def over(cls, nodes: Mapping[str, Node], tables: Mapping[str, FloatArray], log_evidence: float) -> Marginals:
-        return cls(_Wrapped(nodes, tables), log_evidence=log_evidence)
+        return cls(_LazyDistributions(nodes, tables), log_evidence=log_evidence)
 
     def __getitem__(self, name: str) -> Any:
         try:
-            return self._answers[name]
+            return self._values[name]
         except KeyError:
-            matches = [known for known in self._answers if fold(known) == fold(str(name))]
+            matches = [known for known in self._values if fold(known) == fold(str(name))]
         if len(matches) != 1:
-            raise NotFoundError(f"there is no marginal of '{name}'{suggest(str(name), self._answers)}")
-        return self._answers[matches[0]]
+            raise NotFoundError(f"there is no marginal of '{name}'{suggest(str(name), self._values)}")
+        return self._values[matches[0]]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._answers)
-
-    def __len__(self) -> int:
-        return len(self._answers)
-
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         return {"marginals": {name: part.to_json() | {"method": self.method.value} for name, part in self.items()}}
 
     def to_pandas(self) -> pd.Series:
@@ -227,7 +222,7 @@ class Marginals(Answer, Mapping[str, Any]):
         return frame.set_index(["variable", "state"])["probability"]
 
 
-class _Wrapped(Mapping[str, Answer]):
+class _LazyDistributions(Mapping[str, Answer]):
     """Vectors that become distributions when they are looked at."""
 
     def __init__(self, nodes: Mapping[str, Node], tables: Mapping[str, FloatArray]) -> None:
@@ -244,5 +239,5 @@ class _Wrapped(Mapping[str, Answer]):
     def __len__(self) -> int:
         return len(self._tables)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return dict, (dict(self),)

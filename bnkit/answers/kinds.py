@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, Unpack, cast
 
 import numpy as np
 
 from ..errors import UnsupportedError
 from ..model import FloatArray, State, spell
-from .answer import Answer, Details, plain
+from .answer import Answer, ByName, Details, Json, plain
 
 if TYPE_CHECKING:
     import pandas as pd
 
-T = TypeVar("T")
+Points = TypeVar("Points", float, FloatArray)
+Choice: TypeAlias = "int | str | Mapping[str, int | str]"
+"""What a decision is set to, or its policy: a mapping from what was observed, as text, to the choice."""
 
 
 class Value(Answer):
@@ -34,7 +36,7 @@ class Value(Answer):
     def __float__(self) -> float:
         return float(self.value)
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         error = {} if self.standard_error is None else {"standard_error": plain(self.standard_error)}
         return {"value": plain(self.value), **error}
 
@@ -42,7 +44,7 @@ class Value(Answer):
 class Number(Value, float):
     """A probability or an expectation, which is a `float` in its own right."""
 
-    def __new__(cls, value: float, **details: Any) -> Self:
+    def __new__(cls, value: float, **details: object) -> Self:
         return float.__new__(cls, value)
 
     def __str__(self) -> str:
@@ -84,11 +86,11 @@ class Continuous(Answer):
         """Whether there are a density and a CDF that were computed, rather than estimated from draws."""
         return self._density is not None and self._cdf is not None and not self.accuracy.sampling
 
-    def density(self, x: Any) -> Any:
+    def density(self, x: Points) -> Points:
         """The density at a point or an array of points."""
         return _apply(self._density, x, "density")
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Points) -> Points:
         """The probability of a value up to and including `x`."""
         return _apply(self._cdf, x, "CDF")
 
@@ -100,8 +102,8 @@ class Continuous(Answer):
         x = low + (np.arange(count) + 0.5) * (high - low) / count
         return x, self.density(x)
 
-    def content(self) -> dict[str, Any]:
-        content: dict[str, Any] = {"mean": self.mean, "variance": self.variance}
+    def content(self) -> dict[str, Json]:
+        content: dict[str, object] = {"mean": self.mean, "variance": self.variance}
         for key, table in ("quantiles", self.quantiles), ("point_masses", self.point_masses):
             if table:
                 content[key] = {spell(float(point)): value for point, value in table.items()}
@@ -114,11 +116,11 @@ class Continuous(Answer):
         return plain(content)
 
 
-def _apply(function: Callable[[FloatArray], FloatArray] | None, x: Any, what: str) -> Any:
+def _apply(function: Callable[[FloatArray], FloatArray] | None, x: Points, what: str) -> Points:
     if function is None:
         raise UnsupportedError(f"this answer has no {what}")
     values = np.asarray(function(np.ravel(x).astype(float)), dtype=float).reshape(np.shape(x))
-    return values if values.ndim else float(values)
+    return cast(Points, values if values.ndim else float(values))
 
 
 class Curve(Answer):
@@ -126,8 +128,8 @@ class Curve(Answer):
 
     def __init__(
         self,
-        x: Sequence[Any] | FloatArray,
-        y: Sequence[Any] | FloatArray,
+        x: Sequence[State] | FloatArray,
+        y: Sequence[State] | FloatArray,
         *,
         scatter: bool = False,
         x_label: str = "x",
@@ -141,38 +143,16 @@ class Curve(Answer):
         self.x_label = x_label
         self.y_label = y_label
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         return {"x": plain(self.x), "y": plain(self.y)}
 
     def to_pandas(self) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(zip(self.x, self.y, strict=True), columns=[self.x_label, self.y_label])
+        return pd.DataFrame([*zip(self.x, self.y, strict=True)], columns=[self.x_label, self.y_label])
 
 
-class _ByName(Answer, Mapping[str, T]):
-    """An answer that is one value for each name."""
-
-    def __init__(self, values: Mapping[str, T], **details: Unpack[Details]) -> None:
-        super().__init__(**details)
-        self._values = dict(values)
-
-    def __getitem__(self, name: str) -> T:
-        return self._values[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def to_pandas(self) -> pd.Series:
-        import pandas as pd
-
-        return pd.Series(self._values, name=self.label or None)
-
-
-class Assignment(_ByName["State"]):
+class Assignment(ByName["State"]):
     """The most probable states, by name, and the posterior probability that they all hold.
 
     That probability underflows for thousands of variables, and `log_probability` does not.
@@ -192,12 +172,12 @@ class Assignment(_ByName["State"]):
         self.log_probability = log_probability
         self.labels = dict(labels or {name: spell(state) for name, state in states.items()})
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         log = {} if self.log_probability is None else {"log_probability": self.log_probability}
         return plain({"assignment": self.labels, "probability": self.probability, **log})
 
 
-class Probabilities(_ByName[float]):
+class Probabilities(ByName[float]):
     """The separate probabilities of some events, by name: ProbLog's queries."""
 
     def __init__(
@@ -210,41 +190,40 @@ class Probabilities(_ByName[float]):
         super().__init__(probabilities, **details)
         self.standard_errors = standard_errors
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         errors = {"standard_error": plain(self.standard_errors)} if self.standard_errors else {}
         return {"queries": plain(self._values), **errors}
 
 
-class Ranking(_ByName[float]):
+class Ranking(ByName[float]):
     """Names with a score each, from the highest. `measure` names the score, and is its key in JSON."""
 
     def __init__(self, scores: Mapping[str, float], measure: str, **details: Unpack[Details]) -> None:
         super().__init__(dict(sorted(scores.items(), key=lambda pair: -pair[1])), **details)
         self.measure = measure
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         return {self.measure: plain(self._values)}
 
 
-class Decisions(_ByName[Any]):
+class Decisions(ByName[Choice]):
     """The best strategy and its expected utility.
 
-    A decision maps to its choice, or to a policy: a mapping from what was observed, as text, to the choice.
     `runners_up` holds the next best strategies with their utilities.
     """
 
     def __init__(
         self,
-        decisions: Mapping[str, Any],
+        decisions: Mapping[str, Choice],
         utility: float,
         *,
-        runners_up: Sequence[tuple[Mapping[str, Any], float]] = (),
+        runners_up: Sequence[tuple[Mapping[str, Choice], float]] = (),
         **details: Unpack[Details],
     ) -> None:
         super().__init__(decisions, **details)
         self.utility = utility
         self.runners_up = runners_up
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         others = [{"decisions": strategy, "utility": utility} for strategy, utility in self.runners_up]
         return plain({"decisions": self._values, "utility": self.utility} | ({"runners_up": others} if others else {}))

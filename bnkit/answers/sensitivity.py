@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from ..model import FloatArray
 from ..source import Position
-from .answer import Answer, Details, plain
-from .kinds import Curve, _ByName
+from .answer import Answer, ByName, Details, Json, plain
+from .kinds import Curve
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ class Distance(NamedTuple):
     formula: str | None = None
     curve: Curve | None = None
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         bounds = self.bounds and {"lower": self.bounds[0], "upper": self.bounds[1]}
         extras = {"bounds": bounds, "formula": self.formula, "curve": self.curve and self.curve.content()}
         return {"max": self.max, "eps": self.eps, "linear": self.linear} | {k: v for k, v in extras.items() if v}
@@ -55,10 +55,10 @@ class Effect(NamedTuple):
         return {metric: getattr(self, metric) for metric in METRICS if getattr(self, metric) is not None}
 
 
-class Sensitivity(_ByName[Effect]):
+class Sensitivity(ByName[Effect]):
     """The effect of each parameter of a program by `LINE:COLUMN`, from the greatest."""
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         parameters = {
             place: {
                 "value": effect.value,
@@ -73,7 +73,7 @@ class Sensitivity(_ByName[Effect]):
         }
         return {"parameters": plain(parameters)}
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> pd.DataFrame:
         """Each parameter's value and greatest distances."""
         import pandas as pd
 
@@ -129,7 +129,7 @@ class Gradient(Answer, Mapping[str, Entry]):
     def __len__(self) -> int:
         return len(self.entries)
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Json]:
         return {"parameters": {name: plain(entry._asdict()) for name, entry in self.items()}}
 
     def to_pandas(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from itertools import chain, islice
 import click
 
 from .. import progress
+from ..answers import Method
 from ..errors import BnkitError, BnkitWarning
 from ..files import atomic_write, protect
 from ..queries.arguments import build_query
@@ -57,7 +58,7 @@ def sample(
     subject = options.open_model(model, seed, pick).subject
     protect(output, [model, *subject.files])
     question = build_query(subject.names, None, given)
-    if method == "exact" and (drawn := subject.source_draws(question, checked_count(count), seed, columns)):
+    if method == Method.EXACT and (drawn := subject.source_draws(question, checked_count(count), seed, columns)):
         _write(row_text.samples(*row_text.as_samples(drawn), method, as_json=as_json), output)
         return
     subject, context = subject.prepared(question, columns, sampling=True)
@@ -72,7 +73,7 @@ def sample(
     blocks = (block for block in sampler.blocks(checked_count(count)) if block.states.size)
     # Evidence that is too rare shows before the first rows, so nothing is written then.
     rows = chain(list(islice(blocks, 1)), blocks)
-    headings = [*names, weight_column(changed)] if method == "weighting" else names
+    headings = [*names, weight_column(changed)] if method == Method.WEIGHTING else names
     labels = [changed.node[name].labels for name in names]
     _write(row_text.samples(headings, labels, rows, method, as_json=as_json), output)
 

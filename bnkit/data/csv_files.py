@@ -10,7 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,10 @@ from ..files import FilePath, read_text
 from ..model import IntArray
 from ..model.matching import fold
 from ..source import Position
-from ..spreadsheets import defuse, is_formula
+from ..spreadsheets import is_formula
 
 _SEPARATORS = ",;\t|"
-_SAMPLED_ROWS = 60
+_SAMPLED_ROWS = 60  # Enough to get past a title, and see how wide the table is.
 _SAMPLED_CHARACTERS = 20_000
 _QUOTED = r'"[^"]*+"'
 _R_VALUE = re.compile(r"NA|NaN|-?Inf|TRUE|FALSE|[-+0-9.,:e ]*")
@@ -67,7 +67,7 @@ def read_csv(path: FilePath, names: Collection[str] = (), *, empty_rows: bool = 
     if marks_missing and '"NA"' in table:
         table, marks_missing = _with_bare_na_renamed(table, layout.separator), False
     cells = _parse(table, layout, name)
-    columns: dict[str, pd.Categorical[Any]] = {}
+    columns: dict[str, pd.Categorical[str]] = {}
     for number, heading in enumerate([*layout.header, ""]):
         column = _trimmed(cells[number].array)
         if not heading and column.categories.empty:
@@ -93,16 +93,6 @@ def read_csv(path: FilePath, names: Collection[str] = (), *, empty_rows: bool = 
         f"{name}: rows of empty cells are kept, and observe nothing: line {lines}", BnkitWarning, stacklevel=2
     )
     return frame
-
-
-def write_csv(frame: pd.DataFrame, file: IO[str], *, header: bool = True) -> None:
-    """Write the columns, without the index, with every digit. A spreadsheet will take no text for a formula."""
-    safe = frame.copy(deep=False)
-    for number, (_, column) in enumerate(frame.items()):
-        if not pd.api.types.is_numeric_dtype(column):
-            safe.isetitem(number, column.map(defuse, na_action="ignore").array)
-    headings = [str(defuse(heading)) for heading in frame.columns]
-    safe.to_csv(file, header=header and headings, index=False, lineterminator="\n")
 
 
 def _clean(cell: str) -> str:
@@ -217,7 +207,7 @@ def _starting_lines(table: str, cells: pd.DataFrame) -> IntArray:
     return lengths.cumsum() - lengths
 
 
-def _trimmed(column: pd.api.extensions.ExtensionArray) -> pd.Categorical[Any]:
+def _trimmed(column: pd.api.extensions.ExtensionArray) -> pd.Categorical[str]:
     """The column without the spaces around its cells, and with only the values that are in use."""
     assert isinstance(column, pd.Categorical)
     used = np.zeros(len(column.categories) + 1, dtype=bool)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Collection, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from ..errors import BnkitError, BnkitWarning, listing, suggest
-from ..model import IntArray, Model, Node
+from ..model import IntArray, Model, Node, State
 from ..model.matching import constant_node, find_state, fold, match_states
 from ..source import Position
 
@@ -20,10 +21,10 @@ _UNKNOWN = -2
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 """What other tools write for an empty cell. Where a node has such a state, the state is meant."""
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # 1,000 could be a thousand.
-_EXPLAINED_VALUES = 20
+_EXPLAINED_VALUES = 20  # Looking for a near miss is slow, and a wrong column may hold a million values.
 
 
-class Problem(NamedTuple):
+class BadCell(NamedTuple):
     """A cell that names no state."""
 
     row: int
@@ -39,7 +40,7 @@ class Encoded(NamedTuple):
     codes: IntArray
     """A row for each row and a column for each of `columns`, in the narrowest signed type and stored by column.
     It holds -1 for an empty cell, and for one that is among the `problems`."""
-    problems: list[Problem]
+    problems: list[BadCell]
     """In order of row."""
     ignored: tuple[Hashable, ...]
     """The frame's columns that name no node."""
@@ -63,7 +64,7 @@ def encode(model: Model, frame: pd.DataFrame, *, skip: Collection[Hashable] = ()
     """Match columns to nodes and cells to states, as queries do. `skip` holds nodes or columns to leave out."""
     if not isinstance(frame, pd.DataFrame):
         raise BnkitError(f"the data must be a pandas DataFrame, not {type(frame).__name__}")
-    matched: dict[str, Any] = {}
+    matched: dict[str, ExtensionArray] = {}
     ignored = []
     for heading, series in frame.items():
         name = heading if heading in skip else _name_of(model, heading)
@@ -91,7 +92,7 @@ def encode(model: Model, frame: pd.DataFrame, *, skip: Collection[Hashable] = ()
     return Encoded(columns, codes.T, sorted(problems), tuple(ignored))
 
 
-def distinct_cells(cells: Any) -> tuple[IntArray, list[Any]]:
+def distinct_cells(cells: ExtensionArray) -> tuple[IntArray, list[State]]:
     """Each cell's number among the distinct values, or -1 if it is empty, and those values."""
     if isinstance(cells, pd.Categorical):
         return cells.codes, cells.categories.tolist()
@@ -129,7 +130,7 @@ def _report_ignored(model: Model, headings: Sequence[Hashable], *, alone: bool) 
     warnings.warn(f"ignoring columns that name no node: {listed}{hint}", BnkitWarning, stacklevel=4)
 
 
-def _encode_column(node: Node, cells: Any, out: IntArray, *, na_is_missing: bool = False) -> list[Problem]:
+def _encode_column(node: Node, cells: ExtensionArray, out: IntArray, *, na_is_missing: bool = False) -> list[BadCell]:
     if len(set(node.states)) < len(node.states) and pd.api.types.is_object_dtype(cells.dtype):
         # pandas would take true and 1 for one value.
         numbers, values = np.where(cells.isna(), EMPTY, np.arange(len(cells))), cells.tolist()
@@ -139,7 +140,7 @@ def _encode_column(node: Node, cells: Any, out: IntArray, *, na_is_missing: bool
         except TypeError as problem:
             raise BnkitError(f"column '{node.name}' holds something that cannot be a state: {problem}") from None
     labels = node.labels
-    exact: dict[Any, int] = {(str, label): index for index, label in enumerate(labels)}
+    exact: dict[tuple[type, object], int] = {(str, label): index for index, label in enumerate(labels)}
     if len(exact) < len(labels):
         exact.clear()
     exact |= {(type(state), state): index for index, state in enumerate(node.states)}
@@ -161,10 +162,10 @@ def _encode_column(node: Node, cells: Any, out: IntArray, *, na_is_missing: bool
         number: _complaint(node, values[number], explain=rank < _EXPLAINED_VALUES)
         for rank, number in enumerate(dict.fromkeys(unknown))
     }
-    return [Problem(row, node.name, messages[number]) for row, number in zip(rows.tolist(), unknown, strict=True)]
+    return [BadCell(row, node.name, messages[number]) for row, number in zip(rows.tolist(), unknown, strict=True)]
 
 
-def _state_of(node: Node, labels: Sequence[str], value: Any) -> int:
+def _state_of(node: Node, labels: Sequence[str], value: object) -> int:
     matches = match_states(value, node.states, labels)
     if not matches and isinstance(value, str):
         text = fold(value)
@@ -174,7 +175,7 @@ def _state_of(node: Node, labels: Sequence[str], value: Any) -> int:
     return matches[0] if len(matches) == 1 else _UNKNOWN
 
 
-def _complaint(node: Node, value: Any, *, explain: bool) -> str:
+def _complaint(node: Node, value: object, *, explain: bool) -> str:
     if explain:
         try:
             find_state(node, value)

@@ -4,7 +4,7 @@ import sys
 
 import pygraphviz
 
-_DOTS_PER_INCH = 192
+_DOTS_PER_INCH = 192  # Twice the usual, for sharp text on dense screens.
 _MANY_ARCS = 400
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ..errors import BnkitError, BnkitWarning, LimitError
 
-MAX_SECONDS = 30
-MAX_PIXELS = 8000
+MAX_SECONDS = 30  # A graph that takes longer is too tangled to read.
+MAX_PIXELS = 8000  # On each side. A square of that size takes 256 MB to paint.
 HOW_TO_DRAW_A_PART = 'draw a part with --query "P(x | y=1)" or --around x --depth 2, or write a .dot file'
 
 

@@ -19,8 +19,8 @@ from ..queryable import CompiledProgram, Queryable
 from .dot import Scene, as_dot
 from .layout import HOW_TO_DRAW_A_PART, render
 
-MAX_NODES = 1500
-_MAX_NOTEBOOK_NODES = 120
+MAX_NODES = 1500  # More are unlikely to be laid out within the time limit.
+_MAX_NOTEBOOK_NODES = 120  # A notebook draws unasked, so that must be quick.
 
 
 class Picture:

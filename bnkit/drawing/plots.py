@@ -7,7 +7,6 @@ import os
 import warnings
 from collections.abc import Sequence
 from functools import singledispatch
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -22,9 +21,9 @@ from ..rendering.layouts import accuracy, shown_states
 from .captions import plain_text
 from .sensitivity_plots import sensitivity_figure
 
-_MOST_PANELS = 36
-_MOST_BARS = 30
-_FEW_NUMBERS = 12
+_MOST_PANELS = 36  # Six by six.
+_MOST_BARS = 30  # More labels than this overlap.
+_FEW_NUMBERS = 12  # So many numeric states get labelled bars; more get a number line.
 
 
 def as_figure(answer: Answer, path: FilePath | None) -> Figure:
@@ -156,5 +155,5 @@ def _bars(
     axes.set_xlabel(measure)
 
 
-def _coordinate(value: Any) -> float | str:
+def _coordinate(value: object) -> float | str:
     return float(value) if hasattr(value, "__float__") else plain_text(str(value))

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from ..answers.sensitivity import METRICS, Gradient, Sensitivity
 from ..rendering.html import BAR_COLOUR
 from .captions import plain_text
 
-_MOST_CURVES = 8
+_MOST_CURVES = 8  # Matplotlib has ten colours, and then repeats them.
 _MOST_BARS = 15
 _LOWERED_COLOUR = "#e08a3c"
 
@@ -33,7 +32,7 @@ def _curves(answer: Sensitivity) -> Figure:
     figure = Figure(figsize=(4.2 * columns + 2, 3 * rows + 0.6), layout="constrained")
     names = [plain_text(f"{place}  {effect.distribution} {effect.value:.4g}") for place, effect in shown]
     is_range = any(effect.range[0] < effect.range[1] for _, effect in shown)
-    legend: dict[int, Any] = {}
+    legend: dict[int, Artist] = {}
     for number, metric in enumerate(metrics, 1):
         axes = figure.add_subplot(rows, columns, number)
         infinite = []
@@ -41,7 +40,7 @@ def _curves(answer: Sensitivity) -> Figure:
             if (distance := getattr(effect, metric)) and np.isinf(distance.max):
                 infinite.append(place)
             elif distance and not is_range:
-                legend[index] = axes.barh(-index, distance.max, color=f"C{index}", height=0.65)
+                [legend[index]] = axes.barh(-index, distance.max, color=f"C{index}", height=0.65)
             elif distance and (curve := distance.curve):
                 shares = 100 * np.asarray(curve.x) / abs(effect.value)
                 [legend[index]] = axes.plot(shares, curve.y, "o" if curve.scatter else "-", color=f"C{index}")

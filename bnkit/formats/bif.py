@@ -7,7 +7,7 @@ from bisect import bisect
 from collections.abc import Iterator, Mapping
 from functools import partial
 from math import prod
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -160,7 +160,7 @@ class _Reader:
     def _probability(self, family: str, place: int, start: int, body: str) -> None:
         declared = self.draft.labels.get
         names = split_list(family.replace("|", ","))
-        labels: Any = tuple(map(declared, names))
+        labels = cast(_Labels, tuple(map(declared, names)))  # A None is dealt with below.
         if None in labels or not labels:
             spaced = tuple(reveal(name.strip()) for name in family.replace("|", ",").split(","))
             names = spaced if declared(spaced[0]) or not names else names

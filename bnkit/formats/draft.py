@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
+from typing import Generic, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
 from ..errors import BnkitError, LimitError, UnsupportedError, suggest
-from ..model import FloatArray, Model, Node, State, Utility, open_table
-from ..model.annotations import Gate
+from ..model import FloatArray, Model, Node, State, Utility, Weight, open_table
+from ..model.annotations import Annotations, Gate
 from ..model.decision import MAX_UTILITY
 from ..model.matching import states_of
 from ..model.recall import check_sight
@@ -20,33 +20,43 @@ from .normalisation import MAX_ENTRIES, BadRowError, describe_row, normalised
 
 MAX_PARENTS = 62  # NumPy allows 64 axes.
 
+Place = TypeVar("Place")
+"""Where something stands in a file, in a reader's own terms: an offset, or an XML element."""
 
-class Draft:
-    """A network as it is read. A `place` is whatever the reader's `locate` turns into a position for a message."""
 
-    def __init__(self, locate: Callable[[Any], Position]) -> None:
+class _ModelFields(TypedDict, total=False):
+    annotations: Annotations
+    recall: bool
+    weights: Sequence[Weight]
+    read_from: Sequence[str]
+
+
+class Draft(Generic[Place]):
+    """A network as it is read. `locate` turns a place into a position, which is only done for a message."""
+
+    def __init__(self, locate: Callable[[Place], Position]) -> None:
         self.locate = locate
         self.labels: dict[str, tuple[str, ...]] = {}
         self.auxiliary: set[str] = set()
         self.evidence: dict[str, int] = {}
         self.gates: dict[str, Gate] = {}
-        self.decisions: dict[str, tuple[tuple[str, ...], Any] | None] = {}
+        self.decisions: dict[str, tuple[tuple[str, ...], Place] | None] = {}
         """What each sees and where that is said, once it is known."""
         self.utilities: dict[str, Utility | None] = {}
         self._sizes: dict[str, int] = {}
-        self._declared_at: dict[str, Any] = {}
-        self._definitions: dict[str, tuple[tuple[str, ...], np.ndarray, Any]] = {}
+        self._declared_at: dict[str, Place] = {}
+        self._definitions: dict[str, tuple[tuple[str, ...], np.ndarray, Place]] = {}
         self._states: dict[tuple[str, ...], tuple[tuple[State, ...], tuple[str, ...] | None]] = {}
         self._entries = 0
 
-    def error(self, message: str, place: Any) -> BnkitError:
+    def error(self, message: str, place: Place) -> BnkitError:
         return BnkitError(message, self.locate(place))
 
-    def unsupported(self, name: str, kind: str, place: Any) -> BnkitError:
+    def unsupported(self, name: str, kind: str, place: Place) -> BnkitError:
         """The refusal of a node that is not discrete. `kind` is such as "a continuous node"."""
         return UnsupportedError(f"'{name}' is {kind}, which bnkit cannot represent", self.locate(place))
 
-    def declare(self, name: str, labels: tuple[str, ...], place: Any) -> None:
+    def declare(self, name: str, labels: tuple[str, ...], place: Place) -> None:
         if not name or name in self._declared_at:
             raise self._misnamed(name, place)
         if labels not in self._states:
@@ -60,34 +70,34 @@ class Draft:
         self._sizes[name] = len(labels)
         self._declared_at[name] = place
 
-    def declare_utility(self, name: str, place: Any) -> None:
+    def declare_utility(self, name: str, place: Place) -> None:
         if not name or name in self._declared_at:
             raise self._misnamed(name, place)
         self.utilities[name] = None
         self._declared_at[name] = place
 
-    def _misnamed(self, name: str, place: Any) -> BnkitError:
+    def _misnamed(self, name: str, place: Place) -> BnkitError:
         return self.error(f"node '{name}' is declared twice" if name else "this node has no name", place)
 
-    def observe(self, name: str, label: str, place: Any) -> None:
+    def observe(self, name: str, label: str, place: Place) -> None:
         (labels,) = self.labels_of([name], place)
         if label not in labels:
             raise self.error(f"node '{name}' is observed to be '{label}', which is not one of its states", place)
         if self.evidence.setdefault(name, labels.index(label)) != labels.index(label):
             raise self.error(f"node '{name}' is observed in two states", place)
 
-    def labels_of(self, names: Sequence[str], place: Any) -> tuple[tuple[str, ...], ...]:
+    def labels_of(self, names: Sequence[str], place: Place) -> tuple[tuple[str, ...], ...]:
         try:
             return tuple(map(self.labels.__getitem__, names))
         except KeyError as missing:
             raise self._undeclared(missing.args[0], place) from None
 
-    def _undeclared(self, name: str, place: Any) -> BnkitError:
+    def _undeclared(self, name: str, place: Place) -> BnkitError:
         if name in self.utilities:
             return self.error(f"'{name}' is a utility node, so it cannot be a parent here", place)
         return self.error(f"node '{name}' is not declared{suggest(name, self.labels)}", place)
 
-    def shape(self, name: str, parents: Sequence[str], place: Any, *, function: bool = False) -> list[int]:
+    def shape(self, name: str, parents: Sequence[str], place: Place, *, function: bool = False) -> list[int]:
         """The shape of a node's table, which is counted against the limits."""
         family = parents if function else (*parents, name)
         try:
@@ -99,14 +109,14 @@ class Draft:
         self.reserve(name, prod(shape), place)
         return shape
 
-    def reserve(self, name: str, entries: int, place: Any) -> None:
+    def reserve(self, name: str, entries: int, place: Place) -> None:
         """Count entries before they are allocated: a short file can describe a huge table."""
         self._entries += entries
         if self._entries > MAX_ENTRIES:
             message = f"with node '{name}' the tables pass the limit of {MAX_ENTRIES:,} probabilities"
             raise LimitError(message, self.locate(place))
 
-    def numbers(self, name: str, words: Sequence[str], count: int, place: Any) -> FloatArray:
+    def numbers(self, name: str, words: Sequence[str], count: int, place: Place) -> FloatArray:
         """The `count` numbers that a node needs."""
         try:
             values = np.array(words, float)
@@ -118,14 +128,14 @@ class Draft:
         return values
 
     def table(
-        self, name: str, parents: Sequence[str], words: Sequence[str], place: Any, *, child_slowest: bool = False
+        self, name: str, parents: Sequence[str], words: Sequence[str], place: Place, *, child_slowest: bool = False
     ) -> FloatArray:
         """A table from all of its numbers, among which the last parent varies faster than the others."""
         shape = self.shape(name, parents, place)
         values = self.numbers(name, words, prod(shape), place)
         return (values.reshape(shape[-1], -1).T if child_slowest else values).reshape(shape)
 
-    def define(self, name: str, parents: tuple[str, ...], table: np.ndarray, place: Any) -> None:
+    def define(self, name: str, parents: tuple[str, ...], table: np.ndarray, place: Place) -> None:
         """Give a node its CPD, laid out as in `Node`. Nodes that are given the same array will share it."""
         if name in self._definitions:
             raise self.error(f"node '{name}' has two tables", place)
@@ -133,12 +143,12 @@ class Draft:
             raise self.error(f"node '{name}' lists a parent twice", place)
         self._definitions[name] = (parents, table, place)
 
-    def define_decision(self, name: str, parents: tuple[str, ...], place: Any) -> None:
+    def define_decision(self, name: str, parents: tuple[str, ...], place: Place) -> None:
         if self.decisions[name]:
             raise self.error(f"node '{name}' is defined twice", place)
         self.decisions[name] = (parents, place)
 
-    def define_utility(self, name: str, parents: tuple[str, ...], words: Sequence[str] | None, place: Any) -> None:
+    def define_utility(self, name: str, parents: tuple[str, ...], words: Sequence[str] | None, place: Place) -> None:
         """The last parent varies fastest among `words`. None stands for zeros."""
         if self.utilities[name]:
             raise self.error(f"node '{name}' has two tables", place)
@@ -148,13 +158,12 @@ class Draft:
             raise self.error(f"the utilities of node '{name}' must be numbers within ±{MAX_UTILITY:g}", place)
         self.utilities[name] = Utility(name, parents, table)
 
-    def finish(self, title: str, place: Any, **fields: Any) -> Model:
+    def finish(self, title: str, place: Place, **fields: Unpack[_ModelFields]) -> Model:
         """The model, with `fields` as further arguments. `place` is blamed for faults of the whole network."""
         if not self.labels:
             raise self.error("the file declares no nodes", place)
         checked = self._checked_tables()
-        if self.decisions or self.utilities:
-            fields |= self._finish_decisions()
+        self._finish_decisions()
         nodes = []
         for name, labels in self.labels.items():
             if name not in self._definitions:
@@ -163,12 +172,20 @@ class Draft:
             states, spellings = self._states[labels]
             table = checked.get(id(table), table)
             nodes.append(Node(name, states, parents, table, None, name in self.auxiliary, spellings))
+        decisions, utilities = dict.fromkeys(self.decisions, ()), filter(None, self.utilities.values())
         try:
-            return Model(nodes, name=title or "network", evidence=self.evidence, **fields)
+            return Model(
+                nodes,
+                name=title or "network",
+                evidence=self.evidence,
+                decisions=decisions,
+                utilities=utilities,
+                **fields,
+            )
         except BnkitError as problem:
             raise self.error(problem.message, place) from None
 
-    def _finish_decisions(self) -> dict[str, Any]:
+    def _finish_decisions(self) -> None:
         for name, definition in self.decisions.items():
             parents, place = definition or ((), self._declared_at[name])
             shape = list(map(len, self.labels_of((*parents, name), place)))
@@ -177,7 +194,6 @@ class Draft:
         for name, term in self.utilities.items():
             if term is None:
                 raise self.error(f"node '{name}' has no table", self._declared_at[name])
-        return {"decisions": dict.fromkeys(self.decisions, ()), "utilities": self.utilities.values()}
 
     def _checked_tables(self) -> dict[int, FloatArray]:
         distinct = {id(table): table for _, table, _ in self._definitions.values() if table.dtype.kind == "f"}

@@ -22,7 +22,7 @@ from .normalisation import MAX_ENTRIES
 from .notes import lost_of, note_text, renamed_annotations
 
 _KEEP_WHOLE = "save it as .bnk instead"
-_SMALLEST_LOG = -700.0
+_SMALLEST_LOG = -700.0  # exp(-700) is about the least float with all its digits.
 
 
 class Format(NamedTuple):

@@ -18,6 +18,7 @@ from ..queryable import CompiledProgram
 from ..source import Source
 from .draft import Draft
 from .export import Format, export, families, identifier, row_texts
+from .hugin_annotations import as_annotations, as_attributes
 from .hugin_text import KEYWORDS, STRING, STRINGS, quoted, unquoted
 from .notes import with_note
 
@@ -175,8 +176,6 @@ def _implied_labels(attributes: dict[str, str], count: int) -> tuple[str, ...]:
 
 
 def _annotations(text: str, starts: _Starts, labels: Mapping[str, tuple[str, ...]]) -> dict[str, Annotation]:
-    from .hugin_annotations import as_annotations
-
     attributes: dict[str, dict[str, str]] = {}
     for owner, start in starts:
         offset, own = start, attributes.setdefault(owner, {})
@@ -186,8 +185,6 @@ def _annotations(text: str, starts: _Starts, labels: Mapping[str, tuple[str, ...
 
 
 def _render(model: Model) -> Iterator[str]:
-    from .hugin_annotations import as_attributes
-
     more = as_attributes(model)
     yield f'net\n{{\n  name = "{model.name}";\n{more.get(NETWORK, "")}}}\n'
     for node in model.node.values():

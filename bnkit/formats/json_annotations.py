@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ..model import FloatArray, Model
@@ -16,7 +14,7 @@ _FARTHEST = 1e10
 """In pixels. Readers take no more digits, and sums of these stay finite."""
 
 
-def pack_annotations(model: Model) -> dict[str, Any]:
+def pack_annotations(model: Model) -> dict[str, dict[str, object]]:
     packed = {}
     for name, annotation in current_annotations(model).items():
         packed[name] = {key: value for key, value in annotation._asdict().items() if value}
@@ -26,12 +24,12 @@ def pack_annotations(model: Model) -> dict[str, Any]:
     return packed
 
 
-def unpack_annotations(packed: Any) -> Annotations:
+def unpack_annotations(packed: object) -> Annotations:
     return Annotations({name: _annotation(own) for name, own in typed(packed, dict).items()})
 
 
-def _annotation(packed: Any) -> Annotation:
-    known_keys(packed, frozenset(Annotation._fields))
+def _annotation(value: object) -> Annotation:
+    packed = known_keys(value, frozenset(Annotation._fields))
     return Annotation(
         _text(packed.get("title", "")),
         _text(packed.get("comment", "")),
@@ -43,22 +41,23 @@ def _annotation(packed: Any) -> Annotation:
     )
 
 
-def _text(packed: Any) -> str:
+def _text(packed: object) -> str:
     """JSON can hold half of a surrogate pair, which no file can."""
     return typed(packed, str).encode(errors="replace").decode()
 
 
-def _pairs(packed: Any) -> Pairs:
+def _pairs(packed: object) -> Pairs:
     return tuple([(_text(key), _text(value)) for key, value in typed(packed, list)])
 
 
-def _box(packed: Any) -> Box:
-    if not all(abs(number) < _FARTHEST for number in typed(packed, list)):
+def _box(packed: object) -> Box:
+    numbers = typed(packed, list)
+    if not all(abs(number) < _FARTHEST for number in numbers):
         raise ValueError("a node's box is out of range")
-    return Box(*map(float, packed))
+    return Box(*map(float, numbers))
 
 
-def _markup(packed: Any, depth: int) -> Markup:
+def _markup(packed: object, depth: int) -> Markup:
     if depth > MAX_DEPTH + 1:
         raise ValueError("an annotation is nested too deeply")
     tag, attributes, text, children = typed(packed, list)
@@ -66,8 +65,9 @@ def _markup(packed: Any, depth: int) -> Markup:
     return Markup(_text(tag), _pairs(attributes), _text(text), nested)
 
 
-def _gate(packed: Any) -> Gate:
-    parents = strings(known_keys(packed, frozenset(Gate._fields))["parents"])
+def _gate(value: object) -> Gate:
+    packed = known_keys(value, frozenset(Gate._fields))
+    parents = strings(packed["parents"])
     leak, *effects = map(_rows, [packed["leak"], *typed(packed["effects"], list)])
     strengths = tuple(tuple(typed(state, int) for state in order) for order in packed.get("strengths", []))
     fits = leak.ndim == 1 and len(effects) == len(set(parents)) == len(parents)
@@ -77,7 +77,7 @@ def _gate(packed: Any) -> Gate:
     return Gate(parents, tuple(effects), leak, typed(packed.get("strongest_first", False), bool), strengths)
 
 
-def _rows(packed: Any) -> FloatArray:
+def _rows(packed: object) -> FloatArray:
     try:
         return normalised([unpack_array(packed).astype(np.float64)], tolerance=1e-6)[0]
     except BadRowError as bad:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from math import isfinite
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from ..errors import BnkitError
 from ..model import Program, State
 
 T = TypeVar("T")
+Fields = dict[str, Any]
+"""A JSON object whose values have not been checked. They are read inside `checking`, which reports a wrong type."""
 
 _LISTED_ENTRIES = 256
 """Larger arrays are packed, which is ten times faster and exact all the same."""
@@ -43,32 +45,33 @@ def checking(what: str) -> Iterator[None]:
         raise BnkitError(f"{what}: {problem}") from None
 
 
-def dumps(value: Any) -> str:
+def dumps(value: object) -> str:
     return json.dumps(value, allow_nan=False, check_circular=False)
 
 
-def typed(value: Any, kind: type[T]) -> T:
+def typed(value: object, kind: type[T]) -> T:
     if type(value) is not kind:
         raise TypeError(f"expected {_JSON_NAMES[kind]}, not {json.dumps(value)[:40]}")
     return value
 
 
-def optional(value: Any, kind: type[T]) -> T | None:
+def optional(value: object, kind: type[T]) -> T | None:
     return None if value is None else typed(value, kind)
 
 
-def strings(value: Any) -> tuple[str, ...]:
+def strings(value: object) -> tuple[str, ...]:
     return tuple([typed(item, str) for item in typed(value, list)])
 
 
-def known_keys(value: Any, keys: frozenset[str]) -> dict[str, Any]:
+def known_keys(value: object, keys: frozenset[str]) -> Fields:
     """Ignoring a key from a later release could change answers without a word, so it is refused."""
-    if not typed(value, dict).keys() <= keys:
-        raise ValueError(f"the key '{min(value.keys() - keys)}' is unknown; a newer bnkit may read it")
-    return value
+    fields = typed(value, dict)
+    if not fields.keys() <= keys:
+        raise ValueError(f"the key '{min(fields.keys() - keys)}' is unknown; a newer bnkit may read it")
+    return fields
 
 
-def pack_state(state: State) -> Any:
+def pack_state(state: State) -> object:
     if isinstance(state, np.generic):
         state = state.item()
     if isinstance(state, tuple):
@@ -82,7 +85,7 @@ def pack_state(state: State) -> Any:
     return state
 
 
-def unpack_state(packed: Any, depth: int = 0) -> State:
+def unpack_state(packed: object, depth: int = 0) -> State:
     match packed:
         case str() | int() | float():
             return packed
@@ -99,34 +102,34 @@ def unpack_state(packed: Any, depth: int = 0) -> State:
     raise TypeError(f"{json.dumps(packed)[:40]} is not a state")
 
 
-def pack_states(states: Sequence[Any]) -> list[Any]:
+def pack_states(states: Sequence[State]) -> list[object]:
     plain = set(map(type, states))
-    if plain <= {str, bool} or (plain == {int} and max(map(abs, states)) < 1 << 64):
+    if plain <= {str, bool} or (plain == {int} and max(map(abs, cast("Sequence[int]", states))) < 1 << 64):
         return list(states)
     return list(map(pack_state, states))
 
 
-def unpack_states(packed: Any) -> tuple[State, ...]:
-    plain = set(map(type, typed(packed, list))) <= {str, int, float, bool}
-    states = tuple(packed if plain else map(unpack_state, packed))
+def unpack_states(packed: object) -> tuple[State, ...]:
+    items = typed(packed, list)
+    states = tuple(items if set(map(type, items)) <= {str, int, float, bool} else map(unpack_state, items))
     # A set alone cannot tell true from 1.
-    if len(set(states)) < len(states) and len(set(map(dumps, packed))) < len(states):
+    if len(set(states)) < len(states) and len(set(map(dumps, items))) < len(states):
         raise ValueError("a state is listed twice")
     if not states:
         raise ValueError("a node needs at least one state")
     return states
 
 
-def pack_constants(constants: Mapping[str, State]) -> dict[str, Any]:
+def pack_constants(constants: Mapping[str, State]) -> dict[str, object]:
     return {name: pack_state(value) for name, value in constants.items()}
 
 
-def unpack_constants(packed: Any) -> dict[str, State]:
+def unpack_constants(packed: object) -> dict[str, State]:
     return {name: unpack_state(value) for name, value in typed(packed, dict).items()}
 
 
-def pack_array(array: np.ndarray) -> dict[str, Any]:
-    packed: dict[str, Any] = {"type": _TYPE_NAMES[array.dtype], "shape": array.shape}
+def pack_array(array: np.ndarray) -> dict[str, object]:
+    packed: dict[str, object] = {"type": _TYPE_NAMES[array.dtype], "shape": array.shape}
     if array.size <= _LISTED_ENTRIES:
         packed["values"] = [value if isfinite(value) else str(value) for value in array.ravel().tolist()]
         return packed
@@ -138,8 +141,9 @@ def pack_array(array: np.ndarray) -> dict[str, Any]:
     return packed
 
 
-def unpack_array(packed: Any) -> np.ndarray:
-    dtype = _dtype(typed(packed, dict)["type"])
+def unpack_array(value: object) -> np.ndarray:
+    packed: Fields = typed(value, dict)
+    dtype = _dtype(packed["type"])
     if "values" in packed:
         values = packed["values"]
         if dtype.kind != "f" and not set(map(type, values)) <= {int}:
@@ -152,14 +156,14 @@ def unpack_array(packed: Any) -> np.ndarray:
     return array.reshape(typed(packed["shape"], list))
 
 
-def pack_program(program: Program) -> dict[str, Any]:
+def pack_program(program: Program) -> dict[str, object]:
     return {key: value for key, value in program._asdict().items() if key in _PROGRAM_KEYS} | {
         "interventions": [[name, pack_state(value)] for name, value in program.interventions],
         "overrides": [[offset, pack_state(value)] for offset, value in program.overrides],
     }
 
 
-def unpack_program(packed: Any) -> Program:
+def unpack_program(packed: object) -> Program:
     fields = Program._field_defaults | known_keys(packed, _PROGRAM_KEYS)
     return Program(
         text=typed(fields["text"], str),
@@ -175,20 +179,20 @@ def unpack_program(packed: Any) -> Program:
     )
 
 
-def _number(packed: Any) -> Any:
+def _number(packed: object) -> float:
     value = unpack_state(packed)
     if isinstance(value, str | tuple):
         raise TypeError(f"{json.dumps(packed)[:40]} is not a number")
-    return value
+    return cast(float, value)  # or a fraction
 
 
-def _dtype(name: Any) -> np.dtype[Any]:
+def _dtype(name: str) -> np.dtype:
     if name not in _DTYPES:
         raise ValueError(f"a table cannot have the type '{name}'")
     return _DTYPES[name]
 
 
-def _as_indices(content: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+def _as_indices(content: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if content.dtype.kind != "u" or content.max() > np.iinfo(dtype).max:
         raise ValueError(f"a function's table does not fit its type, {dtype}")
     return content.astype(dtype)

@@ -11,7 +11,7 @@ import numpy as np
 from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Gate
 
-_LARGEST_TABLE = 2048
+_LARGEST_TABLE = 2048  # That of a noisy-OR with ten causes. Each further cause would double it.
 _ROUNDING = 1e-11
 """A table may have been normalised after it was made from its gate."""
 

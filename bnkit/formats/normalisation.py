@@ -13,8 +13,8 @@ MAX_ENTRIES = 1 << 26
 """The most probabilities that a file may ask for, or that one is written with."""
 
 _EXACT = 1e-13  # Rows this near to 1 keep their digits, so that saving and loading changes nothing.
-_ALWAYS_ROUNDING = 1.0001e-3
-_NEVER_ROUNDING = 0.0201
+_ALWAYS_ROUNDING = 1.0001e-3  # A row within 0.001 of 1 is taken to be rounded, whatever its digits.
+_NEVER_ROUNDING = 0.0201  # A row more than 0.02 off is a mistake, however many entries were rounded.
 
 
 class BadRowError(Exception):

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -20,7 +19,7 @@ from ..model.compiled import ProgramNetwork
 from ..model.matching import states_of
 from ..queryable import CompiledProgram
 from . import json_values as values
-from .json_values import strings, typed
+from .json_values import Fields, strings, typed
 
 NOTE_MARK = "bnkit-note-1"
 """What starts the comment in which bnkit keeps what the text of a format cannot hold."""
@@ -87,9 +86,9 @@ def renamed_annotations(annotations: Mapping[str, Annotation], names: Mapping[st
     return renamed
 
 
-def lost_of(node: Node, plain: Node) -> dict[str, Any]:
+def lost_of(node: Node, plain: Node) -> dict[str, object]:
     """What a reader could not tell from the file alone."""
-    lost: dict[str, Any] = {}
+    lost: dict[str, object] = {}
     if node.name != plain.name:
         lost["name"] = node.name
     if node.auxiliary:
@@ -101,7 +100,7 @@ def lost_of(node: Node, plain: Node) -> dict[str, Any]:
     return lost
 
 
-def _restored(node: Node, lost: dict[str, Any], names: dict[str, str]) -> Node:
+def _restored(node: Node, lost: Fields, names: dict[str, str]) -> Node:
     states, spellings = node.states, node.spellings
     if "written" in lost and tuple(lost["written"]) == node.labels:
         states, spellings = values.unpack_states(lost["states"]), strings(lost["spellings"] or []) or None

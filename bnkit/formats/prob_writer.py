@@ -16,7 +16,7 @@ from ..languages import checked_program
 from ..model import Model, Node, State, Weight, spell
 from .export import distinct, refuse_decisions
 
-MAX_ROWS = 1_000_000
+MAX_ROWS = 1_000_000  # Each takes a line of the program.
 
 _RESERVED = frozenset(
     {"if", "then", "else", "while", "do", "for", "return", "skip", "break", "continue", "observe", "factor", "assert"}

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from ..model import spell
 from ..model.annotations import Annotation, Box
-from .draft import Draft
+from .draft import Draft, Place
 
 _PROPERTY = re.compile(r'(?s)([^="]+?)\s*=\s*(.*)|([^\s:]*):?\s*(.*)')
 _NUMBER = r"\s*(-?[0-9]{1,9}(?:\.[0-9]*)?)\s*"
@@ -23,7 +22,7 @@ def split_property(text: str) -> tuple[str, str]:
     return (match[1], match[2]) if match[1] else (match[3], match[4])
 
 
-def observe(draft: Draft, name: str, pair: tuple[str, str], place: Any) -> None:
+def observe(draft: Draft[Place], name: str, pair: tuple[str, str], place: Place) -> None:
     """Take the evidence, if this property of a node states any."""
     if name in draft.labels and _is_evidence(pair, draft.labels[name]):
         draft.observe(name, pair[1], place)

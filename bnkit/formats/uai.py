@@ -125,7 +125,7 @@ def write(model: Model, path: str) -> None:
             break
 
 
-def _declare(words: _Words, draft: Draft) -> None:
+def _declare(words: _Words, draft: Draft[int]) -> None:
     labels: dict[int, tuple[str, ...]] = {}
     total = 0
     for number in range(words.integer("the number of variables")):
@@ -138,7 +138,7 @@ def _declare(words: _Words, draft: Draft) -> None:
         draft.declare(str(number), labels[size], words.place - 1)
 
 
-def _scope(words: _Words, draft: Draft) -> tuple[str, ...]:
+def _scope(words: _Words, draft: Draft[int]) -> tuple[str, ...]:
     size = words.integer("the size of a scope")
     scope = tuple(words.words[words.place : words.place + size])
     if len(scope) == size and all(map(draft.labels.__contains__, scope)):
@@ -151,7 +151,7 @@ def _scope(words: _Words, draft: Draft) -> tuple[str, ...]:
     return scope
 
 
-def _factor(words: _Words, draft: Draft, scope: tuple[str, ...]) -> _Factor:
+def _factor(words: _Words, draft: Draft[int], scope: tuple[str, ...]) -> _Factor:
     place = words.place
     name = scope[-1] if scope else ""
     shape = draft.shape(name, scope[:-1], place) if scope else []
@@ -176,14 +176,14 @@ def _is_bayesian(factors: list[_Factor], names: list[str]) -> bool:
     return True
 
 
-def _make_uniform(draft: Draft) -> Weight:
+def _make_uniform(draft: Draft[int]) -> Weight:
     """Give every variable a uniform table, and return the weight that cancels them all."""
     for name, labels in draft.labels.items():
         draft.define(name, (), np.full(len(labels), 1 / len(labels)), 0)
     return Weight((), np.array(np.log(list(map(len, draft.labels.values()))).sum()))
 
 
-def _as_weights(draft: Draft, factors: list[_Factor]) -> list[Weight]:
+def _as_weights(draft: Draft[int], factors: list[_Factor]) -> list[Weight]:
     weights = []
     for scope, table, place in factors:
         if not 0 <= table.min() <= table.max() < np.inf:
@@ -213,7 +213,7 @@ def _beside(path: str, evidence_file: str) -> str:
     return evidence_file
 
 
-def _read_evidence(path: str, draft: Draft) -> dict[str, int]:
+def _read_evidence(path: str, draft: Draft[int]) -> dict[str, int]:
     """A count and that many pairs. Before 2014, the number of such samples came first."""
     if not (words := _Words(path)).words:
         return {}

@@ -19,6 +19,7 @@ from .export import Format, export, identifier, row_texts
 from .noisy import chain_of, noisy_max
 from .normalisation import BadRowError, first_parent_fastest, normalised
 from .notes import with_note
+from .xdsl_annotations import as_annotations, head, opening, tail
 from .xml_text import COMMENT, DECLARATION, Document, escape, safe_text, words
 
 _APPLICATION = re.compile(r"""<genie\s[^<>]*?\bapp\s*=\s*["']([^"']*)""")
@@ -44,7 +45,7 @@ def read(path: str) -> Model | CompiledProgram:
         definers[element.tag](draft, element.get("id", ""), tuple(words(element.find("parents"))), element)
     if sums:
         _weigh_utilities(draft, sums)
-    annotations = Annotations(partial(_annotations, document.content, draft.gates, path))
+    annotations = Annotations(partial(as_annotations, document.content, draft.gates, path))
     model = draft.finish(root.get("id", ""), root, recall=bool(draft.decisions), annotations=annotations)
     return with_note(model, text, path)
 
@@ -54,12 +55,6 @@ def write(model: Model, path: str) -> None:
     export(model, path, form._replace(has_gates=True))
 
 
-def _annotations(content: bytes, gates: Mapping[str, Gate], path: str) -> dict[str, Annotation]:
-    from .xdsl_annotations import as_annotations
-
-    return as_annotations(content, gates, path)
-
-
 def _is_from_agrum(text: str) -> bool:
     """aGrUM names itself as the application, and in a comment at the top that counts where no application is named."""
     if (start := text.find("<genie")) >= 0 and (application := _APPLICATION.match(text, start)):
@@ -67,7 +62,7 @@ def _is_from_agrum(text: str) -> bool:
     return "<!-- This network was created by pyAgrum" in text[: text.find("<smile")]
 
 
-def _declare(draft: Draft, element: Element) -> None:
+def _declare(draft: Draft[Element], element: Element) -> None:
     name = element.get("id", "")
     if element.tag not in _DEFINERS:
         raise draft.unsupported(name, _REFUSED.get(element.tag, f"a <{element.tag}> node"), element)
@@ -79,16 +74,16 @@ def _declare(draft: Draft, element: Element) -> None:
         draft.declare(name, tuple([state.get("id", "") for state in element.findall("state")]), element)
 
 
-def _define_table(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
+def _define_table(draft: Draft[Element], name: str, parents: tuple[str, ...], element: Element) -> None:
     draft.define(name, parents, draft.table(name, parents, words(element.find("probabilities")), element), element)
 
 
-def _define_agrum_table(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
+def _define_agrum_table(draft: Draft[Element], name: str, parents: tuple[str, ...], element: Element) -> None:
     table = draft.table(name, parents, words(element.find("probabilities")), element)
     draft.define(name, parents, first_parent_fastest(table), element)
 
 
-def _define_function(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
+def _define_function(draft: Draft[Element], name: str, parents: tuple[str, ...], element: Element) -> None:
     shape = draft.shape(name, parents, element, function=True)
     index = {label: number for number, label in enumerate(draft.labels[name])}
     results = words(element.find("resultingstates"))
@@ -100,7 +95,7 @@ def _define_function(draft: Draft, name: str, parents: tuple[str, ...], element:
         raise draft.error(f"node '{name}' has no state {missing}", element) from None
 
 
-def _define_noisy_max(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
+def _define_noisy_max(draft: Draft[Element], name: str, parents: tuple[str, ...], element: Element) -> None:
     """The parameters hold a row for each state of each parent, in order of strength, and then the leak.
 
     `strengths` lists each parent's states in that order. The node's own states run from the strongest down.
@@ -127,7 +122,7 @@ def _define_noisy_max(draft: Draft, name: str, parents: tuple[str, ...], element
         draft.define(*link, element)
 
 
-def _parameters(draft: Draft, name: str, count: int, element: Element) -> FloatArray:
+def _parameters(draft: Draft[Element], name: str, count: int, element: Element) -> FloatArray:
     width = len(draft.labels[name])
     rows = draft.numbers(name, words(element.find("parameters")), count * width, element).reshape(count, width)
     try:
@@ -136,15 +131,15 @@ def _parameters(draft: Draft, name: str, count: int, element: Element) -> FloatA
         raise draft.error(f"row {bad.row + 1} of the parameters of node '{name}' {bad.cause}", element) from None
 
 
-def _define_decision(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
+def _define_decision(draft: Draft[Element], name: str, parents: tuple[str, ...], element: Element) -> None:
     draft.decisions[name] = (parents, element)
 
 
-def _define_utility(draft: Draft, name: str, parents: tuple[str, ...], element: Element) -> None:
+def _define_utility(draft: Draft[Element], name: str, parents: tuple[str, ...], element: Element) -> None:
     draft.define_utility(name, parents, words(element.find("utilities")), element)
 
 
-def _weigh_utilities(draft: Draft, sums: list[Element]) -> None:
+def _weigh_utilities(draft: Draft[Element], sums: list[Element]) -> None:
     """Scale each utility by its weight in the total, which is the sum of the utility nodes that have no child."""
     weights: dict[str, list[tuple[str, float]]] = {name: [] for name in draft.utilities}
     for element in sums:
@@ -186,8 +181,6 @@ _DEFINERS = {
 
 
 def _render(model: Model) -> Iterator[str]:
-    from .xdsl_annotations import head, opening, tail
-
     yield from head(model)
     yield "\t<nodes>\n"
     links = {link for name in model.annotations for link in chain_of(model, name)[1:]}

@@ -39,7 +39,7 @@ def write(model: Model, path: str) -> None:
     export(model, path, Format("XMLBIF", _render, COMMENT, DECLARATION, safe_text, safe_text, recall=False))
 
 
-def _declare(draft: Draft, variable: Element) -> None:
+def _declare(draft: Draft[Element], variable: Element) -> None:
     name = variable.findtext("NAME", "").strip()
     kind = (variable.get("TYPE") or variable.get("type") or variable.findtext("TYPE", "").strip() or "nature").lower()
     if kind == "utility":
@@ -51,7 +51,7 @@ def _declare(draft: Draft, variable: Element) -> None:
     return draft.declare(name, _texts(variable, "OUTCOME") or _texts(variable, "VALUE"), variable)
 
 
-def _define(draft: Draft, definition: Element) -> None:
+def _define(draft: Draft[Element], definition: Element) -> None:
     name, parents = definition.findtext("FOR", "").strip(), _texts(definition, "GIVEN")
     if name in draft.decisions:  # A table here is a policy that another tool found.
         return draft.define_decision(name, parents, definition)
@@ -64,7 +64,7 @@ def _define(draft: Draft, definition: Element) -> None:
     return draft.define(name, parents, table, definition)
 
 
-def _read_evidence(draft: Draft, network: Element) -> None:
+def _read_evidence(draft: Draft[Element], network: Element) -> None:
     """JavaBayes keeps an observation as a property, and AIspace as an element."""
     mentions = ("observed" in (element.text or "").lower() for element in network.iter("PROPERTY"))
     if next(network.iter("OBS"), None) is None and not any(mentions):

@@ -10,7 +10,7 @@ from random import Random
 from .problem import Scope
 from .tree import SMALL_WORK, Join, Tree, seconds_of, tree_seconds
 
-_SECONDS_PER_MOVE = 2.5e-6
+_SECONDS_PER_MOVE = 2.5e-6  # A fixed estimate, so that the same budget gives the same tree on any machine.
 _HEAT = 0.25
 """At first, a move that makes its two joins slower by this fraction is taken about one time in three."""
 

@@ -13,7 +13,7 @@ _TINY_PRODUCT = 100
 """Below this many multiplications for each matrix of a batch, a call to BLAS costs more than it saves."""
 _ONE_THREAD = 1 << 18
 """OpenBLAS keeps a product of up to this many multiplications on the calling thread."""
-_WORTH_THREADS = 1 << 28
+_WORTH_THREADS = 1 << 28  # A product this large takes longer than the wait for a busy core.
 
 
 def parse(subscripts: str) -> tuple[list[str], str]:

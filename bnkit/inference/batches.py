@@ -20,8 +20,8 @@ from .schedule import Wanted
 
 _CHUNK_ENTRIES = 1 << 18
 """A chunk of rows is as long as keeps its largest table about this size, which the processor's cache holds."""
-_MAX_CHUNK = 1 << 13
-_MIN_CHUNK = 16
+_MAX_CHUNK = 1 << 13  # Rows enough to hide the cost of a NumPy call.
+_MIN_CHUNK = 16  # With fewer, those calls cost more than the cache saves.
 
 
 def row_posteriors(
@@ -36,7 +36,7 @@ def row_posteriors(
     rows, inverse = _distinct(model, columns, codes)
     table = np.empty((len(rows), len(model.node[target].states) if targets and target else 1))
     log_evidence = np.empty(len(rows))
-    for where, batch in _batches(model, columns, rows, targets, (), Planner(model.cache, max_memory), 1):
+    for where, batch in _batches(model, columns, rows, targets, (), Planner(model, max_memory), 1):
         table[where], log_evidence[where] = batch.posteriors(rows[where])
     return RowPosteriors(table.take(inverse, axis=0), log_evidence.take(inverse))
 
@@ -56,7 +56,7 @@ def expected_counts(
     counts = {name: np.zeros(node.table.shape) for name, node in model.node.items() if not node.is_function}
     by_variable = {number[name]: table for name, table in counts.items()}
     log_evidence = np.empty(len(rows))
-    for where, batch in _batches(model, columns, rows, (), list(by_variable), Planner(model.cache, max_memory), 4):
+    for where, batch in _batches(model, columns, rows, (), list(by_variable), Planner(model, max_memory), 4):
         log_evidence[where] = batch.posteriors(rows[where])[1]
         batch.count(rows[where], weights[where], log_evidence[where], by_variable)
     counted = weights > 0

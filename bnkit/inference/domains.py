@@ -9,7 +9,7 @@ import numpy as np
 from .arithmetic import LETTERS
 from .problem import Problem, Scope, restrict
 
-_ROUNDS = 4
+_ROUNDS = 4  # Two sweeps down the arcs and two up. Stopping early only leaves some impossible states in.
 
 
 def seconds_to_shrink(problem: Problem) -> float:

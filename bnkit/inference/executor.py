@@ -6,10 +6,9 @@ moves a result by less than 1e-307. One look at the result therefore tells wheth
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import product
 from math import inf, prod
-from typing import Any
 
 import numpy as np
 from numpy._core.multiarray import c_einsum  # `np.einsum` less 0.5 us of dispatch
@@ -23,8 +22,10 @@ from .schedule import Kind, Step
 SAFE_TOTAL = 1e-100
 """With a sum this large, posteriors down to 1e-190 have full precision."""
 
-_FREEING_SECONDS = 5e-4
-_PROGRESS_SECONDS = 0.3
+_FREEING_SECONDS = 5e-4  # A quicker run holds too little memory to be worth freeing as it goes.
+_PROGRESS_SECONDS = 0.3  # A shorter wait needs no progress bar.
+_EMPTY = np.empty(0)
+"""In a slot that has not been computed yet, or has been freed."""
 _SMALL, _LARGE, _GATHER = Kind.SMALL, Kind.LARGE, Kind.GATHER
 
 
@@ -35,7 +36,7 @@ class Executor:
         self.problem, self.plan, self.logs = problem, plan, logs
         self.steps = plan.schedule.steps
         tables = _logarithms(problem) if logs else problem.tables
-        self.slots: list[Any] = tables + [None] * (len(plan.schedule.scopes) - len(tables))
+        self.slots: list[np.ndarray] = tables + [_EMPTY] * (len(plan.schedule.scopes) - len(tables))
         self.offsets = [0.0] * len(self.slots)
         """On logarithms, what has been subtracted from each slot to keep its entries near 0, where they are exact."""
         if varying and not plan.sliced:
@@ -74,7 +75,7 @@ class Executor:
                 slots[factor] = _slice_of(slots[factor], scope, states)
         return self._outputs(slots)
 
-    def _filled(self, factors: Mapping[int, np.ndarray] | None) -> list[Any]:
+    def _filled(self, factors: Mapping[int, np.ndarray] | None) -> list[np.ndarray]:
         slots = self.slots.copy()
         for factor, table in factors.items() if factors else ():
             slots[factor] = table
@@ -93,17 +94,17 @@ class Executor:
         self._execute(once, self.slots, kept)
         self.steps = always
 
-    def _outputs(self, slots: list[Any]) -> list[np.ndarray]:
+    def _outputs(self, slots: list[np.ndarray]) -> list[np.ndarray]:
         outputs = self.plan.schedule.outputs
         self._execute(self.steps, slots, outputs)
         if self.logs:
             return [slots[slot] + self.offsets[slot] if self.offsets[slot] else slots[slot] for slot in outputs]
         return [slots[slot] for slot in outputs]
 
-    def _execute(self, steps: list[Step], slots: list[Any], kept: list[int]) -> None:
+    def _execute(self, steps: list[Step], slots: list[np.ndarray], kept: list[int]) -> None:
         seconds = self.plan.tree.seconds
         last = last_reads(self.plan.schedule._replace(steps=steps, outputs=kept)) if seconds > _FREEING_SECONDS else {}
-        numbered: Any = enumerate(steps)
+        numbered: Iterable[tuple[int, Step]] = enumerate(steps)
         if seconds > _PROGRESS_SECONDS and not self.plan.sliced:
             numbered = progress.track(numbered, "Eliminating", len(steps))
         compute = self._on_logarithms if self.logs else self._on_numbers
@@ -118,7 +119,7 @@ class Executor:
                 if last:
                     for slot in inputs:
                         if last.get(slot) == position:
-                            slots[slot] = None
+                            slots[slot] = _EMPTY
 
     def _on_numbers(self, step: Step, tables: list[np.ndarray]) -> np.ndarray:
         if step[0] is _LARGE:

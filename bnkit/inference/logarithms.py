@@ -12,8 +12,8 @@ from .arithmetic import Pairing, alignment, destinations, matmul, parse
 _LOWEST = np.finfo(np.float64).min
 _SAFE_SUM = 1e-280
 """A sum above this lost nothing of note to terms that underflowed."""
-_SAFE_SPAN = 640.0
-_CHUNK = 1 << 16
+_SAFE_SPAN = 640.0  # exp(-640) is still above `_SAFE_SUM`, so within this span no term underflows.
+_CHUNK = 1 << 16  # Entries in a temporary array that stays in the processor's cache.
 
 
 @lru_cache(maxsize=1024)

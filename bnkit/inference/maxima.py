@@ -19,8 +19,8 @@ from .results import Cost, MostProbable
 from .schedule import Wanted
 from .walk import Walk
 
-_SMALL_JOINT = 1 << 12
-_LARGE_JOINT = 1 << 22
+_SMALL_JOINT = 1 << 12  # Up to so many entries, reading the maximum off the joint table beats a second plan.
+_LARGE_JOINT = 1 << 22  # The same where that plan would need functions as dense tables.
 _MAXIMISED = frozenset([1])
 
 
@@ -28,7 +28,7 @@ class _Question(NamedTuple):
     problem: Problem
     variables: list[int]
     free: Scope
-    awkward: list[int]
+    made_dense: list[int]
     """Functions that cannot be looked up, as the child is maximised over and a parent summed out."""
 
     @classmethod
@@ -40,24 +40,26 @@ class _Question(NamedTuple):
         problem = Problem(index, collect(model, evidence, weights), variables)
         free, scopes = problem.free(variables), problem.scopes
         maximised = set(free)
-        awkward = [f for f in problem.functions if scopes[f][-1] in maximised and not maximised.issuperset(scopes[f])]
-        return cls(problem, variables, free, awkward)
+        made_dense = [
+            f for f in problem.functions if scopes[f][-1] in maximised and not maximised.issuperset(scopes[f])
+        ]
+        return cls(problem, variables, free, made_dense)
 
     def is_small(self, max_memory: int) -> bool:
         """Whether to compute the whole joint table, and look for its largest entry."""
         size = prod([self.problem.sizes[variable] for variable in self.free])
-        return size == 1 or size <= min(_LARGE_JOINT if self.awkward else _SMALL_JOINT, max_memory // 64)
+        return size == 1 or size <= min(_LARGE_JOINT if self.made_dense else _SMALL_JOINT, max_memory // 64)
 
     def draft(self, planner: Planner) -> tuple[Problem, Draft, list[int]]:
         """Also the variables that may not be sliced: a sum cannot be moved outside a maximum."""
         problem = self.problem
-        size = sum(16 * prod([problem.sizes[variable] for variable in problem.scopes[f]]) for f in self.awkward)
+        size = sum(16 * prod([problem.sizes[variable] for variable in problem.scopes[f]]) for f in self.made_dense)
         if size > planner.max_memory:
             raise LimitError(
                 f"this MAP query is too large: its tables need {describe_bytes(size)} of memory, and the limit is "
                 f"{describe_bytes(planner.max_memory)}. Ask about fewer variables"
             )
-        for factor in self.awkward:
+        for factor in self.made_dense:
             problem.tables[factor] = one_hot(problem.tables[factor], problem.sizes[problem.scopes[factor][-1]])
             problem.functions.remove(factor)
         return *planner.simplify(problem, 4, (self.free,)), list(set(problem.variables).difference(self.free))
@@ -74,7 +76,7 @@ def most_probable(
 ) -> MostProbable:
     """The joint states of the targets with the highest posterior; all other nodes are summed out."""
     question = _Question.of(model, targets, evidence, weights)
-    planner = Planner(model.cache, max_memory, max_seconds)
+    planner = Planner(model, max_memory, max_seconds)
     if question.is_small(planner.max_memory):
         names = [model.order[variable] for variable in question.free]
         table, log_evidence = joint(model, names, evidence, weights, max_memory=max_memory, max_seconds=max_seconds)
@@ -104,7 +106,7 @@ def explain_most_probable(
 ) -> Cost:
     """What finding the maximum would cost. Nothing is computed."""
     question = _Question.of(model, targets, evidence, weights)
-    planner = Planner(model.cache, max_memory, max_seconds)
+    planner = Planner(model, max_memory, max_seconds)
     if question.is_small(planner.max_memory):
         return explain(
             model,

@@ -11,7 +11,7 @@ from .problem import Scope
 MAX_CLIQUE = 50
 """No table over more variables could be computed, even in slices, and `einsum` has letters for no more."""
 
-_QUICK_DEGREE = 6
+_QUICK_DEGREE = 6  # With more neighbours, checking each pair of them is no longer a shortcut.
 
 
 class Heuristic(NamedTuple):

@@ -5,10 +5,16 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..errors import BnkitError
 from ..model import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from dask.dataframe import DataFrame as DaskFrame
+
+_Job = Callable[..., "pd.DataFrame | pd.Series"]
 
 
 def is_partitioned(frame: object) -> bool:
@@ -16,13 +22,13 @@ def is_partitioned(frame: object) -> bool:
     return dataframe is not None and isinstance(frame, dataframe.DataFrame)
 
 
-def map_partitions(function: Callable[..., Any], model: Model, frame: Any, target: str, max_memory: int | None) -> Any:
+def map_partitions(function: _Job, model: Model, frame: DaskFrame, target: str, max_memory: int | None) -> DaskFrame:
     """A lazy `function(model, partition, target)` for each partition, with the same index."""
     empty = function(model, frame._meta, target)
     return frame.map_partitions(_apply, function, _shared(model), target, max_memory, meta=empty)
 
 
-def from_ranges(function: Callable[..., Any], model: Model, bounds: Sequence[int], *arguments: Any) -> Any:
+def from_ranges(function: _Job, model: Model, bounds: Sequence[int], *arguments: object) -> DaskFrame:
     """A lazy frame whose partitions are `function(model, start, stop, *arguments)` between successive bounds."""
     try:
         import dask
@@ -36,12 +42,12 @@ def from_ranges(function: Callable[..., Any], model: Model, bounds: Sequence[int
         return dask.dataframe.from_delayed(parts, meta=empty, divisions=(*bounds[:-1], max(0, bounds[-1] - 1)))
 
 
-def _shared(value: object) -> Any:
+def _shared(value: object) -> object:
     """One copy in the task graph, however many tasks use it."""
     import dask
 
     return dask.delayed(value, traverse=False)
 
 
-def _apply(partition: Any, function: Callable[..., Any], model: Model, target: str, max_memory: int | None) -> Any:
+def _apply(partition: pd.DataFrame, function: _Job, model: Model, target: str, max_memory: int | None) -> object:
     return function(model, partition, target, max_memory=max_memory)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from math import inf, log2, log10, prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import LimitError, TooLargeError
+from ..model import Model
 from .domains import seconds_to_shrink, shrink
 from .ordering import MAX_CLIQUE, Heuristic, elimination_order
 from .problem import Problem
@@ -17,20 +18,19 @@ from .results import Cost
 from .schedule import Schedule, Wanted, make_schedule
 from .tree import JOIN_SECONDS, MAX_INPUTS, SMALL_WORK, Join, Tree, build_tree, seconds_of
 
-DEFAULT_MEMORY = 2 << 30
+DEFAULT_MEMORY = 2 << 30  # What a laptop can spare.
 MAX_SECONDS = 900.0
 """A plan whose estimate is longer is refused."""
 _seconds = ContextVar("longest contraction", default=MAX_SECONDS)
-MAX_SEARCH_SECONDS = 3.0
+MAX_SEARCH_SECONDS = 3.0  # So that a hopeless question is refused promptly.
 _FIRST_TRY = 2
 """Tries are numbered from here. The first anneals, which nearly always pays, so it is granted sooner."""
-_PLAIN_TRIES = 7
+_PLAIN_TRIES = 7  # Up to this try the heuristics are fixed ones, and time does not stop the search.
 _SEARCH_SHARE = 0.15
 """How much of the estimated run time may go into looking for a better plan."""
-_CACHED_DRAFTS = 64
-_CACHED_PLANS = 256
+_CACHED_DRAFTS, _CACHED_PLANS = 64, 256
 _CACHED_FACTORS = 20_000
-"""A model keeps fewer plans the larger they are."""
+"""Bounds on a model's cache, which ever new questions would fill. It keeps fewer plans the larger they are."""
 
 Stages = tuple[tuple[int, ...], ...]
 
@@ -54,7 +54,7 @@ class Draft(NamedTuple):
     spent: float
     passes: float
     """How many passes have been asked of it. A question that keeps coming earns a longer search."""
-    plans: dict[Any, Plan]
+    plans: dict[tuple[Wanted, int, float], Plan]
 
     @property
     def seconds(self) -> float:
@@ -62,10 +62,10 @@ class Draft(NamedTuple):
 
 
 class Planner:
-    """Plans for one model. `cache` is the model's, or None for plans that do not depend on earlier questions."""
+    """Makes plans, and keeps them with the model. Without a model, a plan does not depend on earlier questions."""
 
-    def __init__(self, cache: dict[Any, Any] | None, max_memory: int | None, max_seconds: float | None = None) -> None:
-        self.drafts: dict[Any, Draft] = {} if cache is None else cache.setdefault("drafts", {})
+    def __init__(self, model: Model | None, max_memory: int | None, max_seconds: float | None = None) -> None:
+        self.drafts: dict[Hashable, Draft] = {} if model is None else model.cache.setdefault("drafts", {})
         self.max_memory = DEFAULT_MEMORY if max_memory is None else max_memory
         self.max_seconds = _seconds.get() if max_seconds is None else max_seconds
 

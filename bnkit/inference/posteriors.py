@@ -24,7 +24,7 @@ from .small_queries import count_time, packed_model
 
 NO_EVIDENCE: Mapping[str, int] = MappingProxyType({})
 
-_SAFE_ENTRY = 1e-280
+_SAFE_ENTRY = 1e-280  # Underflow moves an entry by under 1e-307, so one above this keeps its digits.
 _PRUNE_SECONDS, _PRUNE_GAIN = 3.0, 10
 """A joint that is slower gives up the log-evidence, if that makes it so many times quicker."""
 _SPLIT_SECONDS = 0.03
@@ -32,6 +32,8 @@ _SPLIT_SECONDS = 0.03
 
 
 class _Job(NamedTuple):
+    """One sum to do: the factors, the best tree found for them, and which of its tensors are needed."""
+
     problem: Problem
     draft: Draft
     wanted: Wanted
@@ -62,7 +64,7 @@ def joint(
     if is_plain and (packed := packed_model(model)) and (answer := packed.joint(targets, evidence)):
         return answer
     start = perf_counter()
-    planner = Planner(model.cache, max_memory, max_seconds)
+    planner = Planner(model, max_memory, max_seconds)
     variables, job, is_whole = _joint_job(model, targets, collect(model, evidence, weights), planner)
     (table,), log_evidence = _solve(job.problem, planner.plan(*job))
     if is_plain:
@@ -94,7 +96,7 @@ def log_joint(
     max_seconds: float | None = None,
 ) -> FloatArray:
     """log P(targets, evidence), weights included and not normalised. Every entry is accurate, however small."""
-    planner = Planner(model.cache, max_memory, max_seconds)
+    planner = Planner(model, max_memory, max_seconds)
     variables, job, _ = _joint_job(model, targets, collect(model, evidence, weights), planner, whole=True)
     problem, plan = job.problem, planner.plan(*job)
     (table,) = Executor(problem, plan).run()
@@ -121,9 +123,9 @@ def marginals(
         return answer
     start = perf_counter()
     index, findings = index_of(model), collect(model, evidence, weights)
-    planner = Planner(model.cache, max_memory, max_seconds)
+    planner = Planner(model, max_memory, max_seconds)
     variables = [index.number[name] for name in names]
-    jobs, followers = _marginal_jobs(index, findings, variables, planner)
+    jobs, chained = _marginal_jobs(index, findings, variables, planner)
     found: dict[int, FloatArray] = {}
     for job, plan in [(job, planner.plan(*job)) for job in jobs]:
         problem = job.problem
@@ -137,7 +139,7 @@ def marginals(
             found[variable][state] = 1.0
     if is_plain:
         count_time(model, jobs[0].problem, jobs[0].draft, perf_counter() - start)
-    for variable in followers:
+    for variable in chained:
         family, table = index.families[variable], index.tables[variable]
         found[variable] = found[family[0]].dot(table) if len(family) > 1 else table.copy()
     return Marginals(dict(zip(names, map(found.__getitem__, variables), strict=True)), log_evidence)
@@ -153,7 +155,7 @@ def derivatives(
 ) -> Derivatives:
     """d log P(evidence) / d entry, for each table CPD. A node with nothing observed at or below it gets zeros."""
     index = index_of(model)
-    planner = Planner(model.cache, max_memory, max_seconds)
+    planner = Planner(model, max_memory, max_seconds)
     problem = _problem(index, collect(model, evidence, weights), ())
     tables = {name: np.zeros(node.table.shape) for name, node in model.node.items() if not node.is_function}
     factors = tuple(f for f, variable in enumerate(problem.variables) if model.order[variable] in tables)
@@ -178,15 +180,15 @@ def explain(
 ) -> Cost:
     """What `joint` would cost, or `marginals` if `targets` is None. Nothing is computed."""
     index, findings = index_of(model), collect(model, evidence, weights)
-    planner = Planner(model.cache, max_memory, max_seconds)
+    planner = Planner(model, max_memory, max_seconds)
     if targets is not None:
         return planner.cost(*_joint_job(model, targets, findings, planner).job)
-    jobs, followers = _marginal_jobs(index, findings, [index.number[name] for name in visible_names(model)], planner)
+    jobs, chained = _marginal_jobs(index, findings, [index.number[name] for name in visible_names(model)], planner)
     costs = [planner.cost(*job) for job in jobs]
     return Cost(
-        variables=len({variable for job in jobs for variable in job.problem.variables}) + len(followers),
-        steps=sum(cost.steps for cost in costs) + len(followers),
-        multiplications=sum(cost.multiplications for cost in costs) + sum(index.tables[v].size for v in followers),
+        variables=len({variable for job in jobs for variable in job.problem.variables}) + len(chained),
+        steps=sum(cost.steps for cost in costs) + len(chained),
+        multiplications=sum(cost.multiplications for cost in costs) + sum(index.tables[v].size for v in chained),
         largest_table=max(cost.largest_table for cost in costs),
         peak_bytes=max(cost.peak_bytes for cost in costs),
         slices=max(cost.slices for cost in costs),
@@ -263,25 +265,25 @@ def _marginal_jobs(
     """The sums to do, and the variables whose marginal then follows from their only parent's, parents first."""
     families = index.families
     needed, tied = set(variables), set(findings.variables())
-    followers, sinks = [], []
+    chained, sinks = [], []
     for variable in reversed(index.ancestors([*needed, *tied])):
         family = families[variable]
         if variable in tied:
             tied.update(family)
         elif len(family) <= 2 and variable not in index.functions:
-            followers.append(variable)
+            chained.append(variable)
             needed.discard(variable)
             needed.update(family[:-1])
         else:
             sinks.append(variable)
             tied.update(family)
-    followers.reverse()
+    chained.reverse()
     problem = _problem(index, findings, sorted(needed))
     if len(sinks) > 1 and (budget := _split_budget(3 * planner.draft(problem, 0).seconds)):
         jobs = _split(index, findings, needed, sinks, planner, budget)
         if jobs:
-            return jobs, followers
-    return [_job_for(problem, sorted(needed), planner, 3)], followers
+            return jobs, chained
+    return [_job_for(problem, sorted(needed), planner, 3)], chained
 
 
 def _split_budget(seconds: float) -> float:

@@ -1,9 +1,9 @@
-"""Posteriors for the rows of a DataFrame."""
+"""Posteriors for the rows of a DataFrame. A Dask DataFrame gives a lazy result with the same partitions."""
 
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,14 @@ from .maxima import first_best
 from .partitions import is_partitioned, map_partitions
 from .posteriors import joint
 
-_REPORTED_ROWS = 5
+_REPORTED_ROWS = 5  # Enough for a warning to show a pattern.
+
+_Result = TypeVar("_Result", pd.DataFrame, pd.Series)
+_BadRows = list[tuple[int, str | None, str]]
+"""For each row that has no answer: its position, the column to blame, and why."""
 
 
-def predict_proba(model: Model, frame: Any, target: str, *, max_memory: int | None = None) -> Any:
+def predict_proba(model: Model, frame: pd.DataFrame, target: str, *, max_memory: int | None = None) -> pd.DataFrame:
     """The target's posterior for each row, one column a state. A column for the target itself is not evidence.
 
     A row with an unknown state or of probability 0 gets NaN. One warning tells of all such rows, and
@@ -33,7 +37,7 @@ def predict_proba(model: Model, frame: Any, target: str, *, max_memory: int | No
     return _with_problems(result, frame, problems)
 
 
-def predict(model: Model, frame: Any, target: str, *, max_memory: int | None = None) -> Any:
+def predict(model: Model, frame: pd.DataFrame, target: str, *, max_memory: int | None = None) -> pd.Series:
     """The target's most probable state for each row, as a categorical Series; empty where a row has a problem."""
     if is_partitioned(frame):
         return map_partitions(predict, model, frame, target, max_memory)
@@ -43,13 +47,10 @@ def predict(model: Model, frame: Any, target: str, *, max_memory: int | None = N
     return _with_problems(pd.Series(states, index=frame.index, name=target), frame, problems)
 
 
-Problems = list[tuple[int, str | None, str]]
-
-
-def _posteriors(model: Model, frame: pd.DataFrame, target: str, max_memory: int | None) -> tuple[FloatArray, Problems]:
+def _posteriors(model: Model, frame: pd.DataFrame, target: str, max_memory: int | None) -> tuple[FloatArray, _BadRows]:
     encoded = encode(model, frame, skip=[target])
     table, log_evidence = row_posteriors(model, target, encoded.columns, encoded.codes, max_memory=max_memory)
-    problems: Problems = [(row, column, message) for row, column, message in encoded.problems]
+    problems: _BadRows = [(row, column, message) for row, column, message in encoded.problems]
     if problems:
         unknown = [row for row, _, _ in problems]
         table[unknown], log_evidence[unknown] = np.nan, 0.0
@@ -60,7 +61,7 @@ def _posteriors(model: Model, frame: pd.DataFrame, target: str, max_memory: int 
     return table, problems
 
 
-def _blame(model: Model, encoded: Encoded, rows: IntArray, max_memory: int | None) -> Problems:
+def _blame(model: Model, encoded: Encoded, rows: IntArray, max_memory: int | None) -> _BadRows:
     """For each impossible row, the first cell that cannot go with those before it, by bisection."""
     joint(model, (), max_memory=max_memory)  # Raises if the fault is the model's own.
     columns, codes = encoded.columns, encoded.codes[rows]
@@ -80,7 +81,7 @@ def _blame(model: Model, encoded: Encoded, rows: IntArray, max_memory: int | Non
     ]
 
 
-def _with_problems(result: Any, frame: pd.DataFrame, problems: Problems) -> Any:
+def _with_problems(result: _Result, frame: pd.DataFrame, problems: _BadRows) -> _Result:
     if problems:
         result.attrs["problems"] = problems
         errors: list[BnkitError] = [

@@ -8,7 +8,7 @@ import numpy as np
 
 from .problem import Problem, Scope
 
-_WITNESSES = 256
+_WITNESSES = 256  # Random runs. Finding none that is possible costs only speed.
 
 
 def connected_part(problem: Problem, targets: Scope) -> Problem | None:
@@ -23,15 +23,15 @@ def connected_part(problem: Problem, targets: Scope) -> Problem | None:
             if factor not in reached:
                 reached.add(factor)
                 pending += problem.scopes[factor]
-    apart = [factor for factor, scope in enumerate(problem.scopes) if scope and factor not in reached]
-    if not apart or not _has_witness(problem, apart):
+    cut_off = [factor for factor, scope in enumerate(problem.scopes) if scope and factor not in reached]
+    if not cut_off or not _has_witness(problem, cut_off):
         return None
     part = copy(problem)
     part.scopes, part.tables = list(problem.scopes), list(problem.tables)
-    for factor in apart:
+    for factor in cut_off:
         part.scopes[factor], part.tables[factor] = (), np.ones(())
-    part.functions = problem.functions.difference(apart)
-    part.logs = {factor: problem.logs[factor] for factor in problem.logs.keys() - apart}
+    part.functions = problem.functions.difference(cut_off)
+    part.logs = {factor: problem.logs[factor] for factor in problem.logs.keys() - cut_off}
     return part
 
 

@@ -23,10 +23,10 @@ from .results import Marginals, Posterior
 
 KERNEL = f"{__package__}.small_query_kernel"
 
-_MAX_FACTORS = 1500
+_MAX_FACTORS = 1500  # The kernel's plain min-fill order takes time that grows with their square.
 _MAX_ENTRIES = 1 << 23
 """The kernel needs its own copy of every table."""
-_CHEAP_ENTRIES = 200_000
+_CHEAP_ENTRIES = 200_000  # Packing so small a model takes about as long as one query in Python.
 _WORK_PER_FACTOR = 3000
 """Beyond so many multiplications a factor, BLAS and a better plan make up for their overhead."""
 

@@ -10,7 +10,7 @@ from ..model import FloatArray, IntArray
 _SIZE, _FAMILY_START, _FAMILY_END, _TABLE = range(4)
 """The rows of `nodes`."""
 _UNSEEN, _FREE = -2, -1
-_MAX_AXES = 32
+_MAX_AXES = 32  # A table with more would be far over any budget of work.
 _BLOCK = 256
 
 

@@ -12,10 +12,10 @@ from .problem import Scope
 
 SMALL_WORK = 1500
 """Several factors are multiplied in one call while their number times the size of their product is within this."""
-MAX_INPUTS = 12
+MAX_INPUTS = 12  # To one `einsum` call, well within NumPy's limit on operands.
 JOIN_SECONDS = 3e-6
 """What any join takes, however small."""
-_ALL_PAIRS = 7
+_ALL_PAIRS = 7  # Among so many tensors every pair is tried; more are first joined from the smallest.
 
 
 class Join(NamedTuple):

@@ -12,7 +12,7 @@ from .problem import Problem
 from .schedule import Wanted
 from .tree import Tree
 
-_CHUNK = 1 << 18
+_CHUNK = 1 << 18  # Entries in a temporary array, which then takes 2 MB.
 
 Chooser = Callable[[int, np.ndarray, "IntArray | None", slice], IntArray]
 """Given a tensor's number and log-weights (options x cases), which case each walker is in (None if each has its own),

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Hashable, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,13 @@ import pandas as pd
 from ..data import encode, read_csv, row_error
 from ..data.encoding import distinct_cells, with_decimal_point
 from ..errors import BnkitError, suggest
+from ..files import FilePath
 from ..model import FloatArray, IntArray, Model
 from ..model.matching import fold
+
+Data: TypeAlias = "pd.DataFrame | FilePath"
+RowWeights: TypeAlias = "str | Sequence[float] | FloatArray | pd.Series | None"
+"""The name of a column of weights, or a weight for each row."""
 
 _BLOCK_ROWS = 1 << 16  # A block's indices stay in the cache.
 
@@ -72,7 +77,9 @@ class Rows(NamedTuple):
         return counts.reshape(shape)
 
 
-def frame_and_weights(data: Any, weights: Any, names: Collection[str] = ()) -> tuple[pd.DataFrame, FloatArray | None]:
+def frame_and_weights(
+    data: Data, weights: RowWeights, names: Collection[str] = ()
+) -> tuple[pd.DataFrame, FloatArray | None]:
     """The data, given as a DataFrame or a CSV file, without the column of weights if `weights` names one."""
     if isinstance(data, str | os.PathLike):
         data = read_csv(data, [*names, weights] if isinstance(weights, str) else names, empty_rows=False)

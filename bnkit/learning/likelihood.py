@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .. import inference
 from ..model import FloatArray, Model
-from .counting import Rows, frame_and_weights, rows_for
+from .counting import Data, Rows, RowWeights, frame_and_weights, rows_for
 
 
-def log_likelihood(model: Model, data: Any, *, weights: Any = None) -> float:
+def log_likelihood(model: Model, data: Data, *, weights: RowWeights = None) -> float:
     """The natural logarithm of the probability of the rows, given the model's own evidence; -inf if one is impossible.
 
     Empty cells, and nodes with no column, are summed out.

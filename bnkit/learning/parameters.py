@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection, Mapping
 from math import inf
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from .. import inference, progress
 from ..data import row_error
 from ..errors import BnkitError, BnkitWarning, listing
 from ..model import FloatArray, IntArray, Model, Node
-from .counting import Rows, frame_and_weights, rows_for
+from .counting import Data, Rows, RowWeights, frame_and_weights, rows_for
 
 _Tables: TypeAlias = "dict[str, FloatArray]"
 
@@ -33,10 +33,10 @@ class Fit(NamedTuple):
 
 def fit(
     model: Model,
-    data: Any,
+    data: Data,
     *,
     smoothing: float = 0.0,
-    weights: Any = None,
+    weights: RowWeights = None,
     max_steps: int = 200,
     tolerance: float = 1e-8,
     seed: int | None = 0,
@@ -54,7 +54,7 @@ def fit(
     return fit_rows(model, rows_for(model, frame, row_weights), frame, smoothing, max_steps, tolerance, seed)
 
 
-def check_amount(name: str, value: Any, *, whole: bool = False) -> None:
+def check_amount(name: str, value: object, *, whole: bool = False) -> None:
     if not isinstance(value, Integral if whole else Real) or not 0 <= float(value) < inf:
         raise BnkitError(f"{name} must be a {'whole ' * whole}number, at least 0, not {value!r}")
 
@@ -197,7 +197,7 @@ def _with_tables(nodes: Collection[Node], tables: Mapping[str, FloatArray]) -> l
     return [node._replace(table=tables[node.name]) if node.name in tables else node for node in nodes]
 
 
-def _weighted_logs(counts: Any, table: FloatArray) -> float:
+def _weighted_logs(counts: np.ndarray | float, table: FloatArray) -> float:
     return float((counts * np.log(np.where(table > 0, table, 1))).sum())
 
 

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from math import inf, log, prod
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -29,9 +29,9 @@ with warnings.catch_warnings():
 
 _Parents: TypeAlias = "dict[str, tuple[str, ...]]"
 
-_LARGEST_TABLE = 1 << 22
-_BDEU_SAMPLE_SIZE = 10
-_SIGNIFICANCE = 0.01
+_LARGEST_TABLE = 1 << 22  # 32 MB of counts, with more cells than most data has rows.
+_BDEU_SAMPLE_SIZE = 10  # pgmpy's default.
+_SIGNIFICANCE = 0.01  # Of PC's tests of independence, as in pgmpy.
 _FILLING_ROUNDS = 2
 _GIBBS_SWEEPS = 10
 
@@ -133,7 +133,7 @@ def _best_tree(counter: _Counter) -> list[tuple[int, int]]:
 
 
 def _pc(counter: _Counter) -> list[tuple[int, int]]:
-    def independent(first: int, second: int, given: Sequence[int], **_: Any) -> bool:
+    def independent(first: int, second: int, given: Sequence[int], **_: object) -> bool:
         """By the G-test, with the degrees of freedom of the states that occur."""
         counts = counter.count([*given, first, second])
         if counts is None:
@@ -150,10 +150,10 @@ def _pc(counter: _Counter) -> list[tuple[int, int]]:
     return list(arcs.edges())
 
 
-def _oriented(pattern: Any) -> Any:
+def _oriented(pattern: nx.DiGraph) -> nx.DiGraph:
     """A DAG for a partly directed graph (Dor and Tarsi). Tests can contradict each other; then few arcs are turned."""
-    graph: Any = nx.DiGraph(sorted(pattern.edges()))
-    dag: Any = nx.DiGraph()
+    graph = nx.DiGraph(sorted(pattern.edges()))
+    dag = nx.DiGraph()
 
     def faults(node: int) -> tuple[int, int]:
         loose = [other for other in graph.succ[node] if graph.has_edge(other, node)]

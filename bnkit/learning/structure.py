@@ -4,35 +4,34 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.encoding import NO_VALUE, distinct_cells, with_decimal_point
 from ..errors import BnkitError, BnkitWarning, LimitError, listing, suggest
-from ..model import Model, Node, spell
+from ..model import Model, Node, State, spell
 from ..model.matching import fold, number_of, states_of, truth_of
-from .counting import frame_and_weights, rows_for
+from .counting import Data, RowWeights, frame_and_weights, rows_for
 from .parameters import Fit, check_amount, fit_rows
 
 METHODS = ("hill-climb", "tree", "pc")
 SCORES = ("bic", "aic", "bdeu", "k2")
 MAX_STATES = 200
 """A column with more values than this is a measurement or an identifier."""
-MAX_COLUMNS = 500
+MAX_COLUMNS = 500  # Each step of the search tries every pair of columns.
 _ALSO_ANSWERS = frozenset({"na", "n/a", "null"})
 """Marks for an empty cell that can also be meant: North America, not applicable."""
 
 
 def learn(
-    data: Any,
+    data: Data,
     *,
     method: str = "hill-climb",
     score: str = "bic",
     max_parents: int | None = None,
     smoothing: float = 0.0,
-    weights: Any = None,
+    weights: RowWeights = None,
 ) -> Fit:
     """A network with a node for each column of `data`, a DataFrame or the path of a CSV file.
 
@@ -98,7 +97,7 @@ def _node_for(name: str, column: pd.Series) -> Node:
     return Node(name, states, (), np.full(len(states), 1 / len(states)), spellings=spellings)
 
 
-def _without_markers(name: str, values: list[Any], column: pd.Series) -> list[Any]:
+def _without_markers(name: str, values: list[State], column: pd.Series) -> list[State]:
     """The values that are states, where some are what other tools write for an empty cell."""
     markers = [value for value in values if isinstance(value, str) and fold(value) in NO_VALUE]
     if not markers or (isinstance(column.dtype, pd.CategoricalDtype) and "file" not in column.attrs):

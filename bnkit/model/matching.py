@@ -53,7 +53,7 @@ def truth_of(state: object) -> bool | None:
     return bool(number) if number in (0, 1) else None
 
 
-def match_states(value: Any, states: Sequence[State], labels: Sequence[str]) -> list[int]:
+def match_states(value: object, states: Sequence[State], labels: Sequence[str]) -> list[int]:
     """The indices of the states that fit best: one if `value` is clear, none if it is unknown."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -102,7 +102,7 @@ def states_of(labels: tuple[str, ...]) -> tuple[tuple[State, ...], tuple[str, ..
     return tuple(numbers), None if tuple(map(spell, numbers)) == labels else labels
 
 
-def _rules(value: Any) -> list[Callable[[State, str], bool]]:
+def _rules(value: object) -> list[Callable[[State, str], bool]]:
     """Tests of a state and its label, from the strictest."""
     rules: list[Callable[[State, str], bool]] = [lambda state, _: type(state) is type(value) and state == value]
     if isinstance(value, str):
@@ -129,7 +129,7 @@ def _by_number(value: object) -> list[Callable[[State, str], bool]]:
     ]
 
 
-def _same_parts(value: tuple[Any, ...], state: tuple[State, ...]) -> bool:
+def _same_parts(value: tuple[object, ...], state: tuple[State, ...]) -> bool:
     return len(value) == len(state) and all(
         match_states(typed, [part], [str(part)]) for typed, part in zip(value, state, strict=True)
     )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import inference
-from ..answers import Answer, Assignment, Distribution, Marginals, Number
+from ..answers import Answer, Assignment, Distribution, Marginals, Method, Number
 from ..errors import BnkitError, LimitError, UnsupportedError
 from ..model import Model, Node, spell
 from ..model.matching import spell_typed
@@ -159,7 +159,7 @@ class _Question:
         return Number(mean, standard_error=error, **details)
 
     def most_probable(self) -> Answer:
-        if self.settings.method != "exact":
+        if self.settings.method != Method.EXACT:
             raise UnsupportedError(f"MAP is computed exactly, and not by the method '{self.settings.method}'")
         variables = self.map_variables()
         names = self.in_model(variables)

@@ -71,7 +71,7 @@ def posteriors(
     model, evidence, weights = given
     if settings.method in SAMPLERS:
         return _estimates(given, names, settings, cycles, jointly=jointly)
-    if settings.method == "pgmpy":
+    if settings.method == Method.PGMPY:
         from ..inference.through_pgmpy import pgmpy_posteriors
 
         tables = pgmpy_posteriors(model, [names] if jointly else [[name] for name in names], evidence, weights)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 from .. import inference, queries
-from ..answers import Answer
+from ..answers import Answer, Method
 from ..errors import BnkitWarning, UnsupportedError
 from ..model import Model
 from ..model.compiled import Sketch
@@ -155,7 +155,7 @@ class PlainNetwork(Queryable):
     def run(self, *, seed: int | None = None, sample: bool = False) -> list[Answer]:
         """The best strategy, or else every marginal."""
         if not (self.model.decisions or self.model.utilities):
-            return [self.answer(EVERY_MARGINAL, Settings("weighting" if sample else "exact", seed=seed))]
+            return [self.answer(EVERY_MARGINAL, Settings(Method.WEIGHTING if sample else Method.EXACT, seed=seed))]
         if sample:
             raise UnsupportedError("decisions are found exactly, and cannot be sampled")
         return [self.decide(EVERY_MARGINAL, runners_up=2)]

@@ -9,7 +9,7 @@ from threading import RLock
 from typing import TYPE_CHECKING, Self
 
 from .. import queries
-from ..answers import Answer
+from ..answers import Answer, Method
 from ..errors import BnkitError, LimitError
 from ..languages import LOGIC_LANGUAGES, Compilation, compilation_of
 from ..model import Model, Program, State
@@ -136,7 +136,7 @@ class CompiledProgram(Queryable):
     def answer(self, query: Query, settings: Settings) -> Answer:
         settings.check()
         original = self.including(query)
-        if settings.method != "exact":
+        if settings.method != Method.EXACT:
             changed, context = original.prepared(query, sampling=settings.method in SAMPLERS)
             if changed.sketches:  # These methods read the tables, so those must hold the posterior.
                 changed.conditioned(query, context, f"the method '{settings.method}'")

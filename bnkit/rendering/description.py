@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
-from typing import Any
 
 import numpy as np
 
@@ -19,10 +18,10 @@ from .styles import printable, styled
 from .tables import Row, number, probabilities
 from .text import table_lines
 
-_ROWS = 32
-_COLUMNS = 12
-_SOURCE_WIDTH = 100
-MAX_SHOWN_ENTRIES = 50_000_000
+_ROWS = 32  # A table of five binary parents is still shown whole.
+_COLUMNS = 12  # About what a wide terminal holds.
+_SOURCE_WIDTH = 100  # A generated program may be one long line.
+MAX_SHOWN_ENTRIES = 50_000_000  # As Python lists, so many take about 2 GB.
 
 
 def count_text(count: float) -> str:
@@ -113,7 +112,7 @@ def as_lines(
         yield from _weight_lines(model, weight, source, colour=colour)
 
 
-def as_json(subject: Queryable, names: Sequence[str] = (), *, brief: bool = False) -> dict[str, Any]:
+def as_json(subject: Queryable, names: Sequence[str] = (), *, brief: bool = False) -> dict[str, object]:
     """A table's axes are the parents in order, then the node's states. A function holds its states' indices."""
     model = subject.model
     nodes, terms = _chosen(model, names)
@@ -121,7 +120,10 @@ def as_json(subject: Queryable, names: Sequence[str] = (), *, brief: bool = Fals
         raise LimitError(f"the tables have more than {MAX_SHOWN_ENTRIES:,} entries; name some nodes or use --brief")
     source = subject.source.text.split("\n") if subject.source else []
 
-    def entry(node: Node) -> dict[str, Any]:
+    def unless_brief(key: str, table: np.ndarray) -> dict[str, object]:
+        return {} if brief else {key: plain(table)}
+
+    def entry(node: Node) -> dict[str, object]:
         is_decision = node.name in model.decisions
         table = {} if brief or is_decision else {"function" if node.is_function else "table": node.table.tolist()}
         extras = {
@@ -135,8 +137,7 @@ def as_json(subject: Queryable, names: Sequence[str] = (), *, brief: bool = Fals
         return {"states": node.labels, "parents": node.parents, **{k: v for k, v in extras.items() if v}, **table}
 
     utilities = [
-        {"name": term.name, "parents": term.parents, "line": term.line}
-        | ({} if brief else {"table": plain(term.table)})
+        {"name": term.name, "parents": term.parents, "line": term.line, **unless_brief("table", term.table)}
         for term in terms
     ]
     return {
@@ -144,8 +145,7 @@ def as_json(subject: Queryable, names: Sequence[str] = (), *, brief: bool = Fals
         "nodes": {node.name: entry(node) for node in nodes},
         "evidence": {name: model.node[name].labels[state] for name, state in model.evidence.items()},
         "weights": [
-            {"scope": w.scope, "line": w.line} | ({} if brief else {"log_table": plain(w.log_table)})
-            for w in model.weights
+            {"scope": w.scope, "line": w.line, **unless_brief("log_table", w.log_table)} for w in model.weights
         ],
         "constants": {name: spell(value) for name, value in model.constants.items()},
         "result": model.result,

@@ -6,20 +6,19 @@ import math
 from collections.abc import Mapping
 from functools import singledispatch
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 
 from ..answers.answer import Answer, plain
 from ..answers.distribution import Distribution, Marginals
-from ..answers.kinds import Assignment, Continuous, Curve, Decisions, Probabilities, Ranking, Value
+from ..answers.kinds import Assignment, Choice, Continuous, Curve, Decisions, Probabilities, Ranking, Value
 from ..answers.sensitivity import Gradient, Sensitivity
 from ..model import spell
 from ..model.matching import number_of
 from .sensitivity import gradient_layout, sensitivity_layout
 from .tables import MAX_ROWS, Layout, Row, number, probabilities
 
-_BINS = 24
+_BINS = 24  # A histogram with its title and remarks fits a screen.
 
 
 def _moment(value: float) -> str:
@@ -157,7 +156,7 @@ def _continuous(answer: Continuous) -> Layout:
 
 @layout.register(Curve)
 def _curve(answer: Curve) -> Layout:
-    points = list(zip(plain(answer.x), plain(answer.y), strict=True))
+    points = list(zip(map(plain, answer.x), map(plain, answer.y), strict=True))
     if points and all(isinstance(value, int | float) for point in points for value in point):
         return Layout(answer.label, curve=answer)
     return Layout(answer.label, (answer.x_label, answer.y_label), [Row((_text(x), _text(y))) for x, y in points])
@@ -208,11 +207,11 @@ def _decisions(answer: Decisions) -> Layout:
     return Layout(answer.label, ("decision", "choice", "when")[: 2 + has_policy], rows, None, remarks)
 
 
-def _rules(choice: Any) -> Mapping[str, Any]:
+def _rules(choice: Choice | None) -> Mapping[str, object]:
     return choice if isinstance(choice, Mapping) else {"": choice}
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, float):

@@ -8,8 +8,8 @@ from ..answers.sensitivity import METRICS, Distance, Effect, Gradient, Sensitivi
 from .styles import display_width
 from .tables import MAX_ROWS, Layout, Row, number
 
-_MOST_DETAILS = 8
-_MOST_ENTRIES = 20
+_MOST_DETAILS = 8  # Each takes about seven lines.
+_MOST_ENTRIES = 20  # Half a screen; the JSON has them all.
 
 
 def _short(value: float) -> str:

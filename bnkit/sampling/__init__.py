@@ -10,12 +10,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import UnsupportedError
-from ..inference.posteriors import NO_EVIDENCE, visible_names
-from ..model import IntArray, Model, Weight
+from ..inference.posteriors import NO_EVIDENCE
+from ..model import Model, Weight
 from ..model.cycle import Cycle
 from .blocks import METHODS, Block, Sampler, checked_count, weight_column
 from .estimates import Estimate, estimate, samples_for
@@ -27,31 +26,10 @@ __all__ = [
     "Sampler",
     "checked_count",
     "estimate",
-    "sample_blocks",
     "sample_frame",
     "samples_for",
     "weight_column",
 ]
-
-
-def sample_blocks(
-    model: Model,
-    count: int,
-    evidence: Mapping[str, int] = NO_EVIDENCE,
-    weights: Sequence[Weight] = (),
-    *,
-    method: str = "exact",
-    seed: int | None = None,
-    names: Sequence[str] | None = None,
-    max_memory: int | None = None,
-) -> Iterator[IntArray]:
-    """State indices in blocks of bounded size, with a line for each name. For weighted rows, use `Sampler.blocks`."""
-    if method == "weighting":
-        raise UnsupportedError("likelihood weighting gives rows that mean nothing without their weights")
-    sampler = Sampler(
-        model, visible_names(model) if names is None else names, evidence, weights, method, seed, max_memory
-    )
-    return (block.states for block in sampler.blocks(checked_count(count)) if block.states.shape[1])
 
 
 def sample_frame(

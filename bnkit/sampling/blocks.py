@@ -10,6 +10,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from .. import progress
+from ..answers import Method
 from ..errors import BnkitError, LimitError, suggest
 from ..inference import explain, joint
 from ..inference.index import index_of
@@ -61,14 +62,14 @@ class Sampler:
         if cycles:
             self.cycles = CycleSampler(model, cycles)
             findings = self.cycles.as_weights(findings)
-            method = "rejection" if method == "exact" else method  # Its rows are exact too.
+            method = Method.REJECTION if method == Method.EXACT else method  # Its rows are exact too.
         self.findings = findings
         self.is_conditioned = bool(findings.observed or findings.weights)
         self.method = method
-        self.rejects = method in ("forward", "rejection") and self.is_conditioned
+        self.rejects = method in (Method.FORWARD, Method.REJECTION) and self.is_conditioned
         self.posterior = None
-        given = list(findings.observed) if method == "weighting" else []
-        if method == "exact" and findings.variables():
+        given = list(findings.observed) if method == Method.WEIGHTING else []
+        if method == Method.EXACT and findings.variables():
             from .posterior import PosteriorSampler
 
             self.posterior = PosteriorSampler(model, findings, max_memory)
@@ -81,7 +82,7 @@ class Sampler:
         self.lines = [self.forward.line[variable] for variable in variables]
 
     def blocks(self, count: int, start: int = 0) -> Iterator[Block]:
-        if self.method == "rejection" and self.rejects:
+        if self.method == Method.REJECTION and self.rejects:
             yield from self._until_accepted(count)
             return
         on_kernel, kept = self.forward.wants_kernel(self.model, count), 0
@@ -102,14 +103,14 @@ class Sampler:
 
     def draw(self, start: int, count: int, on_kernel: bool) -> tuple[IntArray, FloatArray | None]:
         """All that the forward sampler draws, of which `lines` were asked for, and the weights if there are any."""
-        given: Mapping[int, object] = self.findings.observed if self.method == "weighting" else {}
+        given: Mapping[int, object] = self.findings.observed if self.method == Method.WEIGHTING else {}
         if self.posterior:
             given = self.posterior.draw(self.seed, start, count, self.forward.dtype)
         if self.cycles:
             states = self.cycles.draw(self.forward, self.seed, start, count, given, on_kernel)
         else:
             states = self.forward.draw(self.seed, start, count, given, on_kernel=on_kernel)
-        return states, self._log_likelihoods(states) if self.method == "weighting" else None
+        return states, self._log_likelihoods(states) if self.method == Method.WEIGHTING else None
 
     def _look_up(self, table: np.ndarray, scope: Sequence[int], states: IntArray) -> np.ndarray:
         return table[tuple([states[self.forward.line[variable]] for variable in scope])]
@@ -165,7 +166,7 @@ class Sampler:
             if cost.feasible and cost.seconds < 2:
                 joint(self.model, (), self.evidence, self.weights)
         found = f"only {useful:,.0f}" if useful else "none"
-        others = "exact" if self.method == "weighting" else "exact or --method weighting"
+        others = "exact" if self.method == Method.WEIGHTING else "exact or --method weighting"
         others = "weighting, with more samples" if self.cycles else others
         raise LimitError(
             f"the evidence is too rare for --method {self.method}: {found} of {drawn:,} samples "

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..answers import Method
 from ..errors import BnkitError, LimitError
 from ..inference.posteriors import NO_EVIDENCE, visible_names
 from ..model import FloatArray, Model, Weight
@@ -67,7 +68,7 @@ def estimate(
         raise BnkitError("give a number of samples or a precision, not both")
     count = checked_count(DEFAULT_SAMPLES if samples is None else samples, 1)
     if precision is not None:
-        count, method = samples_for(precision), "rejection" if method == "forward" else method
+        count, method = samples_for(precision), Method.REJECTION if method == Method.FORWARD else method
     names = tuple(visible_names(model) if targets is None else targets)
     sampler = Sampler(model, names, evidence, weights, method, seed, cycles=cycles)
     if count * max(len(sampler.forward.variables), 8) > MAX_CELLS:
@@ -106,7 +107,7 @@ def _log_odds_of_unseen(sampler: Sampler, tally: _Tally) -> float:
     if not tally.accepted:
         return inf
     typical, log_total = -log(tally.effective_size), tally.log_unit + log(tally.total)
-    if sampler.method != "weighting":
+    if sampler.method != Method.WEIGHTING:
         return typical
     odds = log_largest_weight(sampler.index, sampler.findings) - log_total
     # The tables of a cycle's atoms are not what the rows are drawn from.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..answers import Method
 from ..errors import BnkitError, LimitError
 from ..inference.columns import categories_of
 from ..inference.partitions import from_ranges
@@ -48,7 +49,7 @@ def sample_rows(
     blocks = list(sampler.blocks(count, start))
     states = np.hstack([np.empty((len(names), 0), forward.dtype), *[block.states for block in blocks]])
     log_weights = None
-    if method == "weighting":
+    if method == Method.WEIGHTING:
         log_weights = np.hstack(
             [np.empty(0), *[block.log_weights for block in blocks if block.log_weights is not None]]
         )
@@ -77,7 +78,7 @@ def sample_partitions(
     cycles: Sequence[Cycle],
 ) -> Any:
     """A Dask DataFrame with the rows that one process would give."""
-    if method not in ("exact", "weighting"):
+    if method not in (Method.EXACT, Method.WEIGHTING):
         raise BnkitError(f"partitions need the method 'exact' or 'weighting', not '{method}'")
     if not isinstance(partitions, int) or partitions < 1:
         raise BnkitError(f"the number of partitions must be a whole number of at least 1, not {partitions!r}")

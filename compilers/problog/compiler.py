@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from bnkit.answers import Answer, Probabilities
+from bnkit.answers import Answer, Method, Probabilities
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
 from bnkit.model import Program
 from bnkit.model.compiled import ProgramNetwork
@@ -111,7 +111,7 @@ def _answers(problem: Problem, program: Program, sample: bool) -> list[Answer]:
     if problem.rewards:
         return _strategy(problem, sample)
     if sample:
-        return [_chances(problem, problem.goals, Settings("weighting", seed=program.seed))]
+        return [_chances(problem, problem.goals, Settings(Method.WEIGHTING, seed=program.seed))]
     try:
         return [_chances(problem, problem.goals, Settings())]
     except LimitError:
@@ -123,7 +123,7 @@ def _answers(problem: Problem, program: Program, sample: bool) -> list[Answer]:
 
 
 def _chances(problem: Problem, goals: Sequence[Named], settings: Settings) -> Probabilities:
-    is_exact = settings.method == "exact"
+    is_exact = settings.method == Method.EXACT
     network = network_of(problem._replace(goals=goals), exactly=is_exact)
     model = network.model
     if model.decisions:

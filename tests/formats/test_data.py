@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnkit.data import encode, read_csv, write_csv
+from bnkit.data import encode, read_csv
 from bnkit.errors import BnkitError, BnkitWarning
 from bnkit.model import Model, Node
+from bnkit.spreadsheets import defuse
 
 STATES = {"Code": ("01", "1", "None", "NA"), "dose": (2, 0.5, 0), "sick": (False, True), "odd": (True, 1)}
 MODEL = Model(
@@ -114,7 +115,7 @@ def test_a_cell_may_not_contradict_a_constant():
 def test_written_text_is_no_formula_and_reads_back(read):
     cells = ["=1+1", "@x", "-2", "+", "-cmd|x", "'=x", "a,b"]
     out = io.StringIO()
-    write_csv(pd.DataFrame({"=name": cells, "p": 1 / 3}), out)
+    pd.DataFrame({defuse("=name"): map(defuse, cells), "p": 1 / 3}).to_csv(out, index=False)
     assert out.getvalue().splitlines()[:4] == ["'=name,p", f"'=1+1,{1 / 3}", f"'@x,{1 / 3}", f"-2,{1 / 3}"]
     assert read(out.getvalue())["=name"].tolist() == cells
 

@@ -15,7 +15,7 @@ from bnkit import inference
 from bnkit.errors import ImpossibleEvidenceError, LimitError
 from bnkit.inference import planner
 from bnkit.model import Model, Node, Weight
-from bnkit.sampling import sample_blocks
+from bnkit.sampling import Sampler
 
 SIGNAL = np.array([[0.9, 0.1], [0.2, 0.8]])
 
@@ -41,7 +41,7 @@ def test_evidence_that_favours_a_state_by_1e400_and_then_reverses():
     tables, log_evidence = inference.marginals(model)
     assert_allclose([tables[f"x{k}"] for k in range(801)], [[0.75, 0.25]] * 801, rtol=1e-9)
     assert log_evidence == pytest.approx(400 * math.log(10 / 121), abs=1e-9)
-    (rows,) = sample_blocks(model, 2000, seed=0, names=["x0", "x800"])
+    (rows,) = (block.states for block in Sampler(model, ["x0", "x800"], {}, (), "exact", 0).blocks(2000))
     assert (rows[0] == rows[1]).all()
     assert rows[0].mean() == pytest.approx(0.25, abs=0.04)
 

@@ -13,13 +13,18 @@ from scipy.stats import binom
 from bnkit import jit
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 from bnkit.model import Model, Node, Weight
-from bnkit.sampling import estimate, forward, sample_blocks, sample_frame
+from bnkit.sampling import Sampler, estimate, forward, sample_frame
 
 
 def rare(chance):
     """Given b = 1, which has about this chance, a is 1 three times in four."""
     likelihood = np.array([[1 - chance, chance], [1 - 3 * chance, 3 * chance]])
     return Model([Node("a", (0, 1), (), np.array([0.5, 0.5])), Node("b", (0, 1), ("a",), likelihood)])
+
+
+def sample_blocks(model, count, evidence=None, weights=(), *, method="exact", seed=None, names=None, max_memory=None):
+    sampler = Sampler(model, names or list(model.node), evidence or {}, weights, method, seed, max_memory)
+    return (block.states for block in sampler.blocks(count))
 
 
 def rows_of(*arguments, **options):
