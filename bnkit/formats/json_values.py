@@ -142,7 +142,7 @@ def pack_array(array: np.ndarray) -> dict[str, object]:
 
 
 def unpack_array(value: object) -> np.ndarray:
-    packed: Fields = typed(value, dict)
+    packed = typed(value, dict)
     dtype = _dtype(packed["type"])
     if "values" in packed:
         values = packed["values"]
@@ -186,8 +186,8 @@ def _number(packed: object) -> float:
     return cast(float, value)  # or a fraction
 
 
-def _dtype(name: str) -> np.dtype:
-    if name not in _DTYPES:
+def _dtype(name: object) -> np.dtype:
+    if not isinstance(name, str) or name not in _DTYPES:
         raise ValueError(f"a table cannot have the type '{name}'")
     return _DTYPES[name]
 

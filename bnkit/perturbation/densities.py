@@ -12,7 +12,9 @@ import numpy as np
 
 from ..answers import Continuous
 from ..model import FloatArray
-from .distances import Distances, divergence
+
+Distances = dict[str, float]
+"""By metric, without those that have no meaning. That of the expectation keeps its sign."""
 
 _INNER, _OUTER = (np.sqrt(5 + sign * 2 * np.sqrt(10 / 7)) / 3 for sign in (-1, 1))
 _POINTS = (np.array([-_OUTER, -_INNER, 0, _INNER, _OUTER]) + 1) / 2
@@ -28,6 +30,16 @@ _MOST_SPLIT = 16
 _LIGHT = 1e-11
 _FADING = 1e-9
 """A density that falls to this share of its peak is in a tail, where a 0 is too faint to compute and not impossible."""
+
+
+def divergence(base: FloatArray, moved: FloatArray) -> FloatArray:
+    """Terms that sum to KL(moved || base) if both sum to the same. None is negative, so no digits cancel."""
+    with np.errstate(all="ignore"):
+        change = moved / base - 1
+        series = change**2 * (1 / 2 - change * (1 / 6 - change * (1 / 12 - change / 20)))
+        near = base * np.where(abs(change) < 1e-3, series, (1 + change) * np.log1p(change) - change)
+        terms = np.where(abs(change) < 0.5, near, moved * (np.log(moved) - np.log(base) - 1) + base)
+    return np.where(moved > 0, terms, base)
 
 
 def density_distances(base: Continuous, moved: Continuous) -> Distances:

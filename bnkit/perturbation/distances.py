@@ -10,11 +10,8 @@ import numpy as np
 
 from ..answers import Answer, Continuous, Distribution, Marginals, Probabilities, Value
 from ..errors import UnsupportedError
-from ..model import FloatArray
 from ..model.matching import number_of
-
-Distances = dict[str, float]
-"""By metric, without those that have no meaning. That of the expectation keeps its sign."""
+from .densities import Distances, density_distances, divergence
 
 
 def distances(base: Answer, moved: Answer, *, is_probability: bool = False) -> Distances:
@@ -29,8 +26,6 @@ def distances(base: Answer, moved: Answer, *, is_probability: bool = False) -> D
     if isinstance(base, Distribution) and isinstance(moved, Distribution):
         return _of_discrete(base, moved)
     if isinstance(base, Continuous) and isinstance(moved, Continuous):
-        from .densities import density_distances
-
         change = moved.mean - base.mean
         found = {"expectation": change} if math.isfinite(change) else {}
         return found | density_distances(base, moved) if base.has_exact_shape and moved.has_exact_shape else found
@@ -39,16 +34,6 @@ def distances(base: Answer, moved: Answer, *, is_probability: bool = False) -> D
     if type(base) is not type(moved):
         raise UnsupportedError("the answer changes between discrete and continuous")
     raise UnsupportedError("sensitivity is measured for a distribution, a probability or an expectation")
-
-
-def divergence(base: FloatArray, moved: FloatArray) -> FloatArray:
-    """Terms that sum to KL(moved || base) if both sum to the same. None is negative, so no digits cancel."""
-    with np.errstate(all="ignore"):
-        change = moved / base - 1
-        series = change**2 * (1 / 2 - change * (1 / 6 - change * (1 / 12 - change / 20)))
-        near = base * np.where(abs(change) < 1e-3, series, (1 + change) * np.log1p(change) - change)
-        terms = np.where(abs(change) < 0.5, near, moved * (np.log(moved) - np.log(base) - 1) + base)
-    return np.where(moved > 0, terms, base)
 
 
 def _of_event(base: Any, moved: Any) -> Distances:
