@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple, TypeVar
 
 from .source import Position
+
+T = TypeVar("T")
 
 _LISTED = 12
 
@@ -42,6 +45,29 @@ class TooLargeError(LimitError):
 
 class UnsupportedError(BnkitError):
     """Valid input that bnkit cannot represent or answer."""
+
+
+class Refusal(NamedTuple):
+    """Why one method cannot answer, although the input is valid and another method might."""
+
+    cause: type[LimitError | UnsupportedError]
+    """The class of error that it becomes if no method can."""
+    reason: str
+    position: Position | None = None
+
+    def error(self) -> BnkitError:
+        return self.cause(self.reason, self.position)
+
+
+def attempt(work: Callable[[], T]) -> T | Refusal:
+    """The result of some work, or the limit or unsupported construct that it met on the way.
+
+    Those are raised from deep inside. This is where they become a value, for code that has another method to try.
+    """
+    try:
+        return work()
+    except (LimitError, UnsupportedError) as error:
+        return Refusal(type(error), error.message, error.position)
 
 
 class BnkitWarning(UserWarning):

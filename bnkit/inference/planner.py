@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Hashable, Sequence
 from math import inf, log2, log10, prod
 from typing import NamedTuple
 
@@ -21,7 +19,6 @@ from .tree import JOIN_SECONDS, MAX_INPUTS, SMALL_WORK, Join, Tree, build_tree, 
 DEFAULT_MEMORY = 2 << 30  # What a laptop can spare.
 MAX_SECONDS = 900.0
 """A plan whose estimate is longer is refused."""
-_seconds = ContextVar("longest contraction", default=MAX_SECONDS)
 MAX_SEARCH_SECONDS = 3.0  # So that a hopeless question is refused promptly.
 _FIRST_TRY = 2
 """Tries are numbered from here. The first anneals, which nearly always pays, so it is granted sooner."""
@@ -67,7 +64,7 @@ class Planner:
     def __init__(self, model: Model | None, max_memory: int | None, max_seconds: float | None = None) -> None:
         self.drafts: dict[Hashable, Draft] = {} if model is None else model.cache.setdefault("drafts", {})
         self.max_memory = DEFAULT_MEMORY if max_memory is None else max_memory
-        self.max_seconds = _seconds.get() if max_seconds is None else max_seconds
+        self.max_seconds = MAX_SECONDS if max_seconds is None else max_seconds
 
     def draft(self, problem: Problem, passes: float, stages: Stages = (), hint: Sequence[int] = ()) -> Draft:
         """Search as long as `passes` more passes pay for. `hint` is a good order for a similar problem."""
@@ -150,16 +147,6 @@ class Planner:
                 f"multiplications; slicing cannot bring that within {describe_bytes(self.max_memory)} "
                 f"and {MAX_SECONDS / 60:.0f} minutes"
             )
-
-
-@contextmanager
-def within_seconds(limit: float) -> Iterator[None]:
-    """Refuse plans that are estimated to take longer, for a caller that has another way to an answer."""
-    token = _seconds.set(limit)
-    try:
-        yield
-    finally:
-        _seconds.reset(token)
 
 
 def _worth_shrinking(problem: Problem, draft: Draft, seconds: float) -> bool:

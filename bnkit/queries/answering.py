@@ -28,9 +28,11 @@ def answer(model: Model, query: Query, settings: Settings = _EXACT, context: Con
     return _answer(_Question(model, query, settings, context))
 
 
-def answer_from_tables(model: Model, query: Query, context: Context = TABLES_ALONE) -> Answer:
+def answer_from_tables(
+    model: Model, query: Query, context: Context = TABLES_ALONE, max_seconds: float | None = None
+) -> Answer:
     """Like an exact `answer`, always with the log-evidence."""
-    question = _Question(model, query, _EXACT, context)
+    question = _Question(model, query, Settings(max_seconds=max_seconds), context)
     result = _answer(question)
     if result.log_evidence is None:
         return result.with_details(log_evidence=inference.log_evidence_of(*question.conditions.ready(())))
@@ -164,7 +166,7 @@ class _Question:
         variables = self.map_variables()
         names = self.in_model(variables)
         model, evidence, weights = self.conditions.ready(names)
-        best = inference.most_probable(model, names, evidence, weights, max_memory=self.settings.max_memory)
+        best = inference.most_probable(model, names, evidence, weights, **self.settings.limits)
         index = dict(zip(names, best.states, strict=True))
         chosen = [(self._shown(node), index.get(node.name, 0)) for node in variables]
         if any(node.states[state] is UNDEFINED for node, state in chosen):

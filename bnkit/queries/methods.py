@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from .. import inference
 from ..answers import Accuracy, Details, Method, Sampling
@@ -18,6 +18,11 @@ METHODS = ("exact", *SAMPLERS, "pgmpy")
 _FEW_SAMPLES = 100
 
 
+class Limits(TypedDict):
+    max_memory: int | None
+    max_seconds: float | None
+
+
 class Settings(NamedTuple):
     method: str = "exact"
     samples: int | None = None
@@ -25,6 +30,12 @@ class Settings(NamedTuple):
     seed: int | None = None
     max_memory: int | None = None
     """In bytes."""
+    max_seconds: float | None = None
+    """An exact answer that is estimated to take longer is refused."""
+
+    @property
+    def limits(self) -> Limits:
+        return {"max_memory": self.max_memory, "max_seconds": self.max_seconds}
 
     @classmethod
     def of(cls, keywords: dict[str, Any]) -> Settings:
@@ -77,9 +88,9 @@ def posteriors(
         tables = pgmpy_posteriors(model, [names] if jointly else [[name] for name in names], evidence, weights)
         return Tables(tables, [None] * len(tables), {"accuracy": Accuracy(Method.PGMPY)})
     if jointly:
-        table, log_evidence = inference.joint(model, names, evidence, weights, max_memory=settings.max_memory)
+        table, log_evidence = inference.joint(model, names, evidence, weights, **settings.limits)
         return Tables([table], [None], {"log_evidence": log_evidence})
-    found = inference.marginals(model, evidence, weights, names=names, max_memory=settings.max_memory)
+    found = inference.marginals(model, evidence, weights, names=names, **settings.limits)
     return Tables([found.tables[name] for name in names], [None] * len(names), {"log_evidence": found.log_evidence})
 
 
@@ -92,7 +103,7 @@ def _estimates(
     if not jointly and any(model.node[name].auxiliary for name in names):
         wanted = set(names)
         model = model.replace(nodes=[node._replace(auxiliary=name not in wanted) for name, node in model.node.items()])
-    method, samples, precision, seed, _ = settings
+    method, samples, precision, seed, *_ = settings
     found = estimate(
         model,
         names if jointly else None,

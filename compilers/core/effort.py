@@ -1,4 +1,4 @@
-"""How much work a query may take. It is counted and not timed, so that a seed always gives the same answer.
+"""How much work a program's queries may take. It is counted and not timed, so a seed always gives the same answer.
 
 The unit is roughly a microsecond.
 """
@@ -7,21 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from bnkit.errors import LimitError
-from bnkit.inference.planner import within_seconds
 
 SAMPLING = 2_500_000
+"""What sampling one query usually gets: about as long as anyone waits without thinking that something is wrong."""
 
 _TABLES, _ENDLESS_TABLES = 15_000_000, 500_000
 """For the tables of a query that could be sampled instead: in all, and once a recursion has proved endless."""
+
 _CONTRACTION_SECONDS = 10.0
+"""A contraction that is estimated to take longer loses to sampling, where that is allowed."""
+
 _INNER_SHARE = 0.01
+"""Of `SAMPLING`, for a query that is sampled again in each run of another."""
+
 _INNER_QUERY = 600
+"""The fixed cost of solving one small query exactly."""
 
 
 class Effort:
+    """The work that one attempt is allowed, and has done."""
+
     def __init__(self, allowed: float) -> None:
         self.allowed = allowed
         self.spent = 0.0
@@ -37,54 +44,56 @@ class Effort:
         return self.allowed / SAMPLING
 
 
-_sampling: ContextVar[Effort | None] = ContextVar("sampling effort", default=None)
-_tabulating: ContextVar[Effort | None] = ContextVar("exact effort", default=None)
+class Budget:
+    """The attempts in progress on one program. Its queries share this, so an inner one is charged to the outer."""
 
+    def __init__(self) -> None:
+        self._sampling: Effort | None = None
+        self._tabulating: Effort | None = None
 
-@contextmanager
-def _counting(variable: ContextVar[Effort | None], effort: Effort | None) -> Iterator[None]:
-    token = variable.set(effort)
-    try:
-        yield
-    finally:
-        variable.reset(token)
+    @property
+    def max_seconds(self) -> float | None:
+        """For the engine's contractions; None for its own limit."""
+        return _CONTRACTION_SECONDS if self._tabulating else None
 
-
-@contextmanager
-def sampling() -> Iterator[Effort]:
-    """The effort of sampling one query. Only the first that another's runs ask gets the whole of it."""
-    outer = _sampling.get()
-    is_repeated = outer is not None and outer.used > _INNER_SHARE
-    effort = Effort(SAMPLING * _INNER_SHARE if is_repeated else SAMPLING)
-    with _counting(_sampling, effort), _counting(_tabulating, None):
-        yield effort
-    if outer:
-        outer.spent += effort.spent if is_repeated else outer.allowed * _INNER_SHARE
-
-
-@contextmanager
-def exactly(*, is_patient: bool) -> Iterator[None]:
-    """An attempt at an exact answer. Unless it `is_patient`, it raises LimitError where sampling would serve better."""
-    outer = _sampling.get()
-    effort = Effort(_TABLES)
-    try:
-        if is_patient:
-            yield
-        else:
-            with _counting(_tabulating, effort), within_seconds(_CONTRACTION_SECONDS):
-                yield
-    finally:
+    @contextmanager
+    def sampling(self) -> Iterator[Effort]:
+        """The effort of sampling one query. Only the first that another's runs ask gets the whole of it."""
+        outer = self._sampling
+        is_repeated = outer is not None and outer.used > _INNER_SHARE
+        effort = Effort(SAMPLING * _INNER_SHARE if is_repeated else SAMPLING)
+        with self._during(effort, None):
+            yield effort
         if outer:
-            outer.spent += _INNER_QUERY + effort.spent
+            outer.spent += effort.spent if is_repeated else outer.allowed * _INNER_SHARE
 
+    @contextmanager
+    def solving_exactly(self, *, could_sample: bool) -> Iterator[None]:
+        """An attempt at an exact answer. If one `could_sample` instead, it is given up where that would be quicker."""
+        effort = Effort(_TABLES)
+        try:
+            with self._during(self._sampling, effort if could_sample else self._tabulating):
+                yield
+        finally:
+            if self._sampling:
+                self._sampling.spent += _INNER_QUERY + effort.spent
 
-def tabulate(work: float) -> None:
-    if effort := _tabulating.get():
-        effort.spent += work
-        if effort.spent > effort.allowed:
-            raise LimitError("its tables keep growing")
+    def charge(self, work: float) -> None:
+        """Count work on tables."""
+        if effort := self._tabulating:
+            effort.spent += work
+            if effort.spent > effort.allowed:
+                raise LimitError("its tables keep growing")
 
+    def meet_endless_recursion(self) -> None:
+        if effort := self._tabulating:
+            effort.allowed = min(effort.allowed, effort.spent + _ENDLESS_TABLES)
 
-def meet_endless_recursion() -> None:
-    if effort := _tabulating.get():
-        effort.allowed = min(effort.allowed, effort.spent + _ENDLESS_TABLES)
+    @contextmanager
+    def _during(self, sampling: Effort | None, tabulating: Effort | None) -> Iterator[None]:
+        before = self._sampling, self._tabulating
+        self._sampling, self._tabulating = sampling, tabulating
+        try:
+            yield
+        finally:
+            self._sampling, self._tabulating = before

@@ -251,7 +251,7 @@ def _solve(machine: Machine, outer: Builder, events: Sequence[Event], value: Val
         return value
 
     try:
-        found = solving.exact_result(Job(machine.dialect, Source(""), replay))
+        found = solving.exact_result(Job(machine.dialect, Source(""), replay, machine.budget))
     except ImpossibleEvidenceError:
         raise Fault("the runs that this distribution is taken over have probability 0") from None
     except BnkitError as error:

@@ -11,11 +11,11 @@ import numpy as np
 from bnkit.errors import LimitError
 from bnkit.model import State
 
-from ..evaluation.builder import Builder
 from ..graph.cases import enumerate_cases
 from ..graph.reading import source_of
 from ..graph.structures import members
 from ..graph.tables import as_array, materialise
+from ..graph.trace import Trace
 from ..graph.values import PLAIN, Choice, Closure, Primitive, Random, Value, Variable, is_known, is_structure, settle
 from .networks import as_state, variable_of
 
@@ -52,7 +52,7 @@ def whole_variable(value: Value) -> Variable:
 
 
 def name_network(
-    builder: Builder,
+    trace: Trace,
     assigned: Mapping[Variable, str],
     variables: Mapping[str, Value],
     result: Value,
@@ -62,7 +62,7 @@ def name_network(
     finals = {name: scalar for variable, value in variables.items() for name, scalar in scalars_of(variable, value)}
     names: dict[Variable, str] = {}
     constants: dict[str, State] = {}
-    makers = {**assigned, **builder.reads.copies} if builder.reads and builder.reads.copies else assigned
+    makers = {**assigned, **trace.naming.copies} if trace.naming.copies else assigned
     # A node goes to the variable that made it, and other variables with the same value get copies.
     for name, value in sorted(finals.items(), key=lambda item: not _made(item[0], item[1], makers)):
         if type(value) is Random:
@@ -74,7 +74,7 @@ def name_network(
             if variable in names:
                 variable = Variable(variable.values, (variable,), np.arange(variable.size))
             names[variable] = name
-    usual = builder.usual_steps
+    usual = trace.naming.usual_steps
     counts = Counter(name for variable, name in assigned.items() if variable not in names) if usual else {}
     steps: Counter[str] = Counter()
     ordered: dict[Variable, str] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..evaluation.jobs import Trace
+from ..graph.trace import Trace
 from ..graph.values import ABSENT, PLAIN, Choice, Random, Real, Value, Variable, is_structure, parts_of, with_parts
 from .naming import Naming, name_network, scalars_of
 
@@ -32,10 +32,10 @@ def name_trace(trace: Trace, stand_in: Callable[[Real], Random]) -> tuple[Naming
             return value
         return None if type(value) is Choice else with_parts(value, list(map(replaced, parts_of(value))))
 
-    assigned = {replaced(key).scope[0] if isinstance(key, Real) else key: n for key, n in trace.builder.names.items()}
+    assigned = {replaced(key).scope[0] if isinstance(key, Real) else key: n for key, n in trace.naming.assigned.items()}
     variables = {name: replaced(value) for name, value in trace.variables.items()}
     result = None if trace.result is ABSENT else replaced(trace.result)
-    naming = name_network(trace.builder, assigned, variables, result, trace.dialect.show)
+    naming = name_network(trace, assigned, variables, result, trace.show)
     return naming, {value.scope[0]: real for real, value in standing.items()}
 
 

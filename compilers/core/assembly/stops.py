@@ -38,10 +38,11 @@ def until_stopped(events: Sequence[Event]) -> tuple[list[Event], Value]:
     return guarded, kind
 
 
-def log_weights(events: Sequence[Event], variable: Variable) -> dict[Value, float]:
+def log_weights(events: Sequence[Event], variable: Variable, max_seconds: float | None = None) -> dict[Value, float]:
     """The unnormalised log-weight of each of a variable's values."""
     model, name_of, _ = assemble(events, [variable])
-    return dict(zip(variable.values.tolist(), log_joint(model, [name_of[variable]]).tolist(), strict=True))
+    logs = log_joint(model, [name_of[variable]], max_seconds=max_seconds)
+    return dict(zip(variable.values.tolist(), logs.tolist(), strict=True))
 
 
 Weigh = Callable[[Sequence[Event], Variable], dict[Value, float]]

@@ -18,13 +18,14 @@ from bnkit.queries.syntax import Expression, Literal, Name, Operation, Query, na
 from ..assembly.networks import Presentation, assemble, variable_of
 from ..assembly.real_names import name_trace
 from ..evaluation.builder import Builder
-from ..evaluation.jobs import Trace
+from ..evaluation.dialect import Dialect
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import finish
 from ..graph.events import FAULT, Event, Observation, Score, Stop, is_zero
 from ..graph.merging import select
 from ..graph.reals import Continuous, Formula, Reading, Switch, is_diffuse
 from ..graph.tables import as_array, make
+from ..graph.trace import Trace
 from ..graph.values import Random, Real, RunEnded, Value, Variable, settle
 from ..library import operators
 from ..library.scoring import LogMass
@@ -63,7 +64,7 @@ class Question:
         self.query = query
         self._readings = readings
         self._read: set[Continuous] = set()
-        self._machine = Machine(trace.dialect, Builder(trace.builder.depth))
+        self._machine = Machine(Dialect({}, operators.NON_ZERO, trace.show), Builder(trace.depth))
         skeleton = self._skeleton(trace)
         self.vocabulary = Vocabulary.of(skeleton)
         given = list(conjuncts(query.given))
@@ -113,7 +114,7 @@ class Question:
         for variable, name in naming.names.items():
             self._values[name] = reals.get(variable) or reals.get((*variable.parents, variable)[0]) or variable
             roots[Variable(variable.values, (), np.full(variable.size, 1 / variable.size))] = name
-        model = assemble([], roots, Presentation(roots, trace.source, trace.dialect.show)).model
+        model = assemble([], roots, Presentation(roots, trace.source, trace.show)).model
         return model.replace(constants=naming.constants, result=naming.result)
 
     def _is_continuous(self, expression: Expression) -> bool:

@@ -18,11 +18,12 @@ from bnkit.model.compiled import Sketch
 
 from ..assembly.naming import name_network, whole_variable
 from ..assembly.networks import Presentation, as_state, assemble
-from ..assembly.stops import first_fault, first_impossible, heaviest_cut, log_weights, weigh_stops
-from ..evaluation.jobs import Trace
+from ..assembly.stops import Weigh, first_fault, first_impossible, heaviest_cut, log_weights, weigh_stops
+from ..effort import Budget
 from ..graph.ancestry import variables_in
 from ..graph.events import CUT, FAULT, Event, Score, Stop
 from ..graph.tables import as_array
+from ..graph.trace import Trace
 from ..graph.values import ABSENT, Random, Value, Variable, key_of
 
 if TYPE_CHECKING:
@@ -34,13 +35,12 @@ _MOST_ZEROS_SHOWN = 32
 class Solution:
     """A trace whose faults and cuts have been weighed. Making one raises the first fault, unless it is reported."""
 
-    weigh = staticmethod(log_weights)
-
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
-        events = trace.builder.events
-        self.stopped = weigh_stops(events)
-        if self.stopped.fault > -math.inf and not trace.dialect.reports_faults:
+    def __init__(self, trace: Trace, budget: Budget) -> None:
+        self.trace, self.budget = trace, budget
+        self.weigh: Weigh = lambda events, variable: log_weights(events, variable, budget.max_seconds)
+        events = trace.events
+        self.stopped = weigh_stops(events, self.weigh)
+        if self.stopped.fault > -math.inf and not trace.reports_faults:
             reason, at = first_fault(events)
             raise BnkitError(reason, trace.source.at(at))
         reached = {FAULT: self.stopped.fault > -math.inf, CUT: self.stopped.cut > -math.inf}
@@ -55,11 +55,11 @@ class Solution:
         """The network of the runs that end, as if nothing were cut."""
         trace = self.trace
         result = None if trace.result is ABSENT else trace.result
-        assigned = {key: name for key, name in trace.builder.names.items() if isinstance(key, Variable)}
-        naming = name_network(trace.builder, assigned, trace.variables, result, trace.dialect.show)
-        presentation = Presentation(naming.names, trace.source, trace.dialect.show)
+        assigned = {key: name for key, name in trace.naming.assigned.items() if isinstance(key, Variable)}
+        naming = name_network(trace, assigned, trace.variables, result, trace.show)
+        presentation = Presentation(naming.names, trace.source, trace.show)
         model, self._name_of, _ = assemble(self.events, [*naming.wanted, *self._stopping()], presentation)
-        unsettable = trace.builder.reads.stand_ins.unsettable() if trace.builder.reads else ()
+        unsettable = trace.unsettable
         return model.replace(
             unsettable=[naming.names[each] for each in naming.wanted if each in unsettable] if unsettable else (),
             result=naming.result,
@@ -90,14 +90,14 @@ class Solution:
             variable, events = self._listed_result()
         model, name_of, _ = assemble(events, [variable])
         with self.blaming_evidence():
-            table, log_evidence = joint(model, [name_of[variable]])
+            table, log_evidence = joint(model, [name_of[variable]], max_seconds=self.budget.max_seconds)
         shown = self.shown_states(variable, table)
-        values, show = variable.values[shown].tolist(), trace.dialect.show
+        values, show = variable.values[shown].tolist(), trace.show
         found = Distribution(
             [as_state(value, show) for value in values],
             table[shown],
             labels=list(map(show, values)),
-            name=trace.builder.names.get(variable, "result"),
+            name=trace.naming.assigned.get(variable, "result"),
             log_evidence=log_evidence,
         )
         found.outcomes = values
@@ -108,7 +108,7 @@ class Solution:
         from ..evaluation.loops.runs import Ending, Piece, add_to
 
         values, logs = {}, dict[Value, float]()
-        for _, value, weight in Piece(self.events, self.trace.result, 0).outcomes(1, {}):
+        for _, value, weight in Piece(self.events, self.trace.result, 0).outcomes(1, {}, self.budget):
             if type(value) is not Ending:
                 values[key := key_of(value)] = value
                 add_to(logs, key, weight)
@@ -129,11 +129,11 @@ class Solution:
 
         # While runs are cut, a value that no state has may yet turn up, and the error asks for a deeper trace.
         names = Vocabulary(self.model.node, self.model.constants, of_program=not self.is_cut)
-        return answer_from_tables(self.model, query, Context(names))
+        return answer_from_tables(self.model, query, Context(names), self.budget.max_seconds)
 
     def log_evidence(self) -> float:
         with self.blaming_evidence():
-            return log_evidence_of(self.model)
+            return log_evidence_of(self.model, max_seconds=self.budget.max_seconds)
 
     @contextmanager
     def blaming_evidence(self) -> Iterator[None]:
@@ -146,5 +146,5 @@ class Solution:
             raise ImpossibleEvidenceError(message, position) from None
 
     def unbounded(self, why: str) -> LimitError:
-        what, at = heaviest_cut(self.trace.builder.events, self.stopped.cut, self.weigh)
+        what, at = heaviest_cut(self.trace.events, self.stopped.cut, self.weigh)
         return LimitError(f"{what} cannot be bounded: {why}", self.trace.source.at(at))

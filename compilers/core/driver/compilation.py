@@ -12,6 +12,7 @@ from bnkit.model import Node, Program
 from bnkit.model.compiled import ProgramNetwork
 from bnkit.source import Source
 
+from ..effort import Budget
 from ..evaluation.dialect import Dialect
 from ..evaluation.jobs import Job, python_limits
 from ..syntax import Expr
@@ -49,7 +50,7 @@ class ModelCompilation:
 
     def job(self) -> Job:
         syntax, seed = self.syntax(), self.program.seed
-        job = Job(self.dialect, self.source, lambda machine: machine.run_program(syntax), seed, syntax=syntax)
+        job = Job(self.dialect, self.source, lambda machine: machine.run_program(syntax), Budget(), seed, syntax=syntax)
         return intervened(job, self.program)
 
     @python_limits()

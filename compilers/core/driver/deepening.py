@@ -20,10 +20,11 @@ from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, Unknow
 
 from .. import limits
 from ..backends.tables import Solution
-from ..evaluation.jobs import Job, Trace
+from ..evaluation.jobs import Job
 from ..graph import values as symbolic
 from ..graph.ancestry import variables_in
 from ..graph.events import CUT, Stop
+from ..graph.trace import Trace
 from .moments import Moments, relative_errors, without_unsettled
 
 _GOAL, _ACCEPTABLE = 1e-13, 1e-6
@@ -68,7 +69,7 @@ class _Level(NamedTuple):
 
     @property
     def depth(self) -> int:
-        return self.solution.trace.builder.depth
+        return self.solution.trace.depth
 
     def share(self, log_gain: float = 0.0) -> float:
         """Of the posterior, at most, that the cut runs hold if they gain no more than this."""
@@ -119,7 +120,7 @@ class _Search:
         try:
             found = self._question.ask(solution)
         except (ImpossibleEvidenceError, UnknownStateError) as error:
-            is_late = isinstance(error, UnknownStateError) and solution.trace.builder.depth >= _DEEPEST_NEW_STATE
+            is_late = isinstance(error, UnknownStateError) and solution.trace.depth >= _DEEPEST_NEW_STATE
             if is_late or not solution.is_cut:
                 raise
             return _Level(solution, None, math.inf)
@@ -127,7 +128,7 @@ class _Search:
         return _Level(solution, found, solution.stopped.cut - found.log_evidence)
 
     def _at(self, level: _Level, depth: int) -> _Level:
-        return self.ask(type(level.solution)(self._job.trace(depth)))
+        return self.ask(type(level.solution)(self._job.trace(depth), self._job.budget))
 
     def _deeper(self, level: _Level, depth: int) -> _Level | str:
         """A deeper level, or what keeps it out of reach."""
@@ -278,15 +279,10 @@ def _extent(solution: Solution) -> int:
     """How far the unbounded values have been explored: the depth, or the longest support that was cut."""
     cuts = [event for event in solution.events if type(event) is Stop and event.kind == CUT]
     sizes = [variable.size for cut in cuts for variable in variables_in(cut.which)]
-    return max([solution.trace.builder.depth, *sizes])
+    return max([solution.trace.depth, *sizes])
 
 
 def _work(solution: Solution) -> float:
     """In microseconds, about. An integral is taken for each state of what was cut."""
     trace = solution.trace
-    return (
-        200
-        + 4 * trace.steps
-        + _extent(solution) * (300 if trace.builder.is_continuous else 3)
-        + trace.builder.cells / 20
-    )
+    return 200 + 4 * trace.steps + _extent(solution) * (300 if trace.is_continuous else 3) + trace.cells / 20

@@ -21,7 +21,7 @@ from ..distributions.intervals import Interval
 from ..evaluation.builder import Builder
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.frames import UNBOUND, Frame, Slot, undo
-from ..evaluation.jobs import FIRST_DEPTH, Job, Trace
+from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..evaluation.jumps import Jump
 from ..evaluation.loops.recursion import Activations
 from ..evaluation.loops.running import iterate
@@ -31,6 +31,7 @@ from ..graph.distribution import Distribution
 from ..graph.events import CUT, Event, Score, Stop
 from ..graph.merging import is_number
 from ..graph.reals import Continuous, bounds_of
+from ..graph.trace import Trace
 from ..graph.values import (
     ABSENT,
     NUMBERS,

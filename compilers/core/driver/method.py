@@ -16,7 +16,8 @@ from bnkit.model.compiled import ProgramNetwork
 from ..assembly.stops import first_fault
 from ..backends.tables import Solution
 from ..distributions.families import draw_indices
-from ..evaluation.jobs import Job, Trace
+from ..evaluation.jobs import Job
+from ..graph.trace import Trace
 from .deepening import Question, deepen
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def network(job: Job, trace: Trace, solution: Solution | None = None) -> Program
                 raise
             return Value(0, log_evidence=0.0)
 
-    solution = solution or Solution(trace)
+    solution = solution or Solution(trace, job.budget)
     if not solution.events:
         return ProgramNetwork(solution.model)
     solution, _ = deepen(job, solution, Question(evidence))
@@ -47,7 +48,7 @@ def network(job: Job, trace: Trace, solution: Solution | None = None) -> Program
 
 def result(job: Job, trace: Trace, kind: type[Solution] = Solution) -> Answer:
     """The distribution of the program's result; every marginal if it has none."""
-    if trace.result is None and trace.dialect.result_is_optional:
+    if trace.result is None and job.dialect.result_is_optional:
         return answer(job, trace, None, kind)
 
     def question(solution: Solution) -> Answer:
@@ -58,7 +59,7 @@ def result(job: Job, trace: Trace, kind: type[Solution] = Solution) -> Answer:
                 raise
             return Distribution([], [], log_evidence=-math.inf)
 
-    solution, found = deepen(job, kind(trace), Question(question, lambda own: [own.result]))
+    solution, found = deepen(job, kind(trace, job.budget), Question(question, lambda own: [own.result]))
     return _with_faults(found, solution, shares=True)
 
 
@@ -73,7 +74,7 @@ def answer(job: Job, trace: Trace, query: Query | None, kind: type[Solution] = S
             solution.log_evidence()
             raise
 
-    solution, found = deepen(job, kind(trace), as_question(question, query or Query("marginals")))
+    solution, found = deepen(job, kind(trace, job.budget), as_question(question, query or Query("marginals")))
     return _with_faults(found, solution, shares=False)
 
 
@@ -95,7 +96,7 @@ def as_question(ask: Callable[[Solution], Answer], query: Query) -> Question:
 
 def samples(job: Job, trace: Trace) -> Callable[[int, np.random.Generator], list[Any]]:
     """A function that draws results from the posterior."""
-    _, found = deepen(job, Solution(trace), Question(Solution.result))
+    _, found = deepen(job, Solution(trace, job.budget), Question(Solution.result))
     assert isinstance(found, Distribution) and found.outcomes is not None
     values, sums = found.outcomes, found.table.cumsum()
 
@@ -108,7 +109,7 @@ def samples(job: Job, trace: Trace) -> Callable[[int, np.random.Generator], list
 def _with_faults(found: Answer, solution: Solution, *, shares: bool) -> Answer:
     """With `shares`, the values and the error divide the whole probability between them."""
     fault = solution.stopped.fault
-    if not solution.trace.dialect.reports_faults or (fault == -math.inf and not shares):
+    if not solution.trace.reports_faults or (fault == -math.inf and not shares):
         return found
     if not shares:
         return found.with_details(notes=[*found.notes, "Some runs end in an error. This answer is about the others."])
@@ -116,7 +117,7 @@ def _with_faults(found: Answer, solution: Solution, *, shares: bool) -> Answer:
     total = float(np.logaddexp(fault, found.log_evidence))
     notes = [*found.notes]
     if fault > -math.inf:
-        reason, at = first_fault(solution.trace.builder.events, solution.weigh)
+        reason, at = first_fault(solution.trace.events, solution.weigh)
         notes.append(f"The first error is on line {solution.trace.source.line_of(at)}: {reason}.")
     shared = found.with_details(error_probability=math.exp(fault - total), notes=notes)
     if isinstance(shared, Distribution):

@@ -15,10 +15,10 @@ from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import EVERY_MARGINAL, Query
 
 from ..backends.tables import Solution
-from ..effort import exactly
 from ..evaluation.builder import Builder
 from ..evaluation.dialect import NeedsWholeModel
-from ..evaluation.jobs import FIRST_DEPTH, Job, Trace
+from ..evaluation.jobs import FIRST_DEPTH, Job
+from ..graph.trace import Trace
 from ..graph.values import ABSENT, Value
 from ..syntax import Block, Return
 from . import method as discrete
@@ -40,9 +40,9 @@ def _network_or_names(job: Job, *, wants_sketch: bool, keeps_reads: bool = True)
     job = job._replace(keeps_reads=keeps_reads)
     builder = Builder(FIRST_DEPTH)
     try:
-        with exactly(is_patient=not job.dialect.may_sample):
+        with job.budget.solving_exactly(could_sample=job.dialect.may_sample):
             trace = job.trace_with(builder)
-            solution = None if builder.is_continuous else Solution(trace)
+            solution = None if builder.is_continuous else Solution(trace, job.budget)
             # Where no run has ended yet, only a deeper trace has the variables.
             if not wants_sketch and (not solution or solution.is_cut) and trace.result is not ABSENT:
                 from ..backends.questions import Question
@@ -89,7 +89,7 @@ def result(job: Job, *, sample: bool = False) -> Answer:
 
 def exact_result(job: Job) -> Answer:
     """Like `result`, but refused where it would have to be sampled."""
-    with exactly(is_patient=not job.dialect.may_sample):
+    with job.budget.solving_exactly(could_sample=job.dialect.may_sample):
         trace = job.trace()
         found: Answer = _method_for(trace).result(job, trace)
     return found
@@ -97,14 +97,14 @@ def exact_result(job: Job) -> Answer:
 
 def deepened(job: Job) -> Solution:
     """The solution behind an answer that was not sampled, as deep as its probabilities need."""
-    with exactly(is_patient=not job.dialect.may_sample):
+    with job.budget.solving_exactly(could_sample=job.dialect.may_sample):
         trace = job.trace()
-        return deepen(job, _method_for(trace).Solution(trace), EVIDENCE)[0]
+        return deepen(job, _method_for(trace).Solution(trace, job.budget), EVIDENCE)[0]
 
 
 def first_trace(job: Job) -> Trace:
     """The trace from which an exact answer would start, refused like `exact_result`."""
-    with exactly(is_patient=not job.dialect.may_sample):
+    with job.budget.solving_exactly(could_sample=job.dialect.may_sample):
         return job.trace()
 
 
@@ -119,14 +119,14 @@ def samples(job: Job, *, sample: bool = False) -> Callable[[int, np.random.Gener
 
 
 def _method_for(trace: Trace) -> Any:
-    return import_module("..backends.quadrature", __package__) if trace.builder.is_continuous else discrete
+    return import_module("..backends.quadrature", __package__) if trace.is_continuous else discrete
 
 
 def _solve(job: Job, sample: bool, ask: Callable[..., T]) -> T:
     """Each method is a module with `result`, `answer` and `samples`, which take the job and its first trace."""
     builder, trace, obstacle = Builder(FIRST_DEPTH), None, None
     try:
-        with exactly(is_patient=not (sample or job.dialect.may_sample)):
+        with job.budget.solving_exactly(could_sample=sample or job.dialect.may_sample):
             trace = job.trace_with(builder)
             if not sample:
                 return _with_doubts(ask(_method_for(trace), job, trace), builder)

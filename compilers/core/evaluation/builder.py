@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -49,8 +49,6 @@ class Builder:
         """Present if the network is to have an arc from all that the program reads, and absent if it may simplify."""
         self.lacks_arcs = False
         """Whether some of those arcs were wanted and could not be kept."""
-        self.usual_steps: Mapping[str, int] = {}
-        """Under an intervention, how many earlier values `x@1`, `x@2` each name has without it."""
         self.is_continuous = False
         self.doubts: list[Answer] = []
         """The inexact answers from which the program has computed."""

@@ -23,13 +23,14 @@ from ..graph.cases import enumerate_cases
 from ..graph.merging import select
 from ..graph.structures import ELEMENT, WITH_ELEMENT
 from ..graph.tables import as_array, distinct
+from ..graph.trace import Trace
 from ..graph.values import Draw, Random, Real, Value, is_known, settle
 from ..syntax import Assign, Var
 from .builder import Builder
 from .dialect import Dialect, Handler
 from .evaluator import Evaluator
 from .frames import Frame
-from .jobs import Job, Trace
+from .jobs import Job
 from .tasks import Task
 
 _UNASSIGNED, _BY_CHANCE = 0, -1
@@ -75,7 +76,7 @@ def _scalars(trace: Trace) -> dict[str, Value]:
 def _count_steps(trace: Trace) -> Counter[str]:
     """How many earlier random values each name has."""
     held = {name: value.variable if type(value) is Random else value for name, value in _scalars(trace).items()}
-    return Counter(name for step, name in trace.builder.names.items() if held.get(name) is not step)
+    return Counter(name for step, name in trace.naming.assigned.items() if held.get(name) is not step)
 
 
 class _Target:

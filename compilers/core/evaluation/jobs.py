@@ -11,6 +11,8 @@ from bnkit.errors import BnkitError, LimitError
 from bnkit.source import Source
 
 from .. import limits
+from ..effort import Budget
+from ..graph.trace import Assignments, Trace
 from ..graph.values import ABSENT, RunEnded, Value
 from ..syntax import Expr
 from .builder import Builder
@@ -27,24 +29,13 @@ _PASSES = 8
 """Each gives new states to one more link in a chain of variables that an arm assigns and reads."""
 
 
-class Trace(NamedTuple):
-    dialect: Dialect
-    source: Source
-    builder: Builder
-    variables: Mapping[str, Value]
-    """The final values of the model's own variables."""
-    result: Value
-    """ABSENT if no run ends."""
-    steps: int
-    """The calls and iterations that it took."""
-
-
 class Job(NamedTuple):
     """A whole program, or one query of a script. It can be evaluated any number of times, under any handler."""
 
     dialect: Dialect
     source: Source
     start: Callable[[Evaluator], Task]
+    budget: Budget
     seed: int = 0
     make_machine: Callable[[Dialect, Handler], Evaluator] = Evaluator
     samples: int | None = None
@@ -54,7 +45,7 @@ class Job(NamedTuple):
     keeps_reads: bool = False
     """Whether the network must have an arc from all that the program reads, or only give the right result."""
     usual_steps: Mapping[str, int] = MappingProxyType({})
-    """As in `Builder`."""
+    """As in `Assignments`."""
 
     def trace(self, depth: int = FIRST_DEPTH) -> Trace:
         """Evaluate into variables and events, following what is unbounded to `depth`."""
@@ -82,19 +73,34 @@ class Job(NamedTuple):
         return trace
 
     def _trace_once(self, builder: Builder) -> Trace:
-        builder.usual_steps = self.usual_steps
         return self.trace_on(self.make_machine(self.dialect, builder))
 
     def trace_on(self, machine: Evaluator) -> Trace:
         builder = machine.handler
         assert isinstance(builder, Builder)
         variables, result = self.evaluate(machine)
-        return Trace(self.dialect, self.source, builder, variables, result, limits.STEPS - machine.steps_left)
+        reads = builder.reads
+        return Trace(
+            builder.events,
+            variables,
+            result,
+            Assignments(builder.names, reads.copies if reads else {}, self.usual_steps),
+            self.source,
+            self.dialect.show,
+            self.dialect.reports_faults,
+            builder.depth,
+            builder.is_continuous,
+            limits.STEPS - machine.steps_left,
+            builder.cells,
+            builder.doubts,
+            has_all_arcs=reads is not None and not builder.lacks_arcs,
+            unsettable=reads.stand_ins.unsettable() if reads else (),
+        )
 
     def evaluate(self, machine: Evaluator) -> tuple[dict[str, Value], Value]:
         """The model's variables and result. What it assigns outside itself is undone."""
         journal: Journal = {}
-        machine.journal, machine.memos, machine.model_frame = journal, [{}], None
+        machine.journal, machine.memos, machine.model_frame, machine.budget = journal, [{}], None, self.budget
         try:
             with located(machine, self.source):
                 result = finish(self.start(machine))

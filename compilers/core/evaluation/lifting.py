@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from bnkit.errors import UnsupportedError
 
-from ..effort import tabulate
 from ..graph.cases import enumerate_cases
 from ..graph.events import FAULT, Stop
 from ..graph.merging import select
@@ -44,6 +43,7 @@ def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> 
     kinds = set(map(type, arguments))
     if kinds <= _SCALARS:
         if primitive.vector is not None:
+            machine.budget.charge(15)
             scope = common_scope(arguments)
             table = primitive.vector(*[align(argument, scope) for argument in arguments])
             if table is not None:
@@ -57,7 +57,7 @@ def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> 
 
 def _case_by_case(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> Value:
     index, cases = enumerate_cases(tuple(arguments))
-    tabulate(20 + 2 * len(cases))
+    machine.budget.charge(35 + 2 * len(cases) + (0.6 * index.table.size if type(index) is Random else 0))
     results: list[Value] = [ABSENT] * len(cases)
     failures = [0] * len(cases)
     reasons: dict[str, int] = {}

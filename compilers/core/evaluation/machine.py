@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from bnkit.errors import LimitError
 
 from .. import limits
+from ..distributions.families import Distribution
+from ..effort import Budget
 from ..graph.cases import split
 from ..graph.distribution import Distribution
 from ..graph.events import FAULT, Event, Observation, Stop
@@ -50,6 +52,7 @@ class Machine:
     def __init__(self, dialect: Dialect, handler: Handler) -> None:
         self.dialect = dialect
         self.handler = handler
+        self.budget = Budget()
         self.reads: Reads | None = None
         """Present while the evaluation keeps an arc from all that the program reads."""
         self.model_frame: Frame | None = None
@@ -154,6 +157,7 @@ class Machine:
 
     def fork(self, selector: Random, live: Sequence[int], arms: Sequence[Callable[[], Task | Value]]) -> Task:
         outer_path, outer_journal, at = self.path, self.journal, self.at
+        self.budget.charge(15 * len(live))
         paths: list[Path | None] = [None] * len(arms)
         values = [ABSENT] * len(arms)
         written: dict[int, dict[Slot, Value]] = {}

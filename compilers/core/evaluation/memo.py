@@ -16,7 +16,6 @@ from typing import Any
 
 from bnkit.errors import UnsupportedError
 
-from ..effort import tabulate
 from ..graph.cases import enumerate_cases
 from ..graph.events import Stop
 from ..graph.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
@@ -125,7 +124,7 @@ class Memoised(Wrapper):
         if isinstance(builder, Builder) and machine.random_loops and slots > _MOST_LOOP_SLOTS:
             if not builder.is_query:
                 raise UnsupportedError("a memoised function remembers too much inside a random loop or recursion")
-            tabulate(_WORK_PER_SLOT * slots)
+            machine.budget.charge(_WORK_PER_SLOT * slots)
         value = yield (machine.by_cases(slot, recall_or_call) if type(slot) is Choice else recall_or_call(slot))
         machine.write(table, key, (value := settle(value),))
         return value

@@ -35,7 +35,6 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
     outer, at = machine.handler, machine.at
     assert isinstance(outer, Builder)
     with apart(machine, outer, is_query=True) as (inner, _):
-        level = machine.path.level
         try:
             value = yield start()
             Snapshots().check_result(machine, value, "this inner query")
@@ -49,8 +48,8 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
     guarded, kind = until_stopped(inner.events)
     stopped = whole_variable(kind)
     try:
-        own_scope, logs = _log_weights(inner.events, result, level)
-        stop_scope, stop_logs = _log_weights(guarded, stopped, level) if kind != 0 else ((), np.zeros(1))
+        own_scope, logs = _log_weights(machine, inner.events, result)
+        stop_scope, stop_logs = _log_weights(machine, guarded, stopped) if kind != 0 else ((), np.zeros(1))
     except ContinuousError:
         from ..backends.quadrature.inner import inner_distribution
 
@@ -66,7 +65,7 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
         outcomes.append(failure)
         logs = np.concatenate([logs, fault[..., None]], axis=-1)
     elif (fault > -np.inf).any():
-        _record_faults(machine, inner.events, level)
+        _record_faults(machine, inner.events)
     total = np.logaddexp.reduce(logs, axis=-1)
     if (cut > -np.inf).any():
         yield _record_cut(machine, inner.events, scope, cut, total)
@@ -81,22 +80,24 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
     return Distribution(CATEGORICAL, parameters, [outcomes[index] for index in kept])
 
 
-def _log_weights(events: Sequence[Event], variable: Variable, level: int) -> tuple[Scope, np.ndarray]:
+def _log_weights(machine: Machine, events: Sequence[Event], variable: Variable) -> tuple[Scope, np.ndarray]:
     """The outer variables that matter, and for each of their configurations the log-weight of each value."""
+    level = machine.path.level + 1
     if variable.level < level:
         variable = Variable(variable.values, (variable,), np.arange(variable.size))
         variable.level = level
     model, name_of, free = assemble(events, [variable], level=level)
     check_cells(cells(free) * variable.size)
-    return free, log_joint(model, [name_of[each] for each in (*free, variable)]) + math.log(cells(free))
+    names = [name_of[each] for each in (*free, variable)]
+    return free, log_joint(model, names, max_seconds=machine.budget.max_seconds) + math.log(cells(free))
 
 
-def _record_faults(machine: Machine, events: Sequence[Event], level: int) -> None:
+def _record_faults(machine: Machine, events: Sequence[Event]) -> None:
     """Each fault of the inner model, on the outer runs for which an inner run can reach it."""
     for number, stop in enumerate(events):
         if type(stop) is Stop and stop.kind == FAULT:
             which = whole_variable(stop.which)
-            scope, logs = _log_weights(events[:number], which, level)
+            scope, logs = _log_weights(machine, events[:number], which)
             reached = np.where(logs > -np.inf, which.values, 0).max(-1)
             machine.record(stop._replace(which=make(scope, reached)))
 

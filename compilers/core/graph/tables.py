@@ -10,7 +10,6 @@ import numpy as np
 from bnkit.errors import TooLargeError
 
 from .. import limits
-from ..effort import tabulate
 from .values import NUMBERS, Random, Scope, Value, Variable, key_of
 
 SMALL = 1024
@@ -92,7 +91,6 @@ def common_scope(operands: Sequence[Value]) -> Scope:
     """The scope for an operation on scalars. Operands become nodes, largest first, until that scope is small."""
     randoms = [operand for operand in operands if type(operand) is Random]
     scope = _union(randoms)
-    tabulate(15)
     if len(scope) > _MOST_AXES:
         scope = _with_fewer_axes(randoms, scope)
     if cells(scope) <= SMALL:
@@ -158,7 +156,6 @@ def distinct(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _distinct_objects(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    tabulate(0.3 * table.size)
     atoms = table.ravel().tolist()
     keys = list(map(key_of, atoms))
     found = dict(zip(keys, atoms, strict=True))

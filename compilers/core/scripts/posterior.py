@@ -148,7 +148,13 @@ class Posterior:
     def job(self) -> Job:
         script = self.script
         return Job(
-            script.dialect, script.source, self._start, self.seed, samples=self.request.samples, syntax=script.syntax
+            script.dialect,
+            script.source,
+            self._start,
+            script.machine.budget,
+            self.seed,
+            samples=self.request.samples,
+            syntax=script.syntax,
         )
 
     def _start(self, machine: Evaluator) -> Task:

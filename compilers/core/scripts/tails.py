@@ -37,10 +37,10 @@ class Tail:
     def for_depth(self, machine: Machine, depth: int) -> CutTable:
         """For a model that is followed to this depth. Both go deeper in proportion, and it is charged for the work."""
         if depth not in self._tables:
-            own = min(self._solution.trace.builder.depth * depth // FIRST_DEPTH, limits.DEPTH)
+            own = min(self._solution.trace.depth * depth // FIRST_DEPTH, limits.DEPTH)
             trace = self._job.trace(own)
             machine.step(machine.at, "query", trace.steps)
-            self._tables[depth] = CutTable(type(self._solution)(trace))
+            self._tables[depth] = CutTable(type(self._solution)(trace, self._job.budget))
         return self._tables[depth]
 
     @cached_property
@@ -76,7 +76,7 @@ class CutTable:
     @cached_property
     def _cut(self) -> tuple[str, int]:
         solution = self._solution
-        return heaviest_cut(solution.trace.builder.events, solution.stopped.cut, solution.weigh)
+        return heaviest_cut(solution.trace.events, solution.stopped.cut, solution.weigh)
 
     def draw(self, machine: Machine) -> Value:
         """A draw in a network. The runs that draw one of the rest are cut, so that it is deepened if they matter."""

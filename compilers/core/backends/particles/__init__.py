@@ -15,9 +15,10 @@ from bnkit.answers import Answer, Distribution
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
 from ...distributions.families import draw_indices
-from ...effort import Effort, sampling
-from ...evaluation.jobs import Job, Trace
+from ...effort import Effort
+from ...evaluation.jobs import Job
 from ...graph.events import CUT, Stop
+from ...graph.trace import Trace
 from ...graph.values import ABSENT, Closure, Primitive, Value
 from .columns import Columns, Variables, arrays_in, is_constant, named_parts, values_at
 from .estimates import Sample
@@ -96,7 +97,7 @@ def _resample(sample: Sample, count: int, random: np.random.Generator) -> list[V
 def _sample(job: Job, trace: Trace | None, *, variables: bool, query: Query | None = None) -> Sample:
     """Runs with their results or, if asked for or if the program has no result, their variables."""
     random = np.random.default_rng([job.seed % (1 << 128), 1])
-    with sampling() as effort, progress.task("Sampling"), np.errstate(all="ignore"):
+    with job.budget.sampling() as effort, progress.task("Sampling"), np.errstate(all="ignore"):
         if trace is not None and trace.result is not ABSENT:
             if (sample := _many_at_once(job, trace, random, effort, variables, query)) is not None:
                 return sample
@@ -113,20 +114,20 @@ def _many_at_once(
     from .splitting import sample_graph
 
     variables = variables or (trace.result is None and job.dialect.result_is_optional)
-    subject, events = Variables(trace.variables) if variables else trace.result, trace.builder.events
+    subject, events = Variables(trace.variables) if variables else trace.result, trace.events
     if query is not None and query.given:
         from ..questions import Question
 
         # As events, the query's conditions steer the sampler, and so may be rare.
         events = [*events, *Question(trace, query._replace(likelihoods=())).conditions]
     try:
-        return sample_graph(job, events, subject, random, effort)._replace(is_continuous=trace.builder.is_continuous)
+        return sample_graph(job, events, subject, random, effort)._replace(is_continuous=trace.is_continuous)
     except (LimitError, UnsupportedError):
         return None  # Such as an inner query that is too hard to integrate for every particle.
     except NeedsRuns:
-        cuts = [event.reasons[0] for event in trace.builder.events if type(event) is Stop and event.kind == CUT]
+        cuts = [event.reasons[0] for event in trace.events if type(event) is Stop and event.kind == CUT]
     # A longer support costs little, unlike a loop or recursion that is followed further.
-    if cuts and all(reason.endswith("draw") for reason in cuts) and trace.builder.depth < _DEEP_SUPPORT:
+    if cuts and all(reason.endswith("draw") for reason in cuts) and trace.depth < _DEEP_SUPPORT:
         with suppress(LimitError, UnsupportedError):
             return _many_at_once(job, job.trace(_DEEP_SUPPORT), random, effort, variables, query)
     return None

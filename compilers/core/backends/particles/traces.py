@@ -9,7 +9,7 @@ import numpy as np
 
 from bnkit.answers import Accuracy, Method, Sampling
 
-from ...effort import Effort, sampling
+from ...effort import Effort
 from ...evaluation.jobs import Job
 from ...graph.values import Value
 from .chains import Chain, started
@@ -68,7 +68,7 @@ def best_run(job: Job) -> tuple[Value, Accuracy]:
     def height(run: Run) -> float:
         return run.log_weight + sum(law.log_density(number) for number, law in run.sites.values())
 
-    with sampling() as effort, np.errstate(all="ignore"):
+    with job.budget.sampling() as effort, np.errstate(all="ignore"):
         runner = Runner(job, np.random.default_rng(job.seed), effort, variables=False)
         prior = Prior(runner)
         while not prior.is_done(0) and (prior.drawn < CHAINS or effort.used < _PILOT):

@@ -19,7 +19,8 @@ from bnkit.model.compiled import ProgramNetwork
 
 from ...driver import method as discrete
 from ...driver.deepening import EVIDENCE, deepen
-from ...evaluation.jobs import Job, Trace
+from ...evaluation.jobs import Job
+from ...graph.trace import Trace
 from .refusals import without_sampling_blindly
 from .solution import Solution
 
@@ -32,7 +33,7 @@ def network(job: Job, trace: Trace) -> ProgramNetwork:
     from .coarse import coarse_network
 
     with suppress(LimitError, UnsupportedError):
-        Solution(trace)
+        Solution(trace, job.budget)
     return coarse_network(trace) or discrete.network(job, trace)
 
 
@@ -53,5 +54,5 @@ def samples(job: Job, trace: Trace) -> Callable[[int, np.random.Generator], list
     """A function that draws results from the posterior."""
     from .sampling import Drawer
 
-    solution, _ = deepen(job, Solution(trace), EVIDENCE)
+    solution, _ = deepen(job, Solution(trace, job.budget), EVIDENCE)
     return Drawer(solution.events, solution.trace.result)

@@ -14,12 +14,12 @@ from bnkit.model.compiled import ProgramNetwork, Sketch
 from ...assembly.networks import Presentation, assemble
 from ...assembly.real_names import name_trace
 from ...evaluation.draws import as_floats
-from ...evaluation.jobs import Trace
 from ...graph.ancestry import subject_of
 from ...graph.distribution import Distribution
 from ...graph.events import Score
 from ...graph.reals import Continuous, Formula, Switch
 from ...graph.tables import align, cells, distinct, joined, shape_over
+from ...graph.trace import Trace
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from ...library.scoring import LogMass
 from .operations import Mass, safe
@@ -36,12 +36,12 @@ def coarse_network(trace: Trace) -> ProgramNetwork | None:
     grid = _Grid()
     with np.errstate(all="ignore"):
         naming, _ = name_trace(trace, grid.named)
-        events = [grid.score(event) if type(event) is Score else event for event in trace.builder.events]
+        events = [grid.score(event) if type(event) is Score else event for event in trace.events]
         for value in [*map(subject_of, events), *(variable.random() for variable in naming.names)]:
             grid.tabulate(value)
     if not grid.draws:
         return None
-    presentation = Presentation(naming.names, trace.source, trace.dialect.show)
+    presentation = Presentation(naming.names, trace.source, trace.show)
     model, name_of, _ = assemble(events, [*naming.wanted, *grid.draws], presentation)
     coarse = {name_of[variable]: reason for variable, reason in grid.reasons.items() if variable in name_of}
     coarse = dict(sorted(coarse.items(), key=lambda item: model.node[item[0]].auxiliary))

@@ -10,7 +10,6 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
-from ... import effort
 from . import panels
 from .charts import MOST_BLUR, Chart
 from .lowering import Integrand
@@ -52,7 +51,6 @@ class Integrator:
         self.goal, self.has_islands = goal_for(plan), plan.has_islands
 
     def _spend(self, work: float) -> None:
-        effort.tabulate(work / 500)
         self.allowance -= work
         if self.allowance < 0:
             raise too_costly(

@@ -25,7 +25,7 @@ def draw_columns(job: Job, query: Query, count: int, seed: int) -> list[tuple[No
     evidence_alone = Query("E", (Literal(0),), query.given, likelihoods=query.likelihoods)
     try:
         weighing = as_question(lambda own: own.answer(evidence_alone), evidence_alone)._replace(averaged=None)
-        solution, _ = deepen(job, Solution(job.trace()), weighing)
+        solution, _ = deepen(job, Solution(job.trace(), job.budget), weighing)
         question = Question(solution.trace, query, readings=True)
         targets = list({target.node.name: target for target in question.targets()}.values())
         drawer = Drawer([*solution.events, *question.conditions], tuple([target.value for target in targets]))

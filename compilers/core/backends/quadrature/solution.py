@@ -16,8 +16,9 @@ from ...assembly.naming import whole_variable
 from ...assembly.networks import as_state, variable_of
 from ...assembly.real_names import has_real, named_parts
 from ...assembly.stops import Stopped, first_fault, until_stopped
-from ...evaluation.jobs import Trace
+from ...effort import Budget
 from ...graph.events import CUT, FAULT, Event, Observation, Stop, is_zero
+from ...graph.trace import Trace
 from ...graph.values import ABSENT, Random, Real, Value, Variable, is_structure
 from .. import tables as networks
 from .lowering import observed_states
@@ -89,14 +90,12 @@ def _weigh_together(events: Sequence[Event]) -> tuple[list[Event], Stopped]:
 
 
 class Solution(networks.Solution):
-    weigh = staticmethod(log_weights)
-
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
-        events = trace.builder.events
+    def __init__(self, trace: Trace, budget: Budget) -> None:
+        self.trace, self.budget, self.weigh = trace, budget, log_weights
+        events = trace.events
         many = sum(type(event) is Stop for event in events) > _WEIGHED_SINGLY
         self.events, self.stopped = (_weigh_together if many else _weigh_singly)(events)
-        if self.stopped.fault > -math.inf and not trace.dialect.reports_faults:
+        if self.stopped.fault > -math.inf and not trace.reports_faults:
             reason, at = first_fault(events, log_weights)
             raise BnkitError(reason, trace.source.at(at))
 
@@ -120,7 +119,7 @@ class Solution(networks.Solution):
         variable = whole_variable(value)
         table, details = chances(events, index_of(variable), variable.size, held)
         shown = self.shown_states(variable, table)
-        name = self.trace.builder.names.get(variable, name)
+        name = self.trace.naming.assigned.get(variable, name)
         return self._table(variable.values[shown].tolist(), table[shown], name, details)
 
     def reals(self, events: Sequence[Event], values: dict[str, Real]) -> dict[str, Answer]:
@@ -131,7 +130,7 @@ class Solution(networks.Solution):
         return found
 
     def _table(self, values: list[Value], table: np.ndarray, name: str, details: Details) -> Answer:
-        show = self.trace.dialect.show
+        show = self.trace.show
         states = [as_state(value, show) for value in values]
         found = answers.Distribution(states, table, labels=list(map(show, values)), name=name, **details)
         found.outcomes = values

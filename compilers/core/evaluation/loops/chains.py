@@ -201,7 +201,7 @@ class LoopChain:
         self._require(list(journal), piece.free)
         contexts = np.array([state.context for state in states])
         given = {variable: column[contexts] for variable, column in configurations(self._context)[1].items()}
-        outcomes = piece.outcomes(len(states), given | {entry: np.arange(len(states))})
+        outcomes = piece.outcomes(len(states), given | {entry: np.arange(len(states))}, machine.budget)
         machine.step(self._loop.at, "loop", len(outcomes) // 2 + 20)
         rows: list[Row] = [{} for _ in keys]
         for number, outcome, weight in outcomes:

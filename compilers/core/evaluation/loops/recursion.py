@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bnkit.errors import LimitError, UnsupportedError
 
-from ...effort import meet_endless_recursion
 from ...graph.events import CUT, Stop
 from ...graph.paths import Path
 from ...graph.tables import cells
@@ -81,7 +80,7 @@ class Activations:
         if self._depth == 1:
             self._cuts = 0
         if self._depth > builder.depth:
-            meet_endless_recursion()
+            machine.budget.meet_endless_recursion()
             self._cuts += self._summaries is None
             if self._cuts > _MOST_CUTS:
                 raise LimitError("this recursion branches without end")
@@ -157,7 +156,7 @@ def _summarise(machine: Evaluator, inner: Builder, value: Value, at: int) -> _Su
     piece = Piece(inner.events, value, machine.path.level)
     if (count := cells(piece.free)) > _MOST_CONTEXTS:
         raise LimitError("this recursion reads too many random variables")
-    outcomes = piece.outcomes(count, configurations(piece.free)[1])
+    outcomes = piece.outcomes(count, configurations(piece.free)[1], machine.budget)
     machine.step(at, "recursion", len(outcomes) // 2 + 50)
     rows: list[Row] = [{} for _ in range(count)]
     values = {}

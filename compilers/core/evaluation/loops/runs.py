@@ -14,7 +14,7 @@ import numpy as np
 from bnkit.errors import TooLargeError
 
 from ...distributions.families import log
-from ...effort import tabulate
+from ...effort import Budget
 from ...graph.ancestry import Ancestry, subject_of, variables_in
 from ...graph.events import CUT, FAULT, Event, Observation, Score, Stop
 from ...graph.merging import select
@@ -87,17 +87,19 @@ class Piece:
             for variable in (step.parents if isinstance(step, Variable) else variables_in(subject_of(step)))
         } | dict.fromkeys(finals, len(self._steps))
 
-    def outcomes(self, count: int, given: Mapping[Variable, np.ndarray]) -> list[tuple[int, Value, float]]:
+    def outcomes(
+        self, count: int, given: Mapping[Variable, np.ndarray], budget: Budget
+    ) -> list[tuple[int, Value, float]]:
         """For `count` entries, with a column of states for each free variable: entry, outcome and log-weight."""
         runs = _Runs(count, dict(given))
         for number, step in enumerate(self._steps):
-            tabulate(30 + 0.1 * len(runs.entries))
+            budget.charge(30 + 0.1 * len(runs.entries))
             if isinstance(step, Variable):
                 runs.draw(step)
             else:
                 runs.meet(step)
             runs.forget([variable for variable in runs.columns if self._last_use.get(variable, -1) <= number])
-        tabulate(5 * len(runs.entries))
+        budget.charge(5 * len(runs.entries))
         values = runs.values(self._value)
         return [*runs.ended, *zip(runs.entries.tolist(), values, runs.weights.tolist(), strict=True)]
 

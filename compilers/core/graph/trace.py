@@ -1,0 +1,53 @@
+"""What one evaluation of a program leaves for the back ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from bnkit.answers import Answer
+from bnkit.source import Source
+
+from .events import Event
+from .values import Real, Value, Variable
+
+
+class Assignments(NamedTuple):
+    """What the program called its random values."""
+
+    assigned: Mapping[Variable | Real, str]
+    """The name under which each was made, in order of assignment."""
+    copies: Mapping[Variable, str]
+    """The nodes that were made for a name which only copies another."""
+    usual_steps: Mapping[str, int]
+    """Under an intervention, how many earlier values `x@1`, `x@2` each name has without it."""
+
+
+class Trace(NamedTuple):
+    """The graph of a program: its events and final values, each of which leads back to the draws that it reads."""
+
+    events: Sequence[Event]
+    """The observations, scores and stops, in the order in which a run meets them."""
+    variables: Mapping[str, Value]
+    """The final values of the model's own variables."""
+    result: Value
+    """ABSENT if no run ends."""
+    naming: Assignments
+    source: Source
+    show: Callable[[Value], str]
+    """A known value as the program's language prints it."""
+    reports_faults: bool
+    """Whether a run-time error is a probability to report rather than an error in the program."""
+    depth: int
+    """How far unbounded loops, recursions and supports were followed before their runs were cut."""
+    is_continuous: bool
+    steps: int
+    """The calls and iterations that the evaluation took."""
+    cells: int
+    """The entries of its tables."""
+    inexact_inputs: Sequence[Answer]
+    """The answers of inner queries, not themselves exact, from which the program has computed."""
+    has_all_arcs: bool
+    """Whether each node has an arc from all that the program reads for it, even where that changes nothing."""
+    unsettable: Collection[Variable]
+    """The nodes whose readers have no entry for some state that an intervention could set."""
