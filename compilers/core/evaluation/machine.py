@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from bnkit.errors import LimitError
 
 from .. import limits
-from ..distributions.families import Distribution
 from ..effort import Budget
 from ..graph.cases import split
 from ..graph.distribution import Distribution
