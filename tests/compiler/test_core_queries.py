@@ -62,7 +62,7 @@ def test_queries_nest_twice():
 def test_an_impossible_inner_query_is_an_error_only_where_it_is_reached():
     inner = "int f(n) { k = UniformInt(0, 2); observe(k < n); return k; } n = UniformInt(0, 2); y = 0;\n"
     assert run(inner + 'if (n > 0) y = sample(infer("f", n)); return y;')[1] == pytest.approx(1 / 6)
-    with pytest.raises(bnkit.BnkitError, match=r":2:.*inner query is impossible"):
+    with pytest.raises(bnkit.ImpossibleEvidenceError, match=r":2:.*inner query is impossible"):
         run(inner + 'return sample(infer("f", n));')
 
 

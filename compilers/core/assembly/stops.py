@@ -56,23 +56,23 @@ def weigh_stops(events: Sequence[Event], weigh: Weigh = log_weights) -> Stopped:
     return Stopped(weights.get(FAULT, -math.inf), weights.get(CUT, -math.inf))
 
 
-def first_fault(events: Sequence[Event], weigh: Weigh = log_weights) -> tuple[str, int]:
-    """The reason and position of the first fault that a run of positive probability reaches."""
+def first_fault(events: Sequence[Event], weigh: Weigh = log_weights) -> Stop:
+    """The first fault that a run of positive probability reaches, with its one reason."""
     faults = [number for number, event in enumerate(events) if type(event) is Stop and event.kind == FAULT]
     first = faults[bisect_left(faults, True, key=lambda n: weigh_stops(events[: n + 1], weigh).fault > -math.inf)]
     stop = events[first]
     assert type(stop) is Stop
     weights = weigh(events[:first], variable_of(stop.which))
-    return stop.reasons[min(which for which, weight in weights.items() if which and weight > -math.inf) - 1], stop.at
+    return stop._replace(which=min(which for which, weight in weights.items() if which and weight > -math.inf))
 
 
-def heaviest_cut(events: Sequence[Event], total: float, weigh: Weigh = log_weights) -> tuple[str, int]:
-    """What was cut, and where, by the time that half of the cut weight `total` is reached."""
+def heaviest_cut(events: Sequence[Event], total: float, weigh: Weigh = log_weights) -> Stop:
+    """The cut at which half of the cut weight `total` is reached."""
     cuts = [number for number, event in enumerate(events) if type(event) is Stop and event.kind == CUT]
     found = bisect_left(cuts[:-1], True, key=lambda n: weigh_stops(events[: n + 1], weigh).cut > total - math.log(2))
     stop = events[cuts[found]]
     assert type(stop) is Stop
-    return stop.reasons[0], stop.at
+    return stop
 
 
 def first_impossible(events: Sequence[Event], weigh: Weigh = log_weights) -> int:

@@ -21,7 +21,7 @@ from ..evaluation.builder import Builder
 from ..evaluation.dialect import Dialect
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import finish
-from ..graph.events import FAULT, Event, Observation, Score, Stop, is_zero
+from ..graph.events import Cause, Event, Observation, Score, Stop, is_zero
 from ..graph.merging import select
 from ..graph.reals import Continuous, Formula, Reading, Switch, is_diffuse
 from ..graph.tables import as_array, make
@@ -134,7 +134,7 @@ class Question:
         atoms = term.values.ravel().tolist()
         if None in atoms:
             which = np.array([atom is None for atom in atoms], dtype=np.int64).reshape(term.values.shape)
-            self._machine.record(Stop(FAULT, self._over(term.scope, which), [DIVISION_BY_ZERO], -1))
+            self._machine.record(Stop(Cause.ERROR, self._over(term.scope, which), [DIVISION_BY_ZERO], -1))
         return self._over(
             term.scope, as_array([False if atom is None else atom for atom in atoms]).reshape(term.values.shape)
         )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bnkit.answers import Answer, Distribution
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
+from bnkit.errors import ImpossibleEvidenceError, LimitError
 from bnkit.inference import joint, log_evidence_of
 from bnkit.model import Model
 from bnkit.model.compiled import Sketch
@@ -41,8 +41,8 @@ class Solution:
         events = trace.events
         self.stopped = weigh_stops(events, self.weigh)
         if self.stopped.fault > -math.inf and not trace.reports_faults:
-            reason, at = first_fault(events)
-            raise BnkitError(reason, trace.source.at(at))
+            fault = first_fault(events)
+            raise fault.error(trace.source.at(fault.at))
         reached = {FAULT: self.stopped.fault > -math.inf, CUT: self.stopped.cut > -math.inf}
         self.events: list[Event] = [event for event in events if type(event) is not Stop or reached[event.kind]]
 
@@ -146,5 +146,5 @@ class Solution:
             raise ImpossibleEvidenceError(message, position) from None
 
     def unbounded(self, why: str) -> LimitError:
-        what, at = heaviest_cut(self.trace.events, self.stopped.cut, self.weigh)
-        return LimitError(f"{what} cannot be bounded: {why}", self.trace.source.at(at))
+        cut = heaviest_cut(self.trace.events, self.stopped.cut, self.weigh)
+        return LimitError(f"{cut.reasons[0]} cannot be bounded: {why}", self.trace.source.at(cut.at))

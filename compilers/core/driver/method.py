@@ -117,8 +117,8 @@ def _with_faults(found: Answer, solution: Solution, *, shares: bool) -> Answer:
     total = float(np.logaddexp(fault, found.log_evidence))
     notes = [*found.notes]
     if fault > -math.inf:
-        reason, at = first_fault(solution.trace.events, solution.weigh)
-        notes.append(f"The first error is on line {solution.trace.source.line_of(at)}: {reason}.")
+        first = first_fault(solution.trace.events, solution.weigh)
+        notes.append(f"The first error is on line {solution.trace.source.line_of(first.at)}: {first.error()}.")
     shared = found.with_details(error_probability=math.exp(fault - total), notes=notes)
     if isinstance(shared, Distribution):
         shared.table = shared.table * math.exp(found.log_evidence - total)

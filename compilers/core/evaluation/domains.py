@@ -12,7 +12,7 @@ import numpy as np
 
 from ..distributions.families import BERNOULLI, BINOMIAL, GEOMETRIC, POISSON, Categorical, Family
 from ..distributions.intervals import is_step
-from ..graph.events import FAULT, Stop
+from ..graph.events import Cause, Stop
 from ..graph.reals import Formula, bounds_of, is_diffuse
 from ..graph.tables import align, common_scope, make
 from ..graph.values import Primitive, Random, Real, Value, Variable
@@ -138,6 +138,6 @@ def _compare(machine: Machine, test: Primitive, first: Value, second: Value) -> 
 
 def _fail_if(machine: Machine, truth: Value, reason: str) -> None:
     if type(truth) is Random:
-        machine.record(Stop(FAULT, Random(truth.scope, truth.table.astype(np.int64)), [reason], machine.at))
+        machine.record(Stop(Cause.ERROR, Random(truth.scope, truth.table.astype(np.int64)), [reason], machine.at))
     elif truth:
         machine.fail(reason)

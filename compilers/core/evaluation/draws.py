@@ -11,7 +11,7 @@ from bnkit.errors import UnsupportedError
 
 from ..distributions.families import BERNOULLI, Family, Trials, log, rest_beside
 from ..graph.distribution import Distribution
-from ..graph.events import CUT, FAULT, Score, Stop
+from ..graph.events import Cause, Score, Stop
 from ..graph.merging import select
 from ..graph.reals import Continuous
 from ..graph.structures import type_name
@@ -88,7 +88,7 @@ def tabulate_parameters(machine: Machine, family: Family, parameters: Sequence[V
         which = np.zeros(valid.size, dtype=np.int64)
         which[wrong] = np.minimum(np.arange(len(wrong)), _REASONS_KEPT) + 1
         reasons.append(f"the parameters of {family.name} are not valid")
-        machine.record(Stop(FAULT, make(scope, which.reshape(valid.shape)), reasons, machine.at))
+        machine.record(Stop(Cause.ERROR, make(scope, which.reshape(valid.shape)), reasons, machine.at))
     if not usable.any():
         raise RunEnded
     return scope, [np.where(usable, table, table.flat[usable.argmax()]) for table in tables]
@@ -144,7 +144,7 @@ def discrete_draw(machine: Machine, distribution: Distribution, parameters: Sequ
     logs = np.concatenate([logs, beyond], axis=-1)
     value = settle(draw_from_logs(machine, np.append(support, tail), scope, logs))
     in_tail = Random(value.scope, (value.table == tail).astype(np.int64))
-    machine.record(Stop(CUT, in_tail, [f"this {family.name} draw"], machine.at))
+    machine.record(Stop(Cause.SUPPORT, in_tail, [f"this {family.name} draw"], machine.at))
     return value
 
 
@@ -187,7 +187,7 @@ def deferred_draw(machine: Machine, distribution: Distribution, depth: int) -> V
     index = Variable(support, (), None, machine.path, machine.at, Distribution(family, parameters)).random()
     if family.infinite:
         in_tail = Random(index.scope, (support == depth).astype(np.int64))
-        machine.record(Stop(CUT, in_tail, [f"this {family.name} draw"], machine.at))
+        machine.record(Stop(Cause.SUPPORT, in_tail, [f"this {family.name} draw"], machine.at))
     return with_outcomes(index, distribution.outcomes)
 
 

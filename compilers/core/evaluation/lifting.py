@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from bnkit.errors import UnsupportedError
 
 from ..graph.cases import enumerate_cases
-from ..graph.events import FAULT, Stop
+from ..graph.events import Cause, Stop
 from ..graph.merging import select
 from ..graph.reading import discrete_reads
 from ..graph.reals import Formula
@@ -68,7 +68,7 @@ def _case_by_case(machine: Machine, primitive: Primitive, arguments: Sequence[Va
             reason = describe_misuse(machine, primitive, cases[case], error)
             failures[case] = reasons.setdefault(reason, len(reasons) + 1)
     if reasons:
-        machine.record(Stop(FAULT, select(index, failures), list(reasons), machine.at))
+        machine.record(Stop(Cause.ERROR, select(index, failures), list(reasons), machine.at))
     if (result := select(index, results)) is ABSENT:
         raise RunEnded
     if machine.reads is None:

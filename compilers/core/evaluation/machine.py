@@ -13,7 +13,7 @@ from .. import limits
 from ..effort import Budget
 from ..graph.cases import split
 from ..graph.distribution import Distribution
-from ..graph.events import FAULT, Event, Observation, Stop
+from ..graph.events import Cause, Event, Observation, Stop
 from ..graph.merging import select
 from ..graph.paths import Path
 from ..graph.tables import NEAR_ONE
@@ -242,9 +242,9 @@ class Machine:
             if type(truth) is not Random:
                 raise RunEnded
 
-    def fail(self, reason: str) -> NoReturn:
+    def fail(self, reason: str, cause: Cause = Cause.ERROR) -> NoReturn:
         """End the runs on the current path with a fault."""
-        self.record(Stop(FAULT, 1, [reason], self.at))
+        self.record(Stop(cause, 1, [reason], self.at))
         raise RunEnded from None
 
     def step(self, at: int, what: str, count: int = 1) -> None:

@@ -16,7 +16,7 @@ from ..assembly.stops import until_stopped
 from ..distributions.families import BERNOULLI, CATEGORICAL
 from ..graph.ancestry import ContinuousError
 from ..graph.distribution import Distribution
-from ..graph.events import CUT, FAULT, Event, Stop
+from ..graph.events import CUT, FAULT, Cause, Event, Stop
 from ..graph.tables import cells, check_cells, joined, make, shape_over, spread
 from ..graph.values import ABSENT, RunEnded, Scope, Value, Variable, settle
 from .builder import Builder, apart
@@ -70,7 +70,7 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
     if (cut > -np.inf).any():
         yield _record_cut(machine, inner.events, scope, cut, total)
     if (impossible := total == -np.inf).any():
-        machine.record(Stop(FAULT, make(scope, impossible.astype(np.int64)), [_IMPOSSIBLE], at))
+        machine.record(Stop(Cause.IMPOSSIBLE_EVIDENCE, make(scope, impossible.astype(np.int64)), [_IMPOSSIBLE], at))
         if impossible.all():
             raise RunEnded
     kept = np.flatnonzero((logs > -np.inf).reshape(-1, len(outcomes)).any(0))
@@ -107,4 +107,4 @@ def _record_cut(machine: Machine, events: Sequence[Event], scope: Scope, cut: np
     share = np.exp(cut - np.where(cut > -np.inf, np.logaddexp(cut, total), 0.0))
     is_cut = settle((yield machine.draw(Distribution(BERNOULLI, [make(scope, share)]))))
     first = next(event for event in events if type(event) is Stop and event.kind == CUT)
-    machine.record(Stop(CUT, is_cut, first.reasons, first.at))
+    machine.record(first._replace(which=is_cut))

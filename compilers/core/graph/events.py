@@ -3,15 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+
+from bnkit.errors import BnkitError, ImpossibleEvidenceError
+from bnkit.source import Position
 
 from .merging import select
 from .tables import make
 from .values import Random, Value
 
 FAULT, CUT = 1, 2
+"""The two kinds of stop, as states of a node: a run-time error, and a run that goes deeper than it was followed."""
+
+
+class Cause(Enum):
+    """Why runs stop. The first two are faults. The others are cuts, and name what has no bound."""
+
+    ERROR = auto()
+    IMPOSSIBLE_EVIDENCE = auto()
+    """The run needs the answer to an inner query whose evidence has probability 0."""
+    SUPPORT = auto()
+    LOOP = auto()
+    RECURSION = auto()
+
+    @property
+    def kind(self) -> int:
+        return FAULT if self is Cause.ERROR or self is Cause.IMPOSSIBLE_EVIDENCE else CUT
+
+
+class InnerEvidenceError(ImpossibleEvidenceError):
+    """The evidence of an inner query is impossible. Unlike the model's own, that does not mean that no run ends."""
 
 
 class Observation(NamedTuple):
@@ -36,15 +60,21 @@ class Score(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """The runs on which `which` is not 0 go no further, for the reason `reasons[which - 1]`.
+    """The runs on which `which` is not 0 go no further, and `reasons[which - 1]` tells the user why."""
 
-    `kind` is FAULT for a run-time error, and CUT for runs that go deeper than the compiler followed.
-    """
-
-    kind: int
+    cause: Cause
     which: Value
     reasons: Sequence[str]
     at: int
+
+    @property
+    def kind(self) -> int:
+        return self.cause.kind
+
+    def error(self, position: Position | None = None) -> BnkitError:
+        """What a fault raises once a run is known to reach it. `which` must not be random."""
+        kind = InnerEvidenceError if self.cause is Cause.IMPOSSIBLE_EVIDENCE else BnkitError
+        return kind(self.reasons[self.which - 1], position)
 
     def only_if(self, guard: Value) -> Stop:
         return self._replace(which=select(guard, (0, self.which)))

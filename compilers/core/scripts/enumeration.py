@@ -187,10 +187,8 @@ class Search:
         self._draws += _DRAWS_PER_SOLUTION
         try:
             found = solving.exact_result(self.job._replace(make_machine=partial(Replay, self.rules, positions)))
-        except ImpossibleEvidenceError:
-            return []
-        except BnkitError:
-            return None
+        except BnkitError as error:
+            return [] if type(error) is ImpossibleEvidenceError else None
         if not isinstance(found, answers.Distribution) or found.outcomes is None or not found.accuracy.is_exact:
             return None
         return [value for value, chance in zip(found.outcomes, found.table.tolist(), strict=True) if chance > 0]
@@ -277,7 +275,7 @@ class Search:
 
     def record(self, machine: Machine, event: Event) -> None:
         if type(event) is Stop and self._score > -math.inf:
-            raise BnkitError(event.reasons[event.which - 1])
+            raise event.error()
         if type(event) is Score and self._machine.made == len(self._machine.positions):
             self._score += event.log_weight
 

@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from bnkit.errors import BnkitError, LimitError, UnsupportedError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
 
 from ..assembly.networks import variable_of
 from ..assembly.stops import log_weights
 from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
+from ..graph.events import Cause
 from ..graph.values import RunEnded
 from .script import script_of
 
@@ -40,7 +41,8 @@ def if_reached(machine: Machine, ask: Callable[[], T]) -> T:
             raise
         if error.position is not None:
             machine.at = script.source.offset_of(error.position)
-        machine.fail(error.message)
+        is_impossible = isinstance(error, ImpossibleEvidenceError)
+        machine.fail(error.message, Cause.IMPOSSIBLE_EVIDENCE if is_impossible else Cause.ERROR)
 
 
 def _is_reached(machine: Machine, builder: Builder) -> bool | None:

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnkit.errors import BnkitError
-
 from ..distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER
 from ..evaluation.draws import are_weights, known_parameters
 from ..graph.distribution import Distribution
@@ -55,7 +53,7 @@ class Simulation:
 
     def record(self, machine: Machine, event: Event) -> None:
         if type(event) is Stop:
-            raise BnkitError(event.reasons[event.which - 1])
+            raise event.error()
         raise Conditioned
 
     def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:

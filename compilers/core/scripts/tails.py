@@ -22,7 +22,7 @@ from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..evaluation.machine import Machine
 from ..graph.cases import enumerate_cases
 from ..graph.distribution import Distribution
-from ..graph.events import CUT, Stop
+from ..graph.events import Stop
 from ..graph.merging import select
 from ..graph.values import ABSENT, Value, Variable, key_of, settle
 
@@ -74,7 +74,7 @@ class CutTable:
         return dict(zip(map(key_of, self.values), self.logs.tolist(), strict=True))
 
     @cached_property
-    def _cut(self) -> tuple[str, int]:
+    def _cut(self) -> Stop:
         solution = self._solution
         return heaviest_cut(solution.trace.events, solution.stopped.cut, solution.weigh)
 
@@ -92,6 +92,5 @@ class CutTable:
     def _index(self, machine: Machine, logs: np.ndarray) -> Value:
         index = settle(draw_from_logs(machine, np.arange(len(logs) + 1), (), np.append(logs, self.log_rest)))
         if self.log_rest > -math.inf:
-            reason, at = self._cut
-            machine.record(Stop(CUT, select(index, [0] * len(logs) + [1]), [reason], at))
+            machine.record(self._cut._replace(which=select(index, [0] * len(logs) + [1])))
         return index

@@ -17,7 +17,7 @@ from bnkit.errors import BnkitError, LimitError, UnsupportedError
 from ...distributions.families import draw_indices
 from ...effort import Effort
 from ...evaluation.jobs import Job
-from ...graph.events import CUT, Stop
+from ...graph.events import CUT, Cause, Stop
 from ...graph.trace import Trace
 from ...graph.values import ABSENT, Closure, Primitive, Value
 from .columns import Columns, Variables, arrays_in, is_constant, named_parts, values_at
@@ -125,9 +125,9 @@ def _many_at_once(
     except (LimitError, UnsupportedError):
         return None  # Such as an inner query that is too hard to integrate for every particle.
     except NeedsRuns:
-        cuts = [event.reasons[0] for event in trace.events if type(event) is Stop and event.kind == CUT]
+        cuts = {event.cause for event in trace.events if type(event) is Stop and event.kind == CUT}
     # A longer support costs little, unlike a loop or recursion that is followed further.
-    if cuts and all(reason.endswith("draw") for reason in cuts) and trace.depth < _DEEP_SUPPORT:
+    if cuts == {Cause.SUPPORT} and trace.depth < _DEEP_SUPPORT:
         with suppress(LimitError, UnsupportedError):
             return _many_at_once(job, job.trace(_DEEP_SUPPORT), random, effort, variables, query)
     return None

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bnkit.answers import Method
-from bnkit.errors import BnkitError
 
 from ...effort import Effort
 from ...evaluation.jobs import Job
@@ -180,7 +179,7 @@ class _Importance:
                 raise NeedsRuns
             if not self.job.dialect.reports_faults:
                 which = int(values[batch][row][stops == number][0])
-                raise BnkitError(stop.reasons[which - 1], self.job.source.at(stop.at))
+                raise stop._replace(which=which).error(self.job.source.at(stop.at))
         return logs, stops >= 0
 
     def draw_until(self, end: float) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bnkit.answers import Method
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
+from bnkit.errors import ImpossibleEvidenceError, LimitError
 
 from ... import limits
 from ...effort import Effort
@@ -214,7 +214,7 @@ class Runner:
         elif machine.dialect.reports_faults:
             self._failed = True
         else:
-            raise BnkitError(event.reasons[event.which - 1])
+            raise event.error()
 
     def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
         return value

@@ -17,7 +17,7 @@ from ...distributions.families import BERNOULLI, CATEGORICAL
 from ...evaluation.builder import Builder
 from ...evaluation.tasks import Task
 from ...graph.distribution import Distribution
-from ...graph.events import CUT, FAULT, Event, Stop
+from ...graph.events import CUT, FAULT, Cause, Event, Stop
 from ...graph.reals import Formula
 from ...graph.tables import align, common_scope, make
 from ...graph.values import ABSENT, Primitive, Random, Real, RunEnded, Value, Variable, settle
@@ -146,7 +146,7 @@ def inner_distribution(machine: Machine, inner: Builder, result: Variable, failu
     if CUT in stops:
         is_cut = settle((yield machine.draw(Distribution(BERNOULLI, [column(chance, len(outcomes) + 1)]))))
         machine.record(stops[CUT]._replace(which=is_cut))
-    stop_if(column(test, len(outcomes) + 2), Stop(FAULT, 1, [impossible], machine.at))
+    stop_if(column(test, len(outcomes) + 2), Stop(Cause.IMPOSSIBLE_EVIDENCE, 1, [impossible], machine.at))
     chances = [column(chance, number) for number in range(len(outcomes))]
     kept = [n for n, own in enumerate(chances) if isinstance(own, Real) or np.any(getattr(own, "table", own))]
     return Distribution(CATEGORICAL, [chances[number] for number in kept], [outcomes[number] for number in kept])

@@ -10,7 +10,7 @@ import numpy as np
 
 from bnkit import answers
 from bnkit.answers import Answer, Details
-from bnkit.errors import BnkitError, UnsupportedError
+from bnkit.errors import UnsupportedError
 
 from ...assembly.naming import whole_variable
 from ...assembly.networks import as_state, variable_of
@@ -96,8 +96,8 @@ class Solution(networks.Solution):
         many = sum(type(event) is Stop for event in events) > _WEIGHED_SINGLY
         self.events, self.stopped = (_weigh_together if many else _weigh_singly)(events)
         if self.stopped.fault > -math.inf and not trace.reports_faults:
-            reason, at = first_fault(events, log_weights)
-            raise BnkitError(reason, trace.source.at(at))
+            fault = first_fault(events, log_weights)
+            raise fault.error(trace.source.at(fault.at))
 
     def log_evidence(self) -> float:
         with self.blaming_evidence():

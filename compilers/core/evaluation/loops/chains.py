@@ -12,7 +12,7 @@ from bnkit.errors import LimitError
 
 from ... import limits
 from ...graph.ancestry import variables_in
-from ...graph.events import CUT
+from ...graph.events import Cause
 from ...graph.merging import select
 from ...graph.tables import cells, make, materialise, shape_over
 from ...graph.values import ABSENT, NUMBERS, Random, RunEnded, Scope, Value, Variable, key_of
@@ -229,7 +229,7 @@ class LoopChain:
     def _absorb(self, starts: list[Hashable], reached: list[Hashable]) -> list[Row]:
         numbers: dict[Hashable, int] = {key: number for number, key in enumerate(reached)}
         absorbing: dict[Hashable, int] = {LOST: absorption.LOST, GAINED: absorption.GAINED}
-        cut = Ending(CUT, "this loop", self._loop.at)
+        cut = Ending(Cause.LOOP, "this loop", self._loop.at)
 
         def number_of(outcome: Hashable) -> int:
             if outcome in numbers:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bnkit.errors import LimitError, UnsupportedError
 
-from ...graph.events import CUT, Stop
+from ...graph.events import Cause, Stop
 from ...graph.paths import Path
 from ...graph.tables import cells
 from ...graph.values import ABSENT, PLAIN, Closure, RunEnded, Scope, Value, is_known, is_structure, key_of
@@ -84,7 +84,7 @@ class Activations:
             self._cuts += self._summaries is None
             if self._cuts > _MOST_CUTS:
                 raise LimitError("this recursion branches without end")
-            machine.record(Stop(CUT, 1, ["this recursion"], at))
+            machine.record(Stop(Cause.RECURSION, 1, ["this recursion"], at))
             raise RunEnded
         if closure not in self._looping:
             code = as_loop(closure)
@@ -166,13 +166,13 @@ def _summarise(machine: Evaluator, inner: Builder, value: Value, at: int) -> _Su
         elif type(outcome) is not Ending:
             values[key_of(outcome)], outcome = outcome, key_of(outcome)
         add_to(rows[number], outcome, weight)
-    is_cut = any(type(outcome) is Ending and outcome.kind == CUT for row in rows for outcome in row)
+    is_cut = any(type(outcome) is Ending and outcome.is_cut for row in rows for outcome in row)
     if is_cut:
         # A branching recursion has far more values than levels, so the faintest are cut as well.
         faintest = -20 - inner.depth / 4
         for row in rows:
             for outcome in [key for key, weight in row.items() if weight < faintest and type(key) is not Ending]:
-                add_to(row, Ending(CUT, "this recursion", at), row.pop(outcome))
+                add_to(row, Ending(Cause.RECURSION, "this recursion", at), row.pop(outcome))
     # Trees and sentences multiply at each level, and a script has a sampler to turn to.
     is_grammar = is_cut and machine.dialect.may_sample and any(map(is_structure, values.values()))
     if max(map(len, rows)) > (_MOST_STRUCTURES if is_grammar else _MOST_VALUES):

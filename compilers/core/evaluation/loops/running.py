@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from bnkit.errors import LimitError, UnsupportedError
 
-from ...graph.events import CUT, Stop, is_zero
+from ...graph.events import Cause, Stop, is_zero
 from ...graph.merging import select
 from ...graph.structures import Array
 from ...graph.values import PLAIN, Random, RunEnded, Value, is_known, key_of
@@ -196,7 +196,7 @@ class RandomLoop:
             jump = chain.leave()
             return Jump(BREAK) if jump is None else Jump(select(is_zero(jump.kind), (RETURN, BREAK)), jump.value)
         if is_too_deep:
-            machine.record(Stop(CUT, 1, ["this loop"], self._loop.at))
+            machine.record(Stop(Cause.LOOP, 1, ["this loop"], self._loop.at))
             raise RunEnded
         journal = {} if machine.journal is None else machine.journal
 

@@ -16,7 +16,7 @@ from bnkit.errors import TooLargeError
 from ...distributions.families import log
 from ...effort import Budget
 from ...graph.ancestry import Ancestry, subject_of, variables_in
-from ...graph.events import CUT, FAULT, Event, Observation, Score, Stop
+from ...graph.events import CUT, Cause, Event, Observation, Score, Stop
 from ...graph.merging import select
 from ...graph.tables import cells, check_cells, make, shape_over
 from ...graph.values import (
@@ -44,14 +44,18 @@ _FEW_ROWS = 512
 class Ending(NamedTuple):
     """An outcome that is not a value: a `Stop`, or one of the two below."""
 
-    kind: int
-    reason: str = ""
+    cause: Cause | None
+    reason: str
     at: int = -1
 
+    @property
+    def is_cut(self) -> bool:
+        return self.cause is not None and self.cause.kind == CUT
 
-LOST = Ending(-1)
+
+LOST = Ending(None, "lost")
 """The weight that observations took away, and that of runs which never end."""
-GAINED = Ending(-2)
+GAINED = Ending(None, "gained")
 """The weight that factors above 1 added. With these two, every row sums to 1 and needs no subtraction."""
 
 Row = dict[Hashable, float]
@@ -139,7 +143,7 @@ class _Runs:
         found = self._look_up(subject.scope, subject.table) if type(subject) is Random else self._look_up((), subject)
         if type(event) is Stop:
             for reason in np.unique(found[found != 0]).tolist():
-                self._end(Ending(event.kind, event.reasons[reason - 1], event.at), found == reason, self.weights)
+                self._end(Ending(event.cause, event.reasons[reason - 1], event.at), found == reason, self.weights)
             self._keep(found == 0)
             return
         scores = log(found.astype(float)) if type(event) is Observation else found.astype(float)
@@ -221,10 +225,10 @@ def take_outcome(machine: Machine, entry: Value, rows: Sequence[Row], values: Ma
     logs[totals == -np.inf] = 0.0
     index = settle(draw_from_logs(machine, np.arange(len(outcomes)), scope, logs[codes])) if len(outcomes) > 1 else 0
     endings = [outcome for outcome in outcomes if type(outcome) is Ending]
-    for kind, at in {(ending.kind, ending.at): None for ending in endings if ending.kind in (FAULT, CUT)}:
-        own = {ending: number for number, ending in enumerate(e for e in endings if (e.kind, e.at) == (kind, at))}
+    for cause, at in {(ending.cause, ending.at): None for ending in endings if ending.cause is not None}:
+        own = {ending: number for number, ending in enumerate(e for e in endings if (e.cause, e.at) == (cause, at))}
         which = select(index, [own.get(outcome, -1) + 1 if type(outcome) is Ending else 0 for outcome in outcomes])
-        machine.record(Stop(kind, which, [ending.reason for ending in own], at))
+        machine.record(Stop(cause, which, [ending.reason for ending in own], at))
     if len(endings) == len(outcomes):
         raise RunEnded
     return select(index, [ABSENT if type(outcome) is Ending else values[outcome] for outcome in outcomes])
