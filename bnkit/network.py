@@ -15,6 +15,7 @@ from .queries import Settings
 from .queries.arguments import ByName, Evidence, Target, build_query, names_of
 from .queries.methods import bytes_of
 from .queries.names import Vocabulary
+from .queries.syntax import Kind
 from .queryable import PlainNetwork, Queryable
 
 if TYPE_CHECKING:
@@ -132,7 +133,9 @@ class Network:
         max_memory: int | str | None = None,
     ) -> Assignment:
         """The jointly most probable states of the targets, or of every unobserved variable."""
-        query = build_query(self._vocabulary, names_of(targets), evidence, do, likelihood)._replace(kind="MAP", text="")
+        query = build_query(self._vocabulary, names_of(targets), evidence, do, likelihood)._replace(
+            kind=Kind.MAP, text=""
+        )
         return cast("Assignment", self.subject.answer(query, Settings(max_memory=bytes_of(max_memory))))
 
     def log_evidence(self, evidence: Evidence = None, *, do: ByName = None, likelihood: ByName = None) -> float:

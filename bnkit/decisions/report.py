@@ -46,7 +46,7 @@ def decide_given(model: Model, query: Query, context: Context, runners_up: int) 
     conditions = Conditions(model, query, context)
     answer = decide(*conditions.ready(deciding=True), runners_up=runners_up)
     label = query.conditions_text and f"given {query.conditions_text}"
-    return answer.with_details(label=label, notes=[*answer.notes, *conditions.terms.notes])
+    return answer.with_details(label=label, notes=[*answer.notes, *conditions.evaluator.notes])
 
 
 def _named(model: Model, decisions: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from ..queries import structure
 from ..queries.arguments import Evidence, build_query, names_of
 from ..queries.conditions import Conditions, without_conditions_on
 from ..queries.names import Vocabulary
-from ..queries.syntax import Name, Query, names_in
+from ..queries.syntax import Kind, Name, Query, names_in
 from ..queryable import CompiledProgram, Queryable
 from .dot import Scene, as_dot
 from .layout import HOW_TO_DRAW_A_PART, render
@@ -121,9 +121,9 @@ def notebook_picture(subject: Queryable) -> str | None:
 
 def _posteriors(before: Queryable, after: Queryable, question: Query, shown: list[str]) -> Marginals:
     if after.sketches:
-        result = before.answer(question._replace(kind="marginals", targets=(), text=""), queries.Settings())
+        result = before.answer(question._replace(kind=Kind.MARGINALS, targets=(), text=""), queries.Settings())
     else:
-        wanted = question._replace(kind="marginals", targets=tuple(map(Name, shown)))
+        wanted = question._replace(kind=Kind.MARGINALS, targets=tuple(map(Name, shown)))
         result = queries.answer_from_tables(after.model, wanted, after.context(before))
     assert isinstance(result, Marginals)
     return result

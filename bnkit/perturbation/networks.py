@@ -18,8 +18,10 @@ from ..errors import BnkitError, ImpossibleEvidenceError, LimitError, Unsupporte
 from ..model import FloatArray, Model, Node, Weight
 from ..model.matching import truth_of
 from ..queries.conditions import Conditions
-from ..queries.syntax import Name, Operation, Query, is_event
-from ..queries.terms import TermBuilder
+from ..queries.expressions import Evaluator
+from ..queries.lowering import Joint, Mean, Probability, lower
+from ..queries.syntax import EVERY_MARGINAL, Kind, Name, Query
+from ..queries.value_tables import ValueTable
 from ..queryable import CompiledProgram, Queryable
 from . import SHARE
 
@@ -30,16 +32,17 @@ _ROUNDING = 1e-13
 
 def gradient(subject: Queryable, query: Query | None, eps: float | None) -> Gradient:
     if query is None or not query.targets:
-        query = (query or Query("P"))._replace(kind="P", targets=tuple(map(Name, subject.model.result)))
-    if not query.targets or query.kind not in ("P", "E"):
+        query = (query or EVERY_MARGINAL)._replace(kind=Kind.P, targets=tuple(map(Name, subject.model.result)))
+    request = lower(query)
+    if not query.targets or not isinstance(request, Probability | Mean | Joint):
         raise BnkitError("the sensitivity of a network needs a probability or an expectation, such as P(x=1 | y=0)")
     changed, context = subject.prepared(query)
     model = changed.whole_tables("a derivative by each CPD entry")
     model = model if isinstance(changed, CompiledProgram) else _with_tables(model)
     conditions = Conditions(model, query, context)
-    subjects = _subjects(conditions.terms, query)
+    averaged = _averaged(conditions.evaluator, request)
     extended, evidence, weights = conditions.ready()
-    fixed = {conditions.terms.vocabulary.node(*name).name for name, _ in query.interventions}
+    fixed = {conditions.evaluator.vocabulary.node(*name).name for name, _ in query.interventions}
     nodes = [n for n in model.node.values() if not n.is_function and len(n.states) > 1 and n.name not in fixed]
 
     def slopes(*extra: Weight) -> tuple[FloatArray, FloatArray, float]:
@@ -51,7 +54,7 @@ def gradient(subject: Queryable, query: Query | None, eps: float | None) -> Grad
     below, size_below, log_evidence = slopes()
     derivative, which = np.zeros(len(below)), np.zeros(len(below), dtype=int)
     baselines = []
-    for number, (scope, values) in enumerate(subjects.values()):
+    for number, (scope, values) in enumerate(averaged.values()):
         # A weight cannot be negative or nothing, so the values may need a shift, which no derivative notices.
         shift = -min(values.min(), 0.0)
         try:
@@ -63,10 +66,10 @@ def gradient(subject: Queryable, query: Query | None, eps: float | None) -> Grad
         own = np.where(abs(above - below) > _ROUNDING * (size + size_below), ratio * (above - below), 0.0)
         is_greater = abs(own) > abs(derivative) * (1 + 1e-9)
         derivative[is_greater], which[is_greater] = own[is_greater], number
-    entries = _Entries(nodes, model, derivative, below, which, dict(zip(subjects, baselines, strict=True)), eps)
+    entries = _Entries(nodes, model, derivative, below, which, dict(zip(averaged, baselines, strict=True)), eps)
     moved = f"{SHARE:.0%} of its value" if eps is None else f"{abs(eps):g}"
     label = f"{query.text or 'The answer'} as each CPD entry moves by {moved}"
-    return Gradient(entries, entries.swings, label=label, notes=conditions.terms.notes)
+    return Gradient(entries, entries.swings, label=label, notes=conditions.evaluator.notes)
 
 
 def _with_tables(model: Model) -> Model:
@@ -76,21 +79,22 @@ def _with_tables(model: Model) -> Model:
     return model.replace(nodes={**model.node, **dense}.values()) if dense else model
 
 
-def _subjects(terms: TermBuilder, query: Query) -> dict[str, tuple[tuple[str, ...], FloatArray]]:
+def _averaged(
+    evaluator: Evaluator[ValueTable], request: Probability | Mean | Joint
+) -> dict[str, tuple[tuple[str, ...], FloatArray]]:
     """The functions whose expectations the query asks for, by the state that each stands for, if any."""
-    targets = query.targets
-    if query.kind == "E" or all(map(is_event, targets)):
-        event = Operation("and", targets) if targets[1:] else targets[0]
-        term = terms.number(event) if query.kind == "E" else terms.truth(event)
-        if term.may_be_undefined:
+    if not isinstance(request, Joint):
+        table = evaluator.number(request.number) if isinstance(request, Mean) else evaluator.truth(request.event)
+        if table.may_be_undefined:
             raise UnsupportedError("the query may divide by zero, and then has no derivative")
-        return {"": (term.scope, term.values.astype(float))}
-    if targets[1:] or not isinstance(targets[0], Name):
+        return {"": (table.scope, table.values.astype(float))}
+    (target, _), *others = request.targets
+    if others or not isinstance(target, Name):
         raise UnsupportedError("a derivative is of one variable or one event; give states, as in P(x=1, y=0)")
-    node = terms.vocabulary.node(*targets[0])
+    node = evaluator.vocabulary.node(*target)
     if len(node.states) > MOST_STATES:
         raise LimitError(f"'{node.name}' has over {MOST_STATES} states; ask about one of them, or about E[{node.name}]")
-    scope = terms.value(targets[0]).scope
+    scope = evaluator.value(target).scope
     states = list(range(len(node.states)))
     if len(states) == 2:
         states = [int(node.states[1] == 1 or truth_of(node.states[1]) is True)]

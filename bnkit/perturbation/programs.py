@@ -14,7 +14,7 @@ from ..answers import Accuracy, Answer, Continuous, Curve, Distribution, Method
 from ..answers.sensitivity import METRICS, Distance, Effect, Sensitivity
 from ..errors import BnkitError, LimitError, UnsupportedError
 from ..model.program import Parameter
-from ..queries.syntax import Query
+from ..queries.syntax import Kind, Query
 from ..queryable import CompiledProgram
 from ..source import Position, Source
 from . import SHARE, curves
@@ -52,7 +52,7 @@ def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None
     base = solve({})
     if isinstance(base, Distribution) and base.outcomes is not None and list(base.outcomes) in ([None], [()]):
         raise BnkitError("the program gives no result to measure; end it with a value or a query")
-    measure = partial(distances, base, is_probability=query is not None and query.kind == "P")
+    measure = partial(distances, base, is_probability=query is not None and query.kind is Kind.P)
     parameters = _chosen(program.parameters(), source, places)
     effects: dict[str, Effect] = {}
     left_out: dict[str, list[str]] = {}

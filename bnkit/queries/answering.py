@@ -1,176 +1,138 @@
-"""Answering a query on a model."""
+"""The back end that answers a query from a network's tables."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from .. import inference
 from ..answers import Answer, Assignment, Distribution, Marginals, Method, Number
 from ..errors import BnkitError, LimitError, UnsupportedError
-from ..model import Model, Node, spell
+from ..model import FloatArray, Model, Node, spell
 from ..model.matching import spell_typed
 from .conditions import TABLES_ALONE, Conditions, Context
-from .methods import SAMPLERS, Settings, Tables, posteriors
-from .syntax import Expression, Name, Operation, Query, is_event
-from .terms import UNDEFINED, Term
+from .expressions import division_by_zero
+from .lowering import EachMarginal, Maximum, Mean, Probability, QueryBackend, Target, lower, respond, targets_of
+from .methods import SAMPLERS, Posteriors, Settings, posteriors
+from .syntax import Query
+from .value_tables import UNDEFINED, ValueTable
 
 MAX_JOINT_STATES = 1 << 27
-"""The table of such an answer takes 1 GB."""
+"""A table of this many floats takes a gigabyte."""
+_MOST_AXES = 32
+"""NumPy allows no more in some of its functions, so a joint distribution of more variables keeps its table flat."""
 _EXACT = Settings()
 
 
 def answer(model: Model, query: Query, settings: Settings = _EXACT, context: Context = TABLES_ALONE) -> Answer:
     """Answer a query whose interventions have already been made."""
-    return _answer(_Question(model, query, settings, context))
+    return respond(NetworkBackend(model, query, settings, context), query)
 
 
 def answer_from_tables(
     model: Model, query: Query, context: Context = TABLES_ALONE, max_seconds: float | None = None
 ) -> Answer:
     """Like an exact `answer`, always with the log-evidence."""
-    question = _Question(model, query, Settings(max_seconds=max_seconds), context)
-    result = _answer(question)
+    backend = NetworkBackend(model, query, Settings(max_seconds=max_seconds), context)
+    result = respond(backend, query)
     if result.log_evidence is None:
-        return result.with_details(log_evidence=inference.log_evidence_of(*question.conditions.ready(())))
+        return result.with_details(log_evidence=inference.log_evidence_of(*backend.conditions.ready(())))
     return result
-
-
-def _answer(question: _Question) -> Answer:
-    query = question.query
-    if query.kind == "marginals":
-        result = question.marginals()
-    elif query.kind == "MAP":
-        result = question.most_probable()
-    elif query.kind == "E":
-        result = question.average(question.terms.number(query.targets[0]))
-    elif _asks_for_probability(query):
-        result = question.average(question.terms.truth(_conjunction(query.targets)))
-    else:
-        result = question.distribution()
-    notes = [*result.notes, *question.terms.notes, *filter(None, [question.conditions.strategy])]
-    return result.with_details(label=query.text, notes=notes)
 
 
 def explain(model: Model, query: Query, context: Context, max_memory: int | None) -> inference.Cost:
     """What the exact answer would cost, without computing it."""
-    question = _Question(model, query, _EXACT, context)
-    names = question.in_model(question.map_variables() if query.kind == "MAP" else question.variables())
-    changed, evidence, weights = question.conditions.ready(names)
-    if query.kind == "MAP":
+    backend, request = NetworkBackend(model, query, _EXACT, context), lower(query)
+    if isinstance(request, Probability):
+        names = list(backend.evaluator.truth(request.event).scope)
+    elif isinstance(request, Mean):
+        names = list(backend.evaluator.number(request.number).scope)
+    else:
+        names = _names(backend.axes(targets_of(request, backend.evaluator, backend.observed)))
+    changed, evidence, weights = backend.conditions.ready(names)
+    if isinstance(request, Maximum):
         return inference.explain_most_probable(changed, names, evidence, weights, max_memory=max_memory)
-    targets = None if query.kind == "marginals" else names
+    targets = None if isinstance(request, EachMarginal) else names
     return inference.explain(changed, targets, evidence, weights, max_memory=max_memory)
 
 
-def _asks_for_probability(query: Query) -> bool:
-    return all(map(is_event, query.targets))
+class _Axis(NamedTuple):
+    """A target as the answer shows it, and the node that the engine is asked for. A constant has none."""
+
+    shown: Node
+    name: str | None
 
 
-def _conjunction(events: Sequence[Expression]) -> Expression:
-    return Operation("and", tuple(events)) if events[1:] else events[0]
-
-
-class _Question:
-    """One query on its way to the engine."""
+class NetworkBackend(QueryBackend[ValueTable]):
+    """Expressions become auxiliary nodes, and the method in `settings` gives the nodes' posteriors."""
 
     def __init__(self, model: Model, query: Query, settings: Settings, context: Context) -> None:
-        self.model = model
-        self.query = query
-        self.settings = settings
         self.conditions = Conditions(model, query, context)
-        self.terms = self.conditions.terms
-        self.headings: dict[str, str] = {}
-        """What the user called each node that stands for an expression."""
+        self.evaluator = self.conditions.evaluator
+        self.observed = {*model.evidence, *self.conditions.evidence}
+        self._model = model
+        self._settings = settings
 
-    def variables(self) -> list[Node]:
-        """A different node for each target, and for each element of a target that is an array."""
-        vocabulary = self.terms.vocabulary
-        nodes: list[Node] = []
-        taken: set[str] = set()
-        for index, target in enumerate(self.query.targets):
-            if not isinstance(target, Name):
-                heading = self.query.headings[index] if self.query.headings else "value"
-                nodes.append(self._computed(self.terms.value(target), heading))
-                continue
-            for node in map(vocabulary.node, vocabulary.expand(*target)):
-                if node.name in taken and node.name in self.model.node:
-                    copy = self._computed(Term((node.name,), np.arange(len(node.states), dtype=object)), node.name)
-                    node = node._replace(name=copy.name)
-                nodes.append(node)
-                taken.add(node.name)
-        return nodes
+    def mean(self, number: ValueTable) -> Answer:
+        values, cells = number.distinct()
+        if self._settings.method in SAMPLERS:
+            names, cells = [self.conditions.algebra.node_for(number).name], np.arange(len(values))
+        else:
+            names = list(number.scope)
+        [table], [errors], details, squares, unseen = self._posteriors(names, jointly=True)
+        shares = np.bincount(cells.ravel(), weights=table.ravel(), minlength=len(values))
+        if values[-1] is UNDEFINED and shares[-1] > 0:
+            raise division_by_zero()
+        numbers = cast("list[float]", [value for value in values if value is not UNDEFINED])
+        try:
+            mean = math.fsum(float(v) * share for v, share in zip(numbers, shares.tolist(), strict=False) if share > 0)
+        except (OverflowError, ValueError):
+            raise BnkitError("the expectation is not a finite number") from None
+        mean /= math.fsum(shares)
+        error = None
+        if errors is not None and set(values) <= {0, 1}:
+            error = float(errors.max())
+        elif squares is not None:
+            error = math.hypot(*((float(numbers[k]) - mean) * math.sqrt(squares[k]) for k in np.flatnonzero(squares)))
+            furthest = max(abs(min(max(value, -1e308), 1e308) - mean) for value in numbers)
+            error = max(error, unseen * furthest)
+        return Number(mean, standard_error=error, **details)
 
-    def map_variables(self) -> list[Node]:
-        """The targets, or else every unobserved variable."""
-        observed = {*self.model.evidence, *self.conditions.evidence}
-        unobserved = (self.model.node[name] for name in self.terms.vocabulary.visible if name not in observed)
-        return self.variables() or list(unobserved)
-
-    def in_model(self, variables: Sequence[Node]) -> list[str]:
-        """The names of those that are not constants."""
-        return [node.name for node in variables if node.name in self.model.node or node.name in self.headings]
-
-    def distribution(self) -> Answer:
-        variables = self.variables()
+    def joint(self, targets: Sequence[Target[ValueTable]]) -> Answer:
+        axes = self.axes(targets)
         # A variable with one state needs no axis in the engine, and there may be thousands in an array.
-        names = self.in_model([node for node in variables if len(node.states) > 1])
-        if math.prod(len(node.states) for node in variables) > MAX_JOINT_STATES:
+        names = _names([axis for axis in axes if len(axis.shown.states) > 1])
+        if math.prod(len(axis.shown.states) for axis in axes) > MAX_JOINT_STATES:
             raise LimitError(
                 f"the joint distribution of {len(names):,} variables has more states than the limit of "
                 f"{MAX_JOINT_STATES:,}; ask for fewer, or for marginals(...) or MAP(...) of them"
             )
         [table], [errors], details, *_ = self._posteriors(names, jointly=True)
-        return self._defined(variables, table, errors).with_details(**details)
+        return _distribution([axis.shown for axis in axes], table, errors).with_details(**details)
 
-    def marginals(self) -> Answer:
-        vocabulary = self.terms.vocabulary
-        variables = self.variables() or list(map(vocabulary.node, (*vocabulary.visible, *vocabulary.shown_constants)))
-        names = self.in_model(variables)
+    def marginals(self, targets: Sequence[Target[ValueTable]]) -> Answer:
+        axes = self.axes(targets)
+        names = _names(axes)
         tables, errors, details, *_ = self._posteriors(names, jointly=False)
         found = dict(zip(names, zip(tables, errors, strict=True), strict=True))
-        parts = [self._defined([node], *found.get(node.name, (np.ones(1), None))) for node in variables]
-        return Marginals({part.variables[0].name: part for part in parts}, **details)
+        certain = np.ones(1), None
+        parts = {node.name: _distribution([node], *(certain if name is None else found[name])) for node, name in axes}
+        return Marginals(parts, **details)
 
-    def average(self, term: Term) -> Answer:
-        """The expectation of a term, which for an event is its probability."""
-        values, cells = term.distinct()
-        if self.settings.method in SAMPLERS:
-            names, cells = [self.terms.node_for(term).name], np.arange(len(values))
-        else:
-            names = list(term.scope)
-        [table], [errors], details, squares, unseen = self._posteriors(names, jointly=True)
-        shares = np.bincount(cells.ravel(), weights=table.ravel(), minlength=len(values))
-        possible = [(value, share) for value, share in zip(values, shares.tolist(), strict=True) if share > 0]
-        if any(value is UNDEFINED for value, _ in possible):
-            raise _division_by_zero()
-        try:
-            mean = math.fsum(float(value) * share for value, share in possible) / math.fsum(shares)
-        except (OverflowError, ValueError):
-            raise BnkitError("the expectation is not a finite number") from None
-        error = None
-        if errors is not None and set(values) <= {0, 1}:
-            error = float(errors.max())
-        elif squares is not None:
-            error = math.hypot(*((float(values[k]) - mean) * math.sqrt(squares[k]) for k in np.flatnonzero(squares)))
-            furthest = max(abs(min(max(v, -1e308), 1e308) - mean) for v in values if v is not UNDEFINED)
-            error = max(error, unseen * furthest)
-        return Number(mean, standard_error=error, **details)
-
-    def most_probable(self) -> Answer:
-        if self.settings.method != Method.EXACT:
-            raise UnsupportedError(f"MAP is computed exactly, and not by the method '{self.settings.method}'")
-        variables = self.map_variables()
-        names = self.in_model(variables)
+    def maximum(self, targets: Sequence[Target[ValueTable]]) -> Answer:
+        if self._settings.method != Method.EXACT:
+            raise UnsupportedError(f"MAP is computed exactly, and not by the method '{self._settings.method}'")
+        axes = self.axes(targets)
+        names = _names(axes)
         model, evidence, weights = self.conditions.ready(names)
-        best = inference.most_probable(model, names, evidence, weights, **self.settings.limits)
+        best = inference.most_probable(model, names, evidence, weights, **self._settings.limits)
         index = dict(zip(names, best.states, strict=True))
-        chosen = [(self._shown(node), index.get(node.name, 0)) for node in variables]
+        chosen = [(node, 0 if name is None else index[name]) for node, name in axes]
         if any(node.states[state] is UNDEFINED for node, state in chosen):
-            raise _division_by_zero()
+            raise division_by_zero()
         return Assignment(
             {node.name: node.states[state] for node, state in chosen},
             best.probability,
@@ -179,33 +141,41 @@ class _Question:
             log_evidence=best.log_evidence,
         )
 
-    def _posteriors(self, names: Sequence[str], *, jointly: bool) -> Tables:
+    def axes(self, targets: Sequence[Target[ValueTable]]) -> list[_Axis]:
+        """A different node for each target: an expression gets a new one, and so does a variable that is repeated."""
+        algebra, axes, taken = self.conditions.algebra, [], set()
+        for name, value in targets:
+            if value is not None:
+                node = algebra.node_for(value)
+                axes.append(_Axis(node._replace(name=name, spellings=tuple(map(spell_typed, node.states))), node.name))
+                continue
+            node = self.evaluator.vocabulary.node(name)
+            if name not in self._model.node:
+                axes.append(_Axis(node, None))
+            elif name in taken:
+                axes.append(_Axis(node, algebra.node_for(algebra.variable(node, range(len(node.states)))).name))
+            else:
+                axes.append(_Axis(node, name))
+                taken.add(name)
+        return axes
+
+    def _posteriors(self, names: Sequence[str], *, jointly: bool) -> Posteriors:
         given, cycles = self.conditions.ready(names), self.conditions.context.cycles
-        return posteriors(given, names, self.settings, cycles, jointly=jointly)
-
-    def _computed(self, term: Term, heading: str) -> Node:
-        node = self.terms.node_for(term)
-        self.headings[node.name] = heading
-        return node._replace(spellings=tuple(map(spell_typed, node.states)))
-
-    def _shown(self, node: Node) -> Node:
-        return node._replace(name=self.headings[node.name]) if node.name in self.headings else node
-
-    def _defined(self, variables: Sequence[Node], table: Any, errors: Any) -> Distribution:
-        """The distribution without the state that stands for a division by zero, which comes last."""
-        shown = list(map(self._shown, variables))
-        for index, node in enumerate(shown):
-            if node.states[-1] is UNDEFINED:
-                shape = (math.prod(len(other.states) for other in shown[:index]), len(node.states), -1)
-                if table.reshape(shape)[:, -1].any():
-                    raise _division_by_zero()
-                shown[index] = node._replace(states=node.states[:-1], spellings=node.labels[:-1])
-                table, errors = (None if part is None else part.reshape(shape)[:, :-1] for part in (table, errors))
-        # NumPy allows few axes, so a longer tuple keeps its table flat.
-        axes = [len(node.states) for node in shown] if len(shown) <= 32 else [-1]
-        table, errors = (None if part is None else part.reshape(axes) for part in (table, errors))
-        return Distribution.over(shown, table, standard_errors=errors)
+        return posteriors(given, names, self._settings, cycles, jointly=jointly)
 
 
-def _division_by_zero() -> BnkitError:
-    return BnkitError("the query divides by zero with positive probability; add a condition that rules it out")
+def _names(axes: Sequence[_Axis]) -> list[str]:
+    return [name for _, name in axes if name is not None]
+
+
+def _distribution(nodes: list[Node], table: FloatArray, errors: FloatArray | None) -> Distribution:
+    """The distribution without the state that stands for a division by zero, which comes last."""
+    for index, node in enumerate(nodes):
+        if node.states[-1] is UNDEFINED:
+            shape = (math.prod(len(other.states) for other in nodes[:index]), len(node.states), -1)
+            if table.reshape(shape)[:, -1].any():
+                raise division_by_zero()
+            nodes[index] = node._replace(states=node.states[:-1], spellings=node.labels[:-1])
+            table, errors = table.reshape(shape)[:, :-1], None if errors is None else errors.reshape(shape)[:, :-1]
+    axes = [len(node.states) for node in nodes] if len(nodes) <= _MOST_AXES else [-1]
+    return Distribution.over(nodes, table.reshape(axes), None, None if errors is None else errors.reshape(axes))

@@ -11,7 +11,7 @@ from ..errors import BnkitError
 from ..model import State
 from .names import Vocabulary
 from .parser import parse_conditions, parse_query
-from .syntax import Intervention, Likelihood, Literal, Name, Operation, Query
+from .syntax import EVERY_MARGINAL, Intervention, Kind, Likelihood, Literal, Name, Operation, Query
 
 Target: TypeAlias = str | Query | Iterable[str] | None
 Evidence: TypeAlias = Mapping[str, object] | str | None
@@ -28,18 +28,18 @@ def build_query(
 ) -> Query:
     """`target` is a query's text, a name or several names. None asks for every marginal."""
     if target is None:
-        query = Query("marginals")
+        query = EVERY_MARGINAL
     elif isinstance(target, Query):
         query = target
     elif isinstance(target, str) and not vocabulary.knows(target):
         query = parse_query(target, vocabulary)
     else:
         names = names_of(target)
-        query = Query("P" if names else "marginals", tuple(map(Name, names)))
+        query = Query(Kind.P if names else Kind.MARGINALS, tuple(map(Name, names)))
     if isinstance(evidence, str):
         more = parse_conditions(evidence, vocabulary)
     else:
-        more = Query("marginals", given=tuple(_condition(*pair) for pair in _pairs(evidence, "evidence")))
+        more = Query(Kind.MARGINALS, given=tuple(_condition(*pair) for pair in _pairs(evidence, "evidence")))
     settings = (Intervention(Name(name), _literal(value)) for name, value in _pairs(do, "do"))
     soft = (_likelihood(*pair) for pair in _pairs(likelihood, "likelihood"))
     is_all_text = not (do or likelihood or (more.given and not more.text))

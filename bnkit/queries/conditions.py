@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
+from ..errors import ImpossibleEvidenceError, UnsupportedError
 from ..inference import joint
 from ..model import Model, Node, Weight
 from ..model.cycle import Cycle
 from ..model.matching import find_state
+from .expressions import Evaluator, division_by_zero
 from .names import Vocabulary
-from .syntax import Expression, Likelihood, Literal, Name, Operation, Query, names_in
-from .terms import Term, TermBuilder
+from .syntax import Expression, Literal, Name, Operation, Query, names_in
+from .value_tables import TableAlgebra, ValueTable
 
 
 class Conditioned(NamedTuple):
@@ -40,86 +41,78 @@ class Context(NamedTuple):
     """Whether the tables leave out some values of a program's variables."""
     cycles: tuple[Cycle, ...] = ()
     """Rules that a sampler follows in place of tables."""
+    continuous: Collection[str] = ()
+    """The nodes that only hold the place of a continuous variable."""
 
 
 TABLES_ALONE = Context()
 
 
 class Conditions:
-    """The conditions of one query. Its targets share `terms`, so call `ready` after building them."""
+    """The conditions of one query. Its targets add nodes through the same `algebra`, so call `ready` after them."""
 
     def __init__(self, model: Model, query: Query, context: Context = TABLES_ALONE) -> None:
         self.context = context
-        self.terms = TermBuilder(model, context.original, is_sketch=context.is_sketch)
+        self.algebra = TableAlgebra(model)
+        self.evaluator = Evaluator(
+            self.algebra,
+            Vocabulary.of(model),
+            context.original,
+            continuous=context.continuous,
+            is_sketch=context.is_sketch,
+        )
         self.evidence: dict[str, int] = {}
-        self.weights = [self._soft(model, likelihood) for likelihood in query.likelihoods]
+        self.weights: list[Weight] = []
+        self.dividing: list[ValueTable] = []
+        """The conditions that may divide by zero. They count as true there, so that it shows in the posterior."""
         self.strategy = ""
         """After `ready`, a note on how any decisions were made."""
-        self._doubtful: list[Term] = []
+        for node, weights in map(self.evaluator.likelihood, query.likelihoods):
+            with np.errstate(divide="ignore"):
+                logs = np.log(weights)
+            self.weights.append(Weight((node.name,), logs) if node.name in model.node else Weight((), logs.reshape(())))
         for condition in conjuncts(query.given):
             self._require(model, condition)
 
     def ready(self, wanted: Iterable[str] | None = None, *, deciding: bool = False) -> Conditioned:
         """Unless the caller is `deciding`, decisions that bear on the `wanted` nodes follow the context's strategy."""
-        suspects = [self.terms.node_for(term) for term in self._doubtful]
-        conditioned = Conditioned(self.terms.extended_model(), self.evidence, tuple(self.weights))
+        suspects = [self.algebra.node_for(table) for table in self.dividing]
+        conditioned = Conditioned(self.algebra.extended_model(), self.evidence, tuple(self.weights))
         if conditioned.model.decisions and (suspects or not deciding):
             if deciding:
                 raise UnsupportedError("a condition for a decision problem must not be able to divide by zero")
             assert self.context.strategy
             model, self.strategy = self.context.strategy(*conditioned, None if suspects else wanted)
+            self.evaluator.notes += filter(None, [self.strategy])
             conditioned = conditioned._replace(model=model)
         for node in suspects:
             if joint(conditioned.model, [node.name], *conditioned[1:]).table[-1] > 0:
-                raise BnkitError("a condition divides by zero with positive probability")
+                raise division_by_zero(in_condition=True)
         return conditioned
 
     def _require(self, model: Model, condition: Expression) -> None:
+        """A condition that leaves one node one state is evidence, which the engine can slice by. Others are weights."""
         match condition:
             case Operation("=", (Name() as name, Literal() as state)):
-                node = self.terms.vocabulary.node(*name)
+                node = self.evaluator.vocabulary.node(*name)
                 if node.name in model.node:
                     return self._observe(node, find_state(node, state.value, state.position), condition)
-        term = self.terms.truth(condition)
-        allowed = np.array([value is not False for value in term.values.ravel().tolist()]).reshape(term.values.shape)
+        holds = self.evaluator.condition(condition)
+        allowed = ~holds.where(False)
         if not allowed.any():
             raise ImpossibleEvidenceError("the evidence is impossible: this condition never holds", condition.position)
-        if term.may_be_undefined:
-            self._doubtful.append(term)
-        if len(term.scope) == 1 and allowed.sum() == 1 and term.scope[0] in model.node:
-            node, index = model.node[term.scope[0]], int(allowed.argmax())
-            self._observe(node, index, condition)
-            if isinstance(condition, Name) and not isinstance(node.states[index], bool):
-                # In a textbook, P(L | G) would be a table over every state of G.
-                self.terms.notes.append(f"the condition '{condition.text}' means {node.name} = {node.labels[index]}")
+        if holds.may_be_undefined:
+            self.dividing.append(holds)
+        if len(holds.scope) == 1 and allowed.sum() == 1 and holds.scope[0] in model.node:
+            self._observe(model.node[holds.scope[0]], int(allowed.argmax()), condition)
         elif not allowed.all():
-            self.weights.append(Weight(term.scope, np.where(allowed, 0.0, -np.inf)))
+            self.weights.append(Weight(holds.scope, np.where(allowed, 0.0, -np.inf)))
         return None
 
     def _observe(self, node: Node, state: int, condition: Expression) -> None:
         if (earlier := self.evidence.setdefault(node.name, state)) != state:
             both = f"'{node.name}' cannot be both {node.labels[earlier]} and {node.labels[state]}"
             raise ImpossibleEvidenceError(f"the evidence is impossible: {both}", condition.position)
-
-    def _soft(self, model: Model, likelihood: Likelihood) -> Weight:
-        position = likelihood.name.position
-        node = self.terms.vocabulary.node(*likelihood.name)
-        indices = list(range(len(node.states)))
-        if likelihood.states is not None:
-            indices = [find_state(node, state.value, state.position) for state in likelihood.states]
-        if len(likelihood.weights) != len(node.states) or len(set(indices)) != len(node.states):
-            message = f"the likelihood of '{node.name}' needs one weight for each of its {len(node.states)} states"
-            raise BnkitError(message, position)
-        weights = np.empty(len(indices))
-        weights[indices] = likelihood.weights
-        if not (np.isfinite(weights).all() and weights.min() >= 0):
-            raise BnkitError(f"the likelihood of '{node.name}' must be finite and not negative", position)
-        if not weights.any():
-            message = f"the evidence is impossible: the likelihood of '{node.name}' is 0 for every state"
-            raise ImpossibleEvidenceError(message, position)
-        with np.errstate(divide="ignore"):
-            logs = np.log(weights)
-        return Weight((node.name,), logs) if node.name in model.node else Weight((), logs.reshape(()))
 
 
 def without_conditions_on(names: Container[str], query: Query, vocabulary: Vocabulary) -> Query:

@@ -65,7 +65,7 @@ def bytes_of(size: float | str | None) -> int | None:
     return count
 
 
-class Tables(NamedTuple):
+class Posteriors(NamedTuple):
     tables: Sequence[FloatArray]
     errors: Sequence[FloatArray | None]
     details: Details
@@ -77,7 +77,7 @@ class Tables(NamedTuple):
 
 def posteriors(
     given: Conditioned, names: Sequence[str], settings: Settings, cycles: Sequence[Cycle] = (), *, jointly: bool
-) -> Tables:
+) -> Posteriors:
     """The joint posterior of the nodes as one table, or else one vector for each."""
     model, evidence, weights = given
     if settings.method in SAMPLERS:
@@ -86,17 +86,17 @@ def posteriors(
         from ..inference.through_pgmpy import pgmpy_posteriors
 
         tables = pgmpy_posteriors(model, [names] if jointly else [[name] for name in names], evidence, weights)
-        return Tables(tables, [None] * len(tables), {"accuracy": Accuracy(Method.PGMPY)})
+        return Posteriors(tables, [None] * len(tables), {"accuracy": Accuracy(Method.PGMPY)})
     if jointly:
         table, log_evidence = inference.joint(model, names, evidence, weights, **settings.limits)
-        return Tables([table], [None], {"log_evidence": log_evidence})
+        return Posteriors([table], [None], {"log_evidence": log_evidence})
     found = inference.marginals(model, evidence, weights, names=names, **settings.limits)
-    return Tables([found.tables[name] for name in names], [None] * len(names), {"log_evidence": found.log_evidence})
+    return Posteriors([found.tables[name] for name in names], [None] * len(names), {"log_evidence": found.log_evidence})
 
 
 def _estimates(
     given: Conditioned, names: Sequence[str], settings: Settings, cycles: Sequence[Cycle], *, jointly: bool
-) -> Tables:
+) -> Posteriors:
     from ..sampling import estimate
 
     model, evidence, weights = given
@@ -127,4 +127,4 @@ def _estimates(
             f"{found.unseen:.0%} of the posterior, so the estimate is unreliable; use more samples or --method exact"
         ]
     tables, errors = ([part[index] for index in order] for part in (found.tables, found.errors))
-    return Tables(tables, errors, details, found.squares[0] if jointly else None, found.unseen)
+    return Posteriors(tables, errors, details, found.squares[0] if jointly else None, found.unseen)

@@ -11,6 +11,7 @@ from ..errors import BnkitError, listing, suggest
 from ..model import Model, Node, State
 from ..model.matching import constant_node, fold
 from ..source import Position
+from .syntax import Expression, names_in
 
 
 def find_name(word: str, known: Collection[str], position: Position | None = None, *, what: str = "variable") -> str:
@@ -63,7 +64,7 @@ class Vocabulary:
         except KeyError:
             return model.cache.setdefault(Vocabulary, Vocabulary(model.node, model.constants))
 
-    def for_program(self, is_predicate: Callable[[str], bool]) -> Vocabulary:
+    def for_program(self, is_predicate: Callable[[str], bool] = lambda word: False) -> Vocabulary:
         return Vocabulary(self._nodes, self._constants, of_program=True, is_predicate=is_predicate)
 
     @cached_property
@@ -111,6 +112,10 @@ class Vocabulary:
         """The nodes and constants that a word stands for: an array's elements, or else just one."""
         name = self.resolve(word, position)
         return self._arrays[name] if self.is_array(name) else (name,)
+
+    def reads_any(self, names: Collection[str], *expressions: Expression) -> bool:
+        """Whether the expressions mention any of these nodes."""
+        return bool(names) and any(name in names for word in names_in(*expressions) for name in self.expand(*word))
 
     def node(self, word: str, position: Position | None = None) -> Node:
         """The node that a word means. A constant is a node with one state."""

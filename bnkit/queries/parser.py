@@ -12,13 +12,14 @@ from ..model.matching import number_of
 from ..source import Position
 from .names import Vocabulary
 from .scanner import Scanner
-from .syntax import Expression, Intervention, Likelihood, Literal, Name, Operation, Query
+from .syntax import Expression, Intervention, Kind, Likelihood, Literal, Name, Operation, Query
 
 MAX_NESTING = 40
+"""A level takes about twenty Python frames to parse, and this many stay within the default recursion limit."""
 
 T = TypeVar("T")
 
-_KINDS = {"p": "P", "pr": "P", "e": "E", "map": "MAP", "mpe": "MAP", "marginals": "marginals"}
+_KINDS = {"p": Kind.P, "pr": Kind.P, "e": Kind.E, "map": Kind.MAP, "mpe": Kind.MAP, "marginals": Kind.MARGINALS}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _COMPARISON = r"==|!=|<=|>=|<>|[=<>≤≥≠]"
 _SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
@@ -35,7 +36,7 @@ def parse_conditions(text: str, vocabulary: Vocabulary) -> Query:
     parser = _Parser(text, vocabulary, "<given>")
     if not parser.scanner.finished:
         parser.conditions()
-    return parser.finish("marginals", [])
+    return parser.finish(Kind.MARGINALS, [])
 
 
 class _Parser:
@@ -53,7 +54,7 @@ class _Parser:
 
     def query(self) -> Query:
         scanner = self.scanner
-        kind, closer = "P", ""
+        kind, closer = Kind.P, ""
         opening = scanner.peek(rf"({'|'.join(_KINDS)})\s*([(\[])")
         # A model may have an atom `p(1)` or an array `e`.
         if opening and (
@@ -68,12 +69,12 @@ class _Parser:
             self.conditions()
         if closer:
             scanner.expect(closer)
-        if kind == "E" and len(targets) != 1:
+        if kind is Kind.E and len(targets) != 1:
             raise BnkitError("an expectation takes one value, as in E[x] or E[x + y | z = 1]", start)
-        query = self.finish("marginals" if kind == "P" and everything else kind, targets)
+        query = self.finish(Kind.MARGINALS if kind is Kind.P and everything else kind, targets)
         return query._replace(text=query.text if closer else f"P({query.text})")
 
-    def finish(self, kind: str, targets: list[tuple[Expression, str]]) -> Query:
+    def finish(self, kind: Kind, targets: list[tuple[Expression, str]]) -> Query:
         if not self.scanner.finished:
             self.scanner.fail("the end of the query")
         return Query(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from ..model import State
@@ -58,12 +59,19 @@ class Likelihood(NamedTuple):
     weights: tuple[float, ...]
 
 
+class Kind(Enum):
+    """The word that a query opens with. `lowering.lower` says what it then asks for."""
+
+    P = auto()
+    E = auto()
+    MAP = auto()
+    MARGINALS = auto()
+
+
 class Query(NamedTuple):
-    kind: str
-    """`P`, `E`, `MAP`, or `marginals` for the targets' separate distributions."""
+    kind: Kind
     targets: tuple[Expression, ...] = ()
-    """`P` asks for their joint distribution, or for a probability if all are events. `E` has exactly one.
-    For `MAP` and `marginals`, none means every variable."""
+    """What stands before the bar. `E` has exactly one. For `MAP` and `MARGINALS`, none means every variable."""
     given: tuple[Expression, ...] = ()
     """Conditions that all hold."""
     interventions: tuple[Intervention, ...] = ()
@@ -75,8 +83,12 @@ class Query(NamedTuple):
     conditions_text: str = ""
     """What follows the bar, as it was typed."""
 
+    def evidence_alone(self) -> Query:
+        """A query with the same conditions and a trivial target, for its log-evidence."""
+        return Query(Kind.E, (Literal(0),), self.given, likelihoods=self.likelihoods)
 
-EVERY_MARGINAL = Query("marginals")
+
+EVERY_MARGINAL = Query(Kind.MARGINALS)
 
 
 def is_event(expression: Expression) -> bool:

@@ -20,7 +20,7 @@ from ..queries.conditions import Conditioned, Context
 from ..queries.interventions import intervene, options_among, values_set
 from ..queries.methods import SAMPLERS
 from ..queries.names import Vocabulary, with_nodes_for
-from ..queries.syntax import EVERY_MARGINAL, Intervention, Literal, Name, Query, names_of_query
+from ..queries.syntax import EVERY_MARGINAL, Intervention, Name, Query, names_of_query
 from ..source import Source
 from . import sketches
 from .base import PlainNetwork, Queryable, strategy_for
@@ -259,7 +259,7 @@ class CompiledProgram(Queryable):
         """The conditioned tables, and the share of the posterior that they miss."""
         if set(self.sketches.values()) != {Sketch.CUT}:
             sketches.refuse(self.sketches, task)
-        whole = self.source_answer(Query("E", (Literal(0),), query.given, likelihoods=query.likelihoods))
+        whole = self.source_answer(query.evidence_alone())
         return sketches.cut_tables(self.network, query, context, whole, task)
 
     def derived(self, model: Model) -> PlainNetwork:

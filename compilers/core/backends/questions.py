@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import reduce
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from bnkit.errors import BnkitError
-from bnkit.model import Model, Node
-from bnkit.model.matching import spell_typed
-from bnkit.queries.conditions import Conditions, conjuncts
+from bnkit.model import Model, Node, State
+from bnkit.model.matching import spell_typed, truth_of
+from bnkit.queries.conditions import Conditions, Context, conjuncts
+from bnkit.queries.expressions import Conversion, Evaluator
+from bnkit.queries.lowering import Mean, Probability, Request, Target, targets_of
 from bnkit.queries.names import Vocabulary
-from bnkit.queries.syntax import Expression, Literal, Name, Operation, Query, names_in
+from bnkit.queries.syntax import CONNECTIVES, EVERY_MARGINAL, Expression, Literal, Name, Operation, Query
+from bnkit.queries.value_tables import UNDEFINED, TableAlgebra, ValueTable
 
 from ..assembly.networks import Presentation, assemble, variable_of
 from ..assembly.real_names import name_trace
@@ -21,7 +24,7 @@ from ..evaluation.builder import Builder
 from ..evaluation.dialect import Dialect
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import finish
-from ..graph.events import Cause, Event, Observation, Score, Stop, is_zero
+from ..graph.events import CUT, Event, Observation, Score, Stop, is_zero
 from ..graph.merging import select
 from ..graph.reals import Continuous, Formula, Reading, Switch, is_diffuse
 from ..graph.tables import as_array, make
@@ -39,54 +42,157 @@ _OPERATORS = {
     "max": operators.MAXIMUM,
     "negate": operators.NEGATE,
     "abs": operators.ABS,
+    "=": operators.SAME_ATOM,
     "<": operators.LESS,
     "<=": operators.AT_MOST,
     ">": operators.GREATER,
     ">=": operators.AT_LEAST,
 }
-DIVISION_BY_ZERO = "the query divides by zero with positive probability; add a condition that rules it out"
 
 
-class Target(NamedTuple):
-    """`value` is continuous, or else an index among the states of `node`."""
+class Symbolic(NamedTuple):
+    """A value of the graph. It means nothing on the runs where `undefined` is true, since they divide by zero."""
 
-    node: Node
     value: Value
+    undefined: Value = False
 
 
-class Question:
-    """`conditions` are the events that the query adds. `faults` then gathers those of the targets' arithmetic.
+Operand: TypeAlias = ValueTable | Symbolic
+
+
+class GraphAlgebra:
+    """The `Algebra` of a trace. What reads only discrete variables stays an exact table, as it is in a network."""
+
+    def __init__(self, trace: Trace, values: dict[str, Value], tables: TableAlgebra) -> None:
+        self._values = values
+        self._tables = tables
+        self._builder = Builder(trace.depth)
+        self._machine = Machine(Dialect({}, operators.NON_ZERO, trace.show), self._builder)
+        self.path = self._machine.path
+
+    def constant(self, value: State) -> Operand:
+        return self._tables.constant(value)
+
+    def variable(self, node: Node, values: Sequence[State]) -> Operand:
+        value = self._values.get(node.name)
+        return Symbolic(value) if isinstance(value, Real) else self._tables.variable(node, values)
+
+    def apply(self, operator: str, operands: Iterable[Operand]) -> Operand:
+        operands = list(operands)
+        if len(tables := [each for each in operands if isinstance(each, ValueTable)]) == len(operands):
+            return self._tables.apply(operator, tables)
+        first, *rest = map(self.symbolic if operator in CONNECTIVES else self.number, operands)
+        if operator == "not":
+            return _negated(first)
+        if operator in CONNECTIVES:
+            return reduce(_conjunction if operator == "and" else _disjunction, rest, first)
+        compute = partial(self._compute, _OPERATORS[operator])
+        return reduce(compute, rest, first) if rest else compute(first)
+
+    def converted(self, value: Operand, conversion: Conversion) -> Operand | None:
+        if isinstance(value, ValueTable):
+            return self._tables.converted(value, conversion)
+        is_truth = type(value.value) is bool or (type(value.value) is Random and value.value.table.dtype.kind == "b")
+        return value if is_truth or conversion is not truth_of else None
+
+    def symbolic(self, operand: Operand) -> Symbolic:
+        if isinstance(operand, Symbolic):
+            return operand
+        atoms = as_array([False if atom is UNDEFINED else atom for atom in operand.values.ravel().tolist()])
+        undefined = operand.may_be_undefined and self.over(operand.scope, operand.where(UNDEFINED))
+        return Symbolic(self.over(operand.scope, atoms.reshape(operand.values.shape)), undefined)
+
+    def number(self, operand: Operand) -> Symbolic:
+        """In floating point."""
+        value, undefined = self.symbolic(operand)
+        if not isinstance(value := settle(value), Real):
+            value = Random(value.scope, value.table.astype(float)) if type(value) is Random else float(value)
+        return Symbolic(value, undefined)
+
+    def over(self, names: Sequence[str], table: np.ndarray) -> Value:
+        """The graph's value for a table over named variables, and over nodes that the query's tables have added."""
+        if any(name not in self._values for name in names):
+            for node in self._tables.extended_model().node.values():
+                if node.name not in self._values:
+                    parents = tuple([self._values[parent] for parent in node.parents])
+                    self._values[node.name] = Variable(np.arange(len(node.states)), parents, node.table)
+        return make(tuple([self._values[name] for name in names]), table)
+
+    def _compute(self, primitive: Value, *operands: Symbolic) -> Symbolic:
+        """As the program itself would, except that a run which the operation stops is marked as undefined."""
+        known = len(self._builder.events)
+        try:
+            value = finish(self._machine.apply(primitive, tuple([operand.value for operand in operands])))
+        except RunEnded:
+            return Symbolic(0.0, True)
+        stopped = [is_zero(is_zero(stop.which)) for stop in self._builder.events[known:] if type(stop) is Stop]
+        return Symbolic(value, reduce(_either, [*(operand.undefined for operand in operands), *stopped]))
+
+
+class TraceQuery:
+    """A query's `evaluator` on a trace, and the events that its `conditions` add to the trace's own.
 
     With `readings`, a condition that gives a continuous draw one value becomes a `Reading`.
     """
 
-    def __init__(self, trace: Trace, query: Query, *, readings: bool = False) -> None:
-        self.query = query
+    def __init__(self, trace: Trace, query: Query = EVERY_MARGINAL, *, readings: bool = False) -> None:
         self._readings = readings
         self._read: set[Continuous] = set()
-        self._machine = Machine(Dialect({}, operators.NON_ZERO, trace.show), Builder(trace.depth))
-        skeleton = self._skeleton(trace)
+        skeleton, self.values = _skeleton(trace)
         self.vocabulary = Vocabulary.of(skeleton)
+        continuous = {name for name, value in self.values.items() if isinstance(value, Real)}
+        # Where runs were cut, a state that is missing may turn up deeper in, so it stays an error for the driver.
+        is_cut = any(type(event) is Stop and event.kind == CUT for event in trace.events)
+        known = self.vocabulary if is_cut else self.vocabulary.for_program()
         given = list(conjuncts(query.given))
-        for likelihood in query.likelihoods:
-            if self._is_continuous(likelihood.name):
-                raise BnkitError(f"'{likelihood.name.text}' is continuous, and has no states", likelihood.name.position)
-        discrete = tuple([condition for condition in given if not self._is_continuous(condition)])
-        conditions = Conditions(skeleton, query._replace(given=discrete))
-        self._terms = conditions.terms
+        discrete = tuple([each for each in given if not self.vocabulary.reads_any(continuous, each)])
+        lowered = Conditions(skeleton, query._replace(given=discrete), Context(known, continuous=continuous))
+        self.algebra = GraphAlgebra(trace, self.values, lowered.algebra)
+        self.evaluator = Evaluator(self.algebra, self.vocabulary, known, continuous=continuous)
+        self.evaluator.notes += lowered.evaluator.notes
+        self.observed = set(lowered.evidence)
+        self.undefined = [self.algebra.symbolic(table).undefined for table in lowered.dividing]
+        """The runs on which a condition divides by zero. It counts as true there, so they show in the posterior."""
         self.conditions: list[Event] = [
-            *[Observation(self._over([name], np.arange(len(skeleton.node[name].states)) == state), -1)
-              for name, state in conditions.evidence.items()],
-            *[Score(self._over(weight.scope, weight.log_table), -1) for weight in conditions.weights],
+            *[Observation(self.algebra.over([name], np.arange(len(skeleton.node[name].states)) == state), -1)
+              for name, state in lowered.evidence.items()],
+            *[Score(self.algebra.over(weight.scope, weight.log_table), -1) for weight in lowered.weights],
             *[self._event(condition) for condition in given if condition not in discrete],
         ]  # fmt: skip
+
+    def column(self, target: Target[Operand]) -> tuple[Node, Symbolic]:
+        """How a target is shown, and its value: a continuous one, or else an index among the node's states."""
+        if target.value is None:
+            value = self.values.get(target.name, 0)
+            index = Random((value,), np.arange(value.size)) if type(value) is Variable else value
+            return self.vocabulary.node(target.name), Symbolic(index)
+        found = self.algebra.symbolic(target.value)
+        if isinstance(found.value, Real):
+            return Node(target.name, (), (), np.ones(0)), found
+        variable = variable_of(found.value)
+        states = tuple(variable.values.tolist())
+        node = Node(target.name, states, (), np.ones(0), spellings=tuple(map(spell_typed, states)))
+        return node, found._replace(value=Random((variable,), np.arange(variable.size)))
+
+    def columns(self, request: Request) -> list[tuple[Node, Value]]:
+        """The `column` of each variable that the request lists."""
+        targets = [] if isinstance(request, Probability | Mean) else targets_of(request, self.evaluator)
+        return [(node, found.value) for node, found in map(self.column, targets)]
+
+    def averaged(self, request: Request) -> list[Value]:
+        """The values whose means the answer gives. A discrete target stands as the tuple of its states."""
+        if isinstance(request, Mean):
+            return [self.algebra.number(self.evaluator.number(request.number)).value]
+        return [node.states or value for node, value in self.columns(request)]
 
     def _event(self, condition: Expression) -> Event:
         match condition:
             case Operation("=", (Name() as name, Literal() as literal) | (Literal() as literal, Name() as name)):
-                if is_diffuse(value := self.number(name)):
-                    return self._reading(name, value, self.number(literal))
-        return Observation(self.truth(condition), -1)
+                if is_diffuse(value := self.values[self.vocabulary.node(*name).name]):
+                    return self._reading(name, value, self.algebra.number(self.evaluator.number(literal)).value)
+        holds, undefined = self.algebra.symbolic(self.evaluator.condition(condition))
+        self.undefined.append(undefined)
+        return Observation(_either(undefined, holds), -1)
 
     def _reading(self, name: Name, value: Real, number: float) -> Score:
         draws: list[Continuous] = []
@@ -95,127 +201,39 @@ class Question:
             message = f"'{name.text}' is continuous, so each single value has probability 0; give it a range instead"
             raise BnkitError(message, name.position)
         self._read.update(draws)
-        self.notes.append(f"'{name.text}' is continuous, so its value is taken as a reading: the evidence is a density")
-        return Score(Formula(Reading(draws, number), (log_density,), self._machine.path, -1), -1, bounded=False)
-
-    @property
-    def notes(self) -> list[str]:
-        return self._terms.notes
-
-    @property
-    def faults(self) -> list[Stop]:
-        return self._machine.handler.events  # type: ignore[attr-defined]
-
-    def _skeleton(self, trace: Trace) -> Model:
-        """A model with the trace's names and states and no arcs, against which the query's words are matched."""
-        naming, reals = name_trace(trace, lambda real: Variable(np.array([0.0, 1.0]), (), None).random())
-        self._values: dict[str, Value] = {}
-        roots = {}
-        for variable, name in naming.names.items():
-            self._values[name] = reals.get(variable) or reals.get((*variable.parents, variable)[0]) or variable
-            roots[Variable(variable.values, (), np.full(variable.size, 1 / variable.size))] = name
-        model = assemble([], roots, Presentation(roots, trace.source, trace.show)).model
-        return model.replace(constants=naming.constants, result=naming.result)
-
-    def _is_continuous(self, expression: Expression) -> bool:
-        names = [name for typed in names_in(expression) for name in self.vocabulary.expand(*typed)]
-        return any(isinstance(self._values.get(name), Real) for name in names)
-
-    def _over(self, names: Sequence[str], table: np.ndarray) -> Value:
-        """A table over nodes of the skeleton, and those that the query's terms have added to it."""
-        if any(name not in self._values for name in names):
-            for node in self._terms.extended_model().node.values():
-                if node.name not in self._values:
-                    parents = tuple([self._values[parent] for parent in node.parents])
-                    self._values[node.name] = Variable(np.arange(len(node.states)), parents, node.table)
-        return make(tuple([self._values[name] for name in names]), table)
-
-    def _defined(self, term: Any) -> Value:
-        atoms = term.values.ravel().tolist()
-        if None in atoms:
-            which = np.array([atom is None for atom in atoms], dtype=np.int64).reshape(term.values.shape)
-            self._machine.record(Stop(Cause.ERROR, self._over(term.scope, which), [DIVISION_BY_ZERO], -1))
-        return self._over(
-            term.scope, as_array([False if atom is None else atom for atom in atoms]).reshape(term.values.shape)
-        )
-
-    def number(self, expression: Expression) -> Value:
-        value = self._evaluate(expression) if self._is_continuous(expression) else None
-        if isinstance(value, Real):
-            return value
-        value = settle(self._defined(self._terms.number(expression)) if value is None else value)
-        return Random(value.scope, value.table.astype(float)) if type(value) is Random else float(value)
-
-    def truth(self, expression: Expression) -> Value:
-        if not self._is_continuous(expression):
-            return self._defined(self._terms.truth(expression))
-        value = self._evaluate(expression)
-        if type(value) is not bool and (type(value) is not Random or value.table.dtype.kind != "b"):
-            raise BnkitError(
-                "this value is continuous, not true or false; compare it with a number", expression.position
-            )
-        return value
-
-    def _evaluate(self, expression: Expression) -> Value:
-        """For an expression that reads a continuous value."""
-        if isinstance(expression, Name):
-            return self._values[self.vocabulary.node(*expression).name]
-        assert isinstance(expression, Operation)
-        symbol, operands, position = expression
-        if symbol == "not":
-            return is_zero(self.truth(operands[0]))
-        if symbol in ("and", "or"):
-            return reduce(_both if symbol == "and" else _either, map(self.truth, operands))
-        first, *others = map(self.number, operands)
-        try:
-            if symbol in _OPERATORS and not others:
-                return self._apply(_OPERATORS[symbol], first)
-            if symbol in _OPERATORS:
-                return reduce(lambda left, right: self._apply(_OPERATORS[symbol], left, right), others, first)
-        except RunEnded:
-            raise BnkitError(DIVISION_BY_ZERO, position) from None
-        equal = reduce(_either, [self._apply(operators.SAME_ATOM, first, other) for other in others])
-        return is_zero(equal) if symbol == "!=" else equal
-
-    def _apply(self, operation: Value, *operands: Value) -> Value:
-        return finish(self._machine.apply(operation, operands))
-
-    def targets(self) -> list[Target]:
-        """One for each target and each element of an array; if there is none, every variable."""
-        vocabulary, query = self.vocabulary, self.query
-        found: list[Target] = []
-        for index, target in enumerate(query.targets):
-            if isinstance(target, Name):
-                found += map(self._named, vocabulary.expand(*target))
-                continue
-            heading = query.headings[index] if query.headings else "value"
-            value = self._evaluate(target) if self._is_continuous(target) else self._defined(self._terms.value(target))
-            if isinstance(value, Real):
-                found.append(Target(Node(heading, (), (), np.ones(0)), value))
-                continue
-            variable = variable_of(value)
-            states = tuple(variable.values.tolist())
-            node = Node(heading, states, (), np.ones(0), spellings=tuple(map(spell_typed, states)))
-            found.append(Target(node, Random((variable,), np.arange(variable.size))))
-        return found or list(map(self._named, (*vocabulary.visible, *vocabulary.shown_constants)))
-
-    def _named(self, name: str) -> Target:
-        value = self._values.get(name, 0)
-        index = Random((value,), np.arange(value.size)) if type(value) is Variable else value
-        return Target(self.vocabulary.node(name), index)
+        self.observed.add(self.vocabulary.node(*name).name)
+        note = f"'{name.text}' is continuous, so its value is taken as a reading: the evidence is a density"
+        self.evaluator.notes.append(note)
+        return Score(Formula(Reading(draws, number), (log_density,), self.algebra.path, -1), -1, bounded=False)
 
 
-def _log_density(value: Any, number: float, arms: tuple[Any, ...], draws: list[Continuous]) -> Real | None:
-    """For a draw, or a choice among draws that are each made in their own arm. They are added to `draws`."""
+def _skeleton(trace: Trace) -> tuple[Model, dict[str, Value]]:
+    """A model with the trace's names and states and no arcs, and what each of its nodes is in the trace."""
+    naming, reals = name_trace(trace, lambda real: Variable(np.array([0.0, 1.0]), (), None).random())
+    values, roots = {}, {}
+    for variable, name in naming.names.items():
+        values[name] = reals.get(variable) or reals.get((*variable.parents, variable)[0]) or variable
+        roots[Variable(variable.values, (), np.full(variable.size, 1 / variable.size))] = name
+    model = assemble([], roots, Presentation(roots, trace.source, trace.show)).model
+    return model.replace(constants=naming.constants, result=naming.result), values
+
+
+def _log_density(
+    value: Value, number: float, arms: tuple[tuple[Value, int], ...], draws: list[Continuous]
+) -> Real | None:
+    """The log-density at `number` of a draw, or of a choice among draws that are each made in their own arm.
+
+    The draws are added to `draws`. Any other value gives None.
+    """
     if type(value) is Switch:
         cases = [(*arms, (value.selector, index)) if value.options[1:] else arms for index in range(len(value.options))]
         parts = [_log_density(option, number, own, draws) for option, own in zip(value.options, cases, strict=True)]
         return None if None in parts else Switch(value.selector, tuple(parts))
     if type(value) is not Continuous:
         return None
-    path: Any = value.path
+    path = value.path
     for selector, index in reversed(arms):
-        if path.selector is not selector or path.index != index:
+        if path.selector is not selector or path.index != index or path.parent is None:
             return None
         path = path.parent
     draws.append(value)
@@ -223,9 +241,20 @@ def _log_density(value: Any, number: float, arms: tuple[Any, ...], draws: list[C
     return Formula(LogMass(family), (number, *parameters), value.path, -1) if path.parent is None else None
 
 
-def _both(first: Value, second: Value) -> Value:
-    return select(first, (False, second))
-
-
 def _either(first: Value, second: Value) -> Value:
     return select(first, (second, True))
+
+
+def _negated(truth: Symbolic) -> Symbolic:
+    return truth._replace(value=is_zero(truth.value))
+
+
+def _conjunction(first: Symbolic, second: Symbolic) -> Symbolic:
+    """One side that is false settles it, even where the other is undefined."""
+    where_first_defined = select(second.undefined, (False, first.value))
+    undefined = select(first.undefined, (where_first_defined, _either(second.undefined, second.value)))
+    return Symbolic(select(first.value, (False, second.value)), undefined)
+
+
+def _disjunction(first: Symbolic, second: Symbolic) -> Symbolic:
+    return Symbolic(_either(first.value, second.value), _conjunction(_negated(first), _negated(second)).undefined)

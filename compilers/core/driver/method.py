@@ -65,33 +65,30 @@ def result(job: Job, trace: Trace, kind: type[Solution] = Solution) -> Answer:
 
 def answer(job: Job, trace: Trace, query: Query | None, kind: type[Solution] = Solution) -> Answer:
     """The answer to a query, or every marginal, over the runs that end without a fault."""
-    from bnkit.queries.syntax import Query
+    from bnkit.queries.syntax import EVERY_MARGINAL
 
     def question(solution: Solution) -> Answer:
         try:
-            return solution.answer(query or Query("marginals"))
+            return solution.answer(query or EVERY_MARGINAL)
         except ImpossibleEvidenceError:
             solution.log_evidence()
             raise
 
-    solution, found = deepen(job, kind(trace, job.budget), as_question(question, query or Query("marginals")))
+    solution, found = deepen(job, kind(trace, job.budget), as_question(question, query or EVERY_MARGINAL))
     return _with_faults(found, solution, shares=False)
 
 
 def as_question(ask: Callable[[Solution], Answer], query: Query) -> Question:
-    from bnkit.queries.syntax import is_event
+    from bnkit.queries.lowering import gives_means, lower
 
     def averaged(trace: Trace) -> list[Any]:
-        from ..backends import questions
+        from ..backends.questions import TraceQuery
 
-        lowered = questions.Question(trace, query._replace(given=(), likelihoods=()))
-        if query.kind == "E":
-            return [lowered.number(query.targets[0])]
-        return [node.states or value for node, value in lowered.targets()]
+        return TraceQuery(trace).averaged(request)
 
-    is_probability = query.kind == "P" and all(map(is_event, query.targets))
+    request = lower(query)
     peak = sum(math.log(max(1.0, *likelihood.weights)) for likelihood in query.likelihoods)
-    return Question(ask, None if is_probability or query.kind == "MAP" else averaged, peak)
+    return Question(ask, averaged if gives_means(request) else None, peak)
 
 
 def samples(job: Job, trace: Trace) -> Callable[[int, np.random.Generator], list[Any]]:

@@ -12,7 +12,7 @@ from bnkit.errors import BnkitError, LimitError, TooLargeError, UnsupportedError
 from bnkit.model.compiled import ProgramNetwork
 from bnkit.model.matching import constant_node
 from bnkit.queries.names import Vocabulary
-from bnkit.queries.syntax import EVERY_MARGINAL, Query
+from bnkit.queries.syntax import Query
 
 from ..backends.tables import Solution
 from ..evaluation.builder import Builder
@@ -45,9 +45,9 @@ def _network_or_names(job: Job, *, wants_sketch: bool, keeps_reads: bool = True)
             solution = None if builder.is_continuous else Solution(trace, job.budget)
             # Where no run has ended yet, only a deeper trace has the variables.
             if not wants_sketch and (not solution or solution.is_cut) and trace.result is not ABSENT:
-                from ..backends.questions import Question
+                from ..backends.questions import TraceQuery
 
-                return Question(trace, EVERY_MARGINAL).vocabulary
+                return TraceQuery(trace).vocabulary
             found = discrete.network(job, trace, solution) if solution else _method_for(trace).network(job, trace)
     except (LimitError, UnsupportedError) as error:
         if _may_simplify(builder, error):

@@ -116,10 +116,10 @@ def _many_at_once(
     variables = variables or (trace.result is None and job.dialect.result_is_optional)
     subject, events = Variables(trace.variables) if variables else trace.result, trace.events
     if query is not None and query.given:
-        from ..questions import Question
+        from ..questions import TraceQuery
 
         # As events, the query's conditions steer the sampler, and so may be rare.
-        events = [*events, *Question(trace, query._replace(likelihoods=())).conditions]
+        events = [*events, *TraceQuery(trace, query._replace(likelihoods=())).conditions]
     try:
         return sample_graph(job, events, subject, random, effort)._replace(is_continuous=trace.is_continuous)
     except (LimitError, UnsupportedError):

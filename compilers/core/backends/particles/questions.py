@@ -1,147 +1,140 @@
-"""Queries on sampled variables. An expression is evaluated run by run, by the code that evaluates it on tables."""
+"""The back end that answers a query from weighted runs. Expressions are evaluated run by run, and exactly."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from bnkit.answers import Answer, Assignment, Distribution
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
-from bnkit.model import Model, Node
-from bnkit.model.matching import find_state, match_states, number_of, spell_typed
-from bnkit.queries.syntax import Expression, Likelihood, Literal, Name, Operation, Query, is_event, names_in
-from bnkit.queries.terms import UNDEFINED, Term, TermBuilder
+from bnkit.answers import Answer, Assignment
+from bnkit.errors import ImpossibleEvidenceError, LimitError
+from bnkit.model import Model, Node, State
+from bnkit.queries.conditions import conjuncts
+from bnkit.queries.expressions import Evaluator, division_by_zero
+from bnkit.queries.lowering import QueryBackend, Target, respond
+from bnkit.queries.names import Vocabulary
+from bnkit.queries.syntax import Query, names_in, names_of_query
+from bnkit.queries.value_tables import UNDEFINED, TableAlgebra, ValueTable, objects
 
 from ...assembly.networks import as_state
 from ...graph.tables import as_array
 from ...graph.values import Value
-from .columns import Columns, cases_of, values_at
+from .columns import Columns, arrays_in, cases_of, is_constant, values_at
 from .estimates import Sample
 from .reports import Report
 
 _VAGUE = 0.1
 """Where the commonest assignment's error is over this share of its probability, it may be the commonest by luck."""
-
-
-class _RunTerms(TermBuilder):
-    """Every term has the one axis of the runs."""
-
-    def __init__(self, parts: Mapping[str, Columns], query: Query, count: int, show: Callable[[Value], str]) -> None:
-        self.parts, self.count, self.codes = parts, count, dict[str, np.ndarray]()
-        nodes = {name: Node(name, (0,), (), np.ones(1)) for name in parts}
-        model = Model(nodes.values())
-        super().__init__(model)
-        asked = [*names_in(*query.targets, *query.given), *(likelihood.name for likelihood in query.likelihoods)]
-        for name in {part for word in asked for part in self.vocabulary.expand(*word)}:
-            rows, self.codes[name] = cases_of(parts[name])
-            values = values_at(parts[name], rows)
-            states = tuple([as_state(value, show) for value in values])
-            labels = tuple(map(show, values)) if len(values) < 1000 else None
-            nodes[name] = Node(name, states, (), np.full(len(states), 1 / len(states)), spellings=labels)
-        model = Model(nodes.values())
-        super().__init__(model)
-
-    def column(self, term: Term) -> np.ndarray:
-        return np.broadcast_to(term.values, self.count)
-
-    def _over(self, node: Node, values: Sequence[Any]) -> Term:
-        return Term(("run",), np.fromiter(values, dtype=object, count=len(values))[self.codes[node.name]])
-
-    def _state(self, node: Node, literal: Literal) -> int | None:
-        """A value that no run took need not be a mistake."""
-        if matches := match_states(literal.value, node.states, node.labels):
-            return find_state(node, literal.value, literal.position) if matches[1:] else matches[0]
-        if number_of(literal.value) is None or number_of(node.states[0]) is None:
-            self.notes.append(f"'{node.name}' took the value {spell_typed(literal.value)} in no sample")
-        return None
+_MOST_LABELS = 1000
+"""A variable with more values is a measurement. Nobody names those by their spelling, and spelling them is slow."""
 
 
 def answer_query(sample: Sample, parts: Mapping[str, Columns], query: Query, show: Callable[[Value], str]) -> Answer:
     """`parts` has the runs' scalar variables by name."""
-    before = sample.ending()
-    terms = _RunTerms(parts, query, len(before.shares), show)
-    factors = np.ones(len(before.shares))
-    for likelihood in query.likelihoods:
-        factors *= _soft(terms, likelihood)
-    if query.given:
-        holds = terms.column(terms.truth(Operation("and", (*query.given, Literal(True)))))
-        factors *= _defined(holds, before.shares * factors).astype(bool)
-    if not (share := float(before.shares @ factors)):
-        message = f"the evidence is impossible or too rare to sample: none of {sample.drawn:,} samples agrees with it"
-        raise ImpossibleEvidenceError(f"{message}; a rare condition is met better as an observation in the program")
-    report = Report(sample, before.times(factors), show)
-    found = report.finished(_asked(report, terms, query))
-    evidence = None if found.log_evidence is None else found.log_evidence + float(np.log(share))
-    return found.with_details(label=query.text, notes=[*found.notes, *terms.notes], log_evidence=evidence)
+    backend = _ParticleBackend(sample, parts, query, show)
+    found = backend.report.finished(respond(backend, query))
+    return found.with_details(
+        log_evidence=None if found.log_evidence is None else found.log_evidence + backend.log_share
+    )
 
 
-def _asked(report: Report, terms: _RunTerms, query: Query) -> Answer:
-    shares = report.weights.shares
-    if query.kind == "E":
-        return report.number(_defined(terms.column(terms.number(query.targets[0])), shares).astype(float))
-    if query.kind == "P" and all(map(is_event, query.targets)):
-        holds = terms.column(terms.truth(Operation("and", (*query.targets, Literal(True)))))
-        return report.number(_defined(holds, shares).astype(float))
-    targets = _targets(terms, query.targets, query.headings, shares) if query.targets else terms.parts
-    if query.kind == "marginals":
-        return report.marginals(targets)
-    if query.kind == "P" and len(targets) == 1:
-        [(name, columns)] = targets.items()
-        return report.whole(columns, name)
-    if spread := [name for name, columns in targets.items() if report.is_continuous(columns)]:
-        if query.kind == "P":
-            return report.marginals(targets).with_details(notes=["These are the marginals, not the joint density."])
-        raise UnsupportedError(f"MAP needs discrete variables, and '{spread[0]}' is continuous")
-    joint = report.distribution(tuple(targets.values()), ", ".join(targets))
-    return joint if query.kind == "P" else _most_frequent(joint, list(targets), report.show)
+class _RunAlgebra(TableAlgebra):
+    """Tables whose one axis is the runs. `codes` has the index of each run's state, by variable."""
+
+    def __init__(self, codes: Mapping[str, np.ndarray]) -> None:
+        super().__init__(Model(()))
+        self._codes = codes
+
+    def variable(self, node: Node, values: Sequence[State]) -> ValueTable:
+        return ValueTable(("run",), objects(values, (len(values),))[self._codes[node.name]])
 
 
-def _targets(
-    terms: _RunTerms, targets: Sequence[Expression], headings: Sequence[str], shares: np.ndarray
-) -> dict[str, Columns]:
-    found: dict[str, Columns] = {}
-    for index, target in enumerate(targets):
-        if isinstance(target, Name):
-            found |= {name: terms.parts[name] for name in terms.vocabulary.expand(*target)}
-        else:
-            values = _defined(terms.column(terms.value(target)), shares)
-            found[headings[index] if headings else "value"] = as_array(values.tolist())
-    return found
+class _ParticleBackend(QueryBackend[ValueTable]):
+    """The query's conditions reweight the runs. They keep exp(`log_share`) of the weight."""
 
+    def __init__(
+        self, sample: Sample, parts: Mapping[str, Columns], query: Query, show: Callable[[Value], str]
+    ) -> None:
+        self._parts, before = parts, sample.ending()
+        self.report = Report(sample, before, show)
+        self._codes: dict[str, np.ndarray] = {}
+        self.evaluator = self._evaluator(query)
+        factors = np.ones(len(before.shares))
+        for node, weights in map(self.evaluator.likelihood, query.likelihoods):
+            factors *= weights[self._codes[node.name]]
+        given = list(map(self.evaluator.condition, conjuncts(query.given)))
+        for holds in given:
+            factors *= ~holds.where(False)
+        if any((before.shares * factors * holds.where(UNDEFINED)).any() for holds in given if holds.may_be_undefined):
+            raise division_by_zero(in_condition=True)
+        if not (share := float(before.shares @ factors)):
+            message = (
+                f"the evidence is impossible or too rare to sample: none of {sample.drawn:,} samples agrees with it"
+            )
+            raise ImpossibleEvidenceError(f"{message}; a rare condition is met better as an observation in the program")
+        self.report, self.log_share = Report(sample, before.times(factors), show), float(np.log(share))
+        named = (self.evaluator.vocabulary.resolve(*name) for name in names_in(*query.given))
+        self.observed = {name for name in named if is_constant(self._codes[name][factors > 0])}
 
-def _defined(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    undefined = np.array([value is UNDEFINED for value in values])
-    if shares[undefined].any():
-        raise BnkitError("the query divides by zero with positive probability; add a condition that rules it out")
-    return np.where(undefined, values[undefined.argmin()], values)
+    def mean(self, number: ValueTable) -> Answer:
+        return self.report.number(self._defined(number).astype(float))
 
+    def joint(self, targets: Sequence[Target[ValueTable]]) -> Answer:
+        columns, name = tuple(map(self._column, targets)), ", ".join(target.name for target in targets)
+        return self.report.distribution(columns, name) if columns[1:] else self.report.whole(columns[0], name)
 
-def _soft(terms: _RunTerms, likelihood: Likelihood) -> np.ndarray:
-    node = terms.vocabulary.node(*likelihood.name)
-    position, weights = likelihood.name.position, np.full(len(node.states), np.nan)
-    for state, weight in zip(likelihood.states or (), likelihood.weights, strict=False):
-        weights[match_states(state.value, node.states, node.labels)] = weight
-    if not (weights >= 0).all() or not np.isfinite(weights).all():
-        raise BnkitError(
-            f"the likelihood of the sampled '{node.name}' needs a weight for each state, by name", position
-        )
-    return weights[terms.codes[node.name]]
+    def marginals(self, targets: Sequence[Target[ValueTable]]) -> Answer:
+        return self.report.marginals({target.name: self._column(target) for target in targets})
 
+    def maximum(self, targets: Sequence[Target[ValueTable]]) -> Answer:
+        """The commonest assignment, if it is common enough to tell."""
+        if not targets:
+            return Assignment({}, 1.0)
+        joint, show = self.report.distribution(tuple(map(self._column, targets)), ""), self.report.show
+        table, errors = joint.table, joint.standard_errors
+        assert joint.outcomes is not None and errors is not None
+        best, *others = np.argsort(-table)
+        if errors[best] > _VAGUE * table[best]:
+            raise LimitError(
+                "no assignment was sampled often enough to tell that it is the most probable; "
+                "ask for the MAP of fewer variables, or for their marginals"
+            )
+        values = {target.name: value for target, value in zip(targets, joint.outcomes[best], strict=True)}
+        notes = [f"The standard error of the probability is {errors[best]:.2g}."]
+        if others and table[best] - table[others[0]] < 2 * errors[[best, others[0]]].sum():
+            notes.append("The samples cannot tell this assignment from the next most probable.")
+        states = {name: as_state(value, show) for name, value in values.items()}
+        labels = {name: show(value) for name, value in values.items()}
+        return Assignment(states, float(table[best]), labels=labels, notes=notes)
 
-def _most_frequent(joint: Distribution, names: list[str], show: Callable[[Value], str]) -> Assignment:
-    assert joint.outcomes is not None and joint.standard_errors is not None
-    best, *others = np.argsort(-joint.table)
-    if joint.standard_errors[best] > _VAGUE * joint.table[best]:
-        raise LimitError(
-            "no assignment was sampled often enough to tell that it is the most probable; "
-            "ask for the MAP of fewer variables, or for their marginals"
-        )
-    values = dict(zip(names, joint.outcomes[best], strict=True))
-    notes = [f"The standard error of the probability is {joint.standard_errors[best]:.2g}."]
-    if others and joint.table[best] - joint.table[others[0]] < 2 * joint.standard_errors[[best, others[0]]].sum():
-        notes.append("The samples cannot tell this assignment from the next most probable.")
-    states = {name: as_state(value, show) for name, value in values.items()}
-    labels = {name: show(value) for name, value in values.items()}
-    return Assignment(states, float(joint.table[best]), labels=labels, notes=notes)
+    def is_continuous(self, target: Target[ValueTable]) -> bool:
+        return self.report.is_continuous(self._column(target))
+
+    def _evaluator(self, query: Query) -> Evaluator[ValueTable]:
+        """The states of a variable are the values that the runs took. They are listed only if the query names it."""
+        parts, show = self._parts, self.report.show
+        # An array that repeats one cell is a value that the program computed without a draw.
+        constants = {name: 0 for name, part in parts.items() if all(each.strides == (0,) for each in arrays_in(part))}
+        nodes = {name: Node(name, (0,), (), np.ones(1)) for name in parts if name not in constants}
+        names, continuous = Vocabulary(nodes, constants), set()
+        for name in dict.fromkeys(part for word in names_of_query(query) for part in names.expand(*word)):
+            part = parts[name]
+            rows, self._codes[name] = cases_of(part)
+            values = values_at(part, rows)
+            states = tuple([as_state(value, show) for value in values])
+            labels = tuple(map(show, values)) if len(values) < _MOST_LABELS else None
+            nodes[name] = Node(name, states, (), np.full(len(states), 1 / len(states)), spellings=labels)
+            if isinstance(part, np.ndarray) and part.dtype.kind == "f" and self.report.is_continuous(part):
+                continuous.add(name)
+        return Evaluator(_RunAlgebra(self._codes), Vocabulary(nodes, constants), continuous=continuous, is_sampled=True)
+
+    def _column(self, target: Target[ValueTable]) -> Columns:
+        return self._parts[target.name] if target.value is None else as_array(self._defined(target.value).tolist())
+
+    def _defined(self, table: ValueTable) -> np.ndarray:
+        """A value for each run. A run without weight that divides by zero borrows the value of another."""
+        shares = self.report.weights.shares
+        values, undefined = (np.broadcast_to(each, len(shares)) for each in (table.values, table.where(UNDEFINED)))
+        if shares[undefined].any():
+            raise division_by_zero()
+        return np.where(undefined, values[undefined.argmin(), None], values)

@@ -1,4 +1,4 @@
-"""Answering a query about the variables of a continuous model."""
+"""The back end that answers a query about a continuous model by integration."""
 
 from __future__ import annotations
 
@@ -7,78 +7,83 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnkit import answers
-from bnkit.answers import Answer
+from bnkit.answers import Answer, Distribution, Number
 from bnkit.errors import BnkitError, LimitError
-from bnkit.queries.syntax import Operation, Query, is_event
+from bnkit.model import Node
+from bnkit.queries.expressions import division_by_zero
+from bnkit.queries.lowering import QueryBackend, Target
+from bnkit.queries.syntax import Query
 
-from ...graph.events import Event, Observation, is_zero
+from ...graph.events import Event, Observation
 from ...graph.tables import align, common_scope, make
-from ...graph.values import Real
-from ..questions import DIVISION_BY_ZERO, Question, Target
-from .solution import Solution, marginals
+from ...graph.trace import Trace
+from ...graph.values import Real, Value
+from ..questions import Operand, Symbolic, TraceQuery
+from .lowering import observed_states
 from .splitting import estimate
-from .summaries import Held, chances, combined, moments
+from .summaries import Held, chances, marginals, moments, real_answers
 
 _MOST_STATES = 1 << 16
-_PART_BY_PART = "A joint distribution with continuous parts is shown part by part."
+"""Each state of a joint distribution is an integral with its own error estimate, so a larger one is sampled."""
 
 
-def answer(solution: Solution, query: Query) -> Answer:
-    question = Question(solution.trace, query, readings=True)
-    events = [*solution.events, *question.conditions]
-    try:
-        found = _answer(solution, question, events)
-    finally:
-        for stop in question.faults:
-            if estimate([*events, Observation(is_zero(stop.avoided().holds), -1)]).log_weight > -math.inf:
-                raise BnkitError(DIVISION_BY_ZERO)
-    return found.with_details(label=query.text, notes=[*found.notes, *question.notes])
+class QuadratureBackend(QueryBackend[Operand]):
+    """The posterior that the `events` of a trace and the query's conditions make together."""
 
+    def __init__(self, trace: Trace, events: Sequence[Event], query: Query) -> None:
+        self._show = trace.show
+        self._query = lowered = TraceQuery(trace, query, readings=True)
+        self._events = [*events, *lowered.conditions]
+        self.evaluator = lowered.evaluator
+        held = observed_states(events)
+        self.observed = lowered.observed | {name for name, value in lowered.values.items() if value in held}
+        if any(map(self._is_possible, lowered.undefined)):
+            raise division_by_zero(in_condition=True)
 
-def _answer(solution: Solution, question: Question, events: list[Event]) -> Answer:
-    query = question.query
-    if query.kind == "E":
-        found = moments(events, question.number(query.targets[0]), mean_only=True)
+    def mean(self, number: Operand) -> Answer:
+        found = moments(self._events, self._defined(self._query.algebra.number(number)), mean_only=True)
         if math.isnan(found.mean):
             raise BnkitError("the expectation does not settle in the tails, and may be infinite or undefined")
-        return answers.Number(found.mean, **found.details)
-    if query.kind == "P" and all(map(is_event, query.targets)):
-        event = Operation("and", query.targets) if query.targets[1:] else query.targets[0]
-        table, details = chances(events, question.truth(event), 2)
-        return answers.Number(float(table[1]), **details)
-    targets = question.targets()
-    continuous = {node.name: value for node, value in targets if isinstance(value, Real)}
-    if query.kind == "MAP":
-        if continuous:
-            raise BnkitError(f"MAP needs discrete variables, but '{next(iter(continuous))}' is continuous")
-        return _most_probable(_joint(events, targets))
-    if query.kind == "P" and not continuous:
-        return _joint(events, targets)
-    if query.kind == "P" and len(targets) == 1:
-        return solution.reals(events, continuous)[targets[0].node.name]
-    named = {target.node.name: target for target in targets}
-    values = {name: target.value for name, target in named.items()}
-    parts = marginals(solution, events, values, lambda own, _, name, held: _joint(own, [named[name]], held))
-    return parts.with_details(notes=[*parts.notes, _PART_BY_PART]) if query.kind == "P" else parts
+        return Number(found.mean, **found.details)
 
+    def probability(self, event: Operand) -> Answer:
+        table, details = chances(self._events, self._defined(self._query.algebra.symbolic(event)), 2)
+        return Number(float(table[1]), **details)
 
-def _joint(events: Sequence[Event], targets: Sequence[Target], held: Held = None) -> answers.Distribution:
-    sizes = [len(target.node.states) for target in targets]
-    if math.prod(sizes) > _MOST_STATES:
-        raise LimitError(f"the joint distribution has more than {_MOST_STATES:,} states")
-    scope = common_scope([target.value for target in targets])
-    index = np.ravel_multi_index(np.broadcast_arrays(*[align(target.value, scope) for target in targets]), sizes)
-    table, details = chances(events, make(scope, index), math.prod(sizes), held)
-    return answers.Distribution.over([target.node for target in targets], table.reshape(sizes)).with_details(**details)
+    def joint(self, targets: Sequence[Target[Operand]]) -> Answer:
+        nodes, values = self._columns(targets)
+        if values and isinstance(values[0], Real):
+            return real_answers(self._events, {nodes[0].name: values[0]}, self._show)[nodes[0].name]
+        return self._table(nodes, values)
 
+    def marginals(self, targets: Sequence[Target[Operand]]) -> Answer:
+        nodes, values = self._columns(targets)
+        shown = {node.name: node for node in nodes}
+        named = {node.name: value for node, value in zip(nodes, values, strict=True)}
+        return marginals(
+            self._events, named, self._show, lambda name, index, held: self._table([shown[name]], [index], held)
+        )
 
-def _most_probable(joint: answers.Distribution) -> Answer:
-    chosen = list(zip(joint.variables, np.unravel_index(joint.table.argmax(), joint.table.shape), strict=True))
-    best = answers.Assignment(
-        {node.name: node.states[state] for node, state in chosen},
-        float(joint.table.max()),
-        labels={node.name: node.labels[state] for node, state in chosen},
-        log_evidence=joint.log_evidence,
-    )
-    return combined(best, [joint])
+    def is_continuous(self, target: Target[Operand]) -> bool:
+        return isinstance(self._query.column(target)[1].value, Real)
+
+    def _columns(self, targets: Sequence[Target[Operand]]) -> tuple[list[Node], list[Value]]:
+        columns = list(map(self._query.column, targets))
+        return [node for node, _ in columns], [self._defined(found) for _, found in columns]
+
+    def _table(self, nodes: Sequence[Node], indices: Sequence[Value], held: Held = None) -> Distribution:
+        sizes = [len(node.states) for node in nodes]
+        if math.prod(sizes) > _MOST_STATES:
+            raise LimitError(f"the joint distribution has more than {_MOST_STATES:,} states")
+        scope = common_scope(indices)
+        cell = np.ravel_multi_index(np.broadcast_arrays(*[align(index, scope) for index in indices]), sizes)
+        table, details = chances(self._events, make(scope, np.asarray(cell)), math.prod(sizes), held)
+        return Distribution.over(nodes, table.reshape(sizes)).with_details(**details)
+
+    def _defined(self, found: Symbolic) -> Value:
+        if self._is_possible(found.undefined):
+            raise division_by_zero()
+        return found.value
+
+    def _is_possible(self, event: Value) -> bool:
+        return event is not False and estimate([*self._events, Observation(event, -1)]).log_weight > -math.inf

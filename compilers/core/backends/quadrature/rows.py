@@ -9,26 +9,27 @@ import numpy as np
 
 from bnkit.errors import BnkitWarning, LimitError, UnsupportedError
 from bnkit.model import Node
-from bnkit.queries.syntax import Literal, Query
+from bnkit.queries.lowering import lower
+from bnkit.queries.syntax import Query
 
 from ...driver.deepening import deepen
 from ...driver.method import as_question
 from ...evaluation.jobs import Job
 from ...graph.values import Real
-from ..questions import Question
+from ..questions import TraceQuery
 from .sampling import Drawer
 from .solution import Solution
 
 
 def draw_columns(job: Job, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
     """For each of the query's targets, floats if it is continuous, else indices among its node's states."""
-    evidence_alone = Query("E", (Literal(0),), query.given, likelihoods=query.likelihoods)
+    evidence_alone = query.evidence_alone()
     try:
         weighing = as_question(lambda own: own.answer(evidence_alone), evidence_alone)._replace(averaged=None)
         solution, _ = deepen(job, Solution(job.trace(), job.budget), weighing)
-        question = Question(solution.trace, query, readings=True)
-        targets = list({target.node.name: target for target in question.targets()}.values())
-        drawer = Drawer([*solution.events, *question.conditions], tuple([target.value for target in targets]))
+        lowered = TraceQuery(solution.trace, query, readings=True)
+        targets = list({node.name: (node, value) for node, value in lowered.columns(lower(query))}.values())
+        drawer = Drawer([*solution.events, *lowered.conditions], tuple([value for _, value in targets]))
         rows = drawer(count, np.random.default_rng(seed % (1 << 128)))
     except (LimitError, UnsupportedError) as error:
         message = f"no exact draws can be made: {error.message}; a query can still be estimated"

@@ -3,40 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
-from bnkit import answers
-from bnkit.answers import Answer, Details
+from bnkit.answers import Answer
 from bnkit.errors import UnsupportedError
+from bnkit.queries.lowering import respond
+from bnkit.queries.syntax import Query
 
 from ...assembly.naming import whole_variable
-from ...assembly.networks import as_state, variable_of
+from ...assembly.networks import variable_of
 from ...assembly.real_names import has_real, named_parts
 from ...assembly.stops import Stopped, first_fault, until_stopped
 from ...effort import Budget
 from ...graph.events import CUT, FAULT, Event, Observation, Stop, is_zero
 from ...graph.trace import Trace
-from ...graph.values import ABSENT, Random, Real, Value, Variable, is_structure
+from ...graph.values import ABSENT, Real, Value, Variable, is_structure
 from .. import tables as networks
-from .lowering import observed_states
+from .queries import QuadratureBackend
 from .splitting import estimate
 from .summaries import (
     Held,
-    Spread,
     chances,
-    check_repeats,
     checked,
-    combined,
-    each_moments,
+    distribution_of,
     index_of,
-    whole_values,
+    marginals,
+    real_answers,
 )
-
-if TYPE_CHECKING:
-    from bnkit.queries.syntax import Query
 
 _ROUNDING = math.log(1e-12)
 """A fault that holds less of the runs than this may be a sliver that rounding made."""
@@ -108,52 +103,19 @@ class Solution(networks.Solution):
         value = None if self.trace.result is ABSENT else self.trace.result
         with self.blaming_evidence():
             if has_real(value) and is_structure(value):
-                return marginals(self, self.events, named_parts(value), self._discrete)
+                return marginals(self.events, named_parts(value), self.trace.show, self._discrete)
             if isinstance(value, Real):
-                return self.reals(self.events, {"result": value})["result"]
-            return self._discrete(self.events, value, "result", None)
+                return real_answers(self.events, {"result": value}, self.trace.show)["result"]
+            return self._discrete("result", value, None)
 
-    def _discrete(self, events: Sequence[Event], value: Value, name: str, held: Held) -> Answer:
+    def _discrete(self, name: str, value: Value, held: Held) -> Answer:
         if has_real(value):
             raise UnsupportedError("the result has continuous parts in a shape that depends on chance")
         variable = whole_variable(value)
-        table, details = chances(events, index_of(variable), variable.size, held)
+        table, details = chances(self.events, index_of(variable), variable.size, held)
         shown = self.shown_states(variable, table)
         name = self.trace.naming.assigned.get(variable, name)
-        return self._table(variable.values[shown].tolist(), table[shown], name, details)
-
-    def reals(self, events: Sequence[Event], values: dict[str, Real]) -> dict[str, Answer]:
-        found: dict[str, Answer] = {}
-        for (name, value), own in zip(values.items(), each_moments(events, list(values.values())), strict=True):
-            whole = whole_values(value, own)
-            found[name] = Spread(events, value, own) if whole is None else self._table(*whole[:2], name, whole[2])
-        return found
-
-    def _table(self, values: list[Value], table: np.ndarray, name: str, details: Details) -> Answer:
-        show = self.trace.show
-        states = [as_state(value, show) for value in values]
-        found = answers.Distribution(states, table, labels=list(map(show, values)), name=name, **details)
-        found.outcomes = values
-        return found
+        return distribution_of(variable.values[shown].tolist(), table[shown], details, name, self.trace.show)
 
     def answer(self, query: Query) -> Answer:
-        from .queries import answer
-
-        return answer(self, query)
-
-
-def marginals(
-    solution: Solution,
-    events: Sequence[Event],
-    values: dict[str, Value],
-    discrete: Callable[[Sequence[Event], Value, str, Held], Answer],
-) -> Answer:
-    """Each value that is not settled takes an integral of its own."""
-    held = observed_states(events)
-    check_repeats(events, sum(type(own) is Random and not held.keys() >= set(own.scope) for own in values.values()))
-    found = solution.reals(events, {name: value for name, value in values.items() if isinstance(value, Real)})
-    found = {name: found[name] if name in found else discrete(events, own, name, held) for name, own in values.items()}
-    log_evidence = next((part.log_evidence for part in found.values() if part.log_evidence is not None), None)
-    if log_evidence is None:
-        log_evidence = checked(estimate(events)).log_weight
-    return combined(answers.Marginals(found, log_evidence=log_evidence), list(found.values()))
+        return respond(QuadratureBackend(self.trace, self.events, query), query)

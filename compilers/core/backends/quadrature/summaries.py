@@ -13,13 +13,14 @@ from bnkit import answers
 from bnkit.answers import Accuracy, Answer, Details, Method
 from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
 
+from ...assembly.networks import as_state
 from ...distributions.intervals import is_step
 from ...graph.events import Event
 from ...graph.reals import Formula, Switch
 from ...graph.values import Random, Real, Value, Variable
 from .gaussians import marginal_forms, plain_moments
 from .integration import WORST_ERROR, Estimate, estimate_cases
-from .lowering import Integrand, lower
+from .lowering import Integrand, lower, observed_states
 from .plans import MOST_WORK
 from .splitting import cases, estimate
 
@@ -166,6 +167,41 @@ def _is_whole(value: Value) -> bool:
         elif isinstance(value, Real) or np.any((value.table if type(value) is Random else value) % 1):
             return False
     return True
+
+
+def distribution_of(
+    values: list[Value], table: np.ndarray, details: Details, name: str, show: Callable[[Value], str]
+) -> Answer:
+    states = [as_state(value, show) for value in values]
+    found = answers.Distribution(states, table, labels=list(map(show, values)), name=name, **details)
+    found.outcomes = values
+    return found
+
+
+def real_answers(events: Sequence[Event], values: dict[str, Real], show: Callable[[Value], str]) -> dict[str, Answer]:
+    """The distribution of each continuous value, which is a table if it takes only whole numbers."""
+    found: dict[str, Answer] = {}
+    for (name, value), own in zip(values.items(), each_moments(events, list(values.values())), strict=True):
+        whole = whole_values(value, own)
+        found[name] = Spread(events, value, own) if whole is None else distribution_of(*whole, name, show)
+    return found
+
+
+def marginals(
+    events: Sequence[Event],
+    values: dict[str, Value],
+    show: Callable[[Value], str],
+    discrete: Callable[[str, Value, Held], Answer],
+) -> Answer:
+    """Each value that is not settled takes an integral of its own. Those that are not continuous go to `discrete`."""
+    held = observed_states(events)
+    check_repeats(events, sum(type(own) is Random and not held.keys() >= set(own.scope) for own in values.values()))
+    found = real_answers(events, {name: value for name, value in values.items() if isinstance(value, Real)}, show)
+    found = {name: found[name] if name in found else discrete(name, own, held) for name, own in values.items()}
+    log_evidence = next((part.log_evidence for part in found.values() if part.log_evidence is not None), None)
+    if log_evidence is None:
+        log_evidence = checked(estimate(events)).log_weight
+    return combined(answers.Marginals(found, log_evidence=log_evidence), list(found.values()))
 
 
 class Outline(NamedTuple):
