@@ -12,13 +12,12 @@ from functools import partial
 from bnkit.errors import UnsupportedError
 
 from ..core.distributions.families import BERNOULLI, UNIFORM_INTEGER
-from ..core.evaluation.builder import Builder
-from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.frames import Frame
 from ..core.evaluation.jobs import located
-from ..core.evaluation.machine import Machine
-from ..core.evaluation.memo import Memoised
-from ..core.evaluation.state import MakesState, Wrapper
+from ..core.evaluation.machine import Handler, Machine
+from ..core.evaluation.memo import Memoised, traces_inside
+from ..core.evaluation.mutable_state import MakesState, Wrapper
+from ..core.evaluation.partial_trace import PartialTrace
 from ..core.evaluation.tasks import Task, finish
 from ..core.graph.cases import enumerate_cases
 from ..core.graph.distribution import Distribution
@@ -42,8 +41,8 @@ def _for_each_case(machine: Machine, arguments: tuple[Value, ...], call: Callabl
 def _mem(machine: Machine, function: Value) -> Primitive:
     code = Memoised(machine, function, script_of(machine).state, outlives_queries=True)
     memo = code.primitive
-    if isinstance(machine.handler, Builder):
-        memo.function = partial(_in_network, machine.handler, machine.path, machine.memos[:], code)
+    if machine.handler.follows_all_runs:
+        memo.function = partial(_in_network, machine.handler, machine.trace, machine.path, machine.memos[:], code)
     else:
         memo.function = _InRun(machine, code)
     return memo
@@ -86,15 +85,19 @@ def is_of_this_run(machine: Machine, value: Value) -> bool:
 
 
 def _in_network(
-    home: Builder, path: Path, memos: list[Value], call: Memoised, machine: Evaluator, *arguments: Value
+    handler: Handler,
+    home: PartialTrace,
+    path: Path,
+    memos: list[Value],
+    call: Memoised,
+    machine: Machine,
+    *arguments: Value,
 ) -> Task | Value:
-    builder, is_inner = machine.handler, False
-    while isinstance(builder, Builder) and builder is not home and builder.outer is not None:
-        builder, is_inner = builder.outer, is_inner or builder.is_query
-    if builder is not home or not is_inner:
+    """Call a function that was memoised in the model `home`, from that model or from a query inside it."""
+    if not any(trace.is_query for trace in traces_inside(machine, home) or ()):
         return call(machine, *arguments)
     if not is_known(arguments):
-        return _for_each_case(machine, arguments, partial(_in_network, home, path, memos, call))
+        return _for_each_case(machine, arguments, partial(_in_network, handler, home, path, memos, call))
     if call.uses_state(machine, arguments):
         if call.has_called(machine, arguments):
             return call(machine, *arguments)
@@ -102,7 +105,7 @@ def _in_network(
 
     def at_home() -> Task:
         saved, events = (machine.handler, machine.path, machine.memos), home.count_events()
-        machine.handler, machine.path, machine.memos = home, Path(path), memos
+        machine.handler, machine.path, machine.memos = handler, Path(path), memos
         try:
             value = yield call(machine, *arguments)
         finally:
@@ -136,7 +139,7 @@ def _from_urn(state: Frame, alpha: Value, function: Value, machine: Machine, *ar
         return machine.by_cases(own, partial(action, results)) if type(own) is Choice else action(results, own)
 
     def draw(results: Record, earlier: tuple[Value, ...]) -> Task:
-        if len(earlier) >= _MOST_EXACT_DRAWS and isinstance(machine.handler, Builder):
+        if len(earlier) >= _MOST_EXACT_DRAWS and machine.handler.follows_all_runs:
             raise UnsupportedError(f"more than {_MOST_EXACT_DRAWS} draws from DPmem have no exact form")
         is_new = True
         if earlier:

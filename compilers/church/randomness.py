@@ -22,7 +22,7 @@ from ..core.library.control import FACTOR, OBSERVE
 from ..core.library.dirichlet import dirichlet
 from ..core.library.scoring import observe_value
 from ..core.scripts import lists, queries, supports
-from ..core.scripts.enumeration import Enumeration, Replay
+from ..core.scripts.enumeration import Enumeration
 from ..core.scripts.queries import Posterior, Request
 from ..core.scripts.script import script_of
 from .arithmetic import ADD
@@ -97,7 +97,7 @@ _ENUMERATED = Request(enumeration=Enumeration("first first", ignores_weights=Tru
 
 
 def _observed(machine: Machine, distribution: Distribution, value: Value) -> Task:
-    if _lists_impossible_runs(machine):
+    if machine.ignores_weights:
         is_possible = True
         if distribution.outcomes is not None:
             is_possible = yield machine.apply(
@@ -178,17 +178,13 @@ def _observe_all(machine: Machine, truths: tuple[Value, ...]) -> Task:
 def _enumeration_query(machine: Machine, model: Value, is_read: bool) -> Task:
     """Lists that are only drawn from need their order too if the query that draws from them is read by position."""
     found = yield queries.infer(machine, model, _ENUMERATED)
-    if is_read or isinstance(machine, Replay) or (script_of(machine).lists_values and isinstance(found, Posterior)):
+    if is_read or machine.is_replay or (script_of(machine).lists_values and isinstance(found, Posterior)):
         return supports.listed(machine, found)
     return queries.outcomes(machine, found)
 
 
 def _factor(machine: Machine, log_weight: Value) -> Task | Value:
-    return None if _lists_impossible_runs(machine) else machine.apply(FACTOR, [log_weight])
-
-
-def _lists_impossible_runs(machine: Machine) -> bool:
-    return isinstance(machine, Replay) and machine.ignores_weights
+    return None if machine.ignores_weights else machine.apply(FACTOR, [log_weight])
 
 
 def _mh_query(machine: Machine, model: Value, count: Value, lag: Value) -> Task:

@@ -7,23 +7,20 @@ import math
 from bnkit.errors import UnsupportedError
 
 from ..core.distributions.families import BERNOULLI
-from ..core.evaluation.builder import Builder
-from ..core.evaluation.dialect import Handler
-from ..core.evaluation.machine import Machine
+from ..core.evaluation.machine import Handler, Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.distribution import Distribution
 from ..core.graph.events import Event, Score, Stop
 from ..core.graph.values import ABSENT, RunEnded, Value
 from ..core.scripts import queries
 from ..core.scripts.script import script_of
-from ..core.scripts.simulation import Simulation
 from .memory import is_of_this_run
 
 _ATTEMPTS = 200
 """After so many failures, solving is likely to be quicker. Either way the draw has the same distribution."""
 
 
-class _Attempt:
+class _Attempt(Handler):
     """Passes draws on to the outer run, and keeps conditions to itself."""
 
     def __init__(self, outer: Handler) -> None:
@@ -41,13 +38,11 @@ class _Attempt:
             if not self.draw(machine, Distribution(BERNOULLI, (min(math.exp(event.log_weight), 1.0),))):
                 raise RunEnded
 
-    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
-        return value
-
 
 def rejection_query(machine: Machine, model: Value, has_weights: bool) -> Task:
     """`has_weights` says whether the program has factors or observes densities, which no rejection can honour."""
-    if not has_weights and not isinstance(machine.handler, Builder | Simulation) and _is_new(machine, model):
+    is_sampled = not (machine.handler.follows_all_runs or machine.handler.is_simulation)
+    if is_sampled and not has_weights and _is_new(machine, model):
         at = machine.at
         for _ in range(_ATTEMPTS):
             value = yield _attempt(machine, model)

@@ -9,7 +9,6 @@ from itertools import chain
 
 from bnkit.errors import UnsupportedError
 
-from ..core.evaluation.builder import Builder
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.structures import check_length, element
@@ -105,11 +104,7 @@ def _same(machine: Machine, first: Value, second: Value) -> Task | Value:
             return machine.apply_by_cases(_SAME, [first, second], position)
     if not (is_structure(first) and is_structure(second)):
         return machine.apply(EQUAL, [first, second])
-    if (
-        first is not second
-        and machine.apply(EQUAL, [first, second]) is not False
-        and isinstance(machine.handler, Builder)
-    ):
+    if first is not second and machine.apply(EQUAL, [first, second]) is not False and machine.handler.follows_all_runs:
         raise UnsupportedError("'eq?' on lists has no exact form; 'equal?' compares their elements")
     return first is second
 

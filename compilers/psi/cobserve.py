@@ -14,7 +14,6 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
-from ..core.evaluation.builder import Builder
 from ..core.evaluation.dialect import NeedsWholeModel
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
@@ -37,9 +36,9 @@ class Cells:
         self.events_before: dict[Continuous, int] = {}
 
     def hold(self, machine: Machine, draw: Value) -> Value:
-        if type(draw) is not Continuous or not isinstance(machine.handler, Builder):
+        if type(draw) is not Continuous or not machine.handler.follows_all_runs:
             return draw
-        self.events_before[draw] = len(machine.handler.events)
+        self.events_before[draw] = len(machine.trace.events)
         return _in_cell(draw)
 
 
@@ -53,7 +52,7 @@ def _is_cell(value: Value) -> bool:
 
 
 def cobserve(machine: Machine, first: Value, second: Value) -> Task | Value:
-    if not isinstance(machine.handler, Builder):
+    if not machine.handler.follows_all_runs:
         raise NeedsWholeModel("cobserve is not supported in a program that is sampled run by run")
     first, second = settle(first), settle(second)
     for value in first, second:
@@ -157,11 +156,10 @@ def _stretch(machine: Machine, factor: Value, power: int) -> Task:
 def _set(machine: Machine, cell: Switch, solution: Value) -> Task:
     [draw] = cell.options
     assert type(draw) is Continuous
-    assert isinstance(machine.handler, Builder)
     if draw.path.level < machine.path.level:
         raise UnsupportedError("cobserve of a value that is drawn outside the inner model is not supported")
     # A run that has stopped never meets the cobserve, so for that run the draw would have to stay as it was.
-    since = machine.handler.events[machine.dialect.builtins[HOLDER].events_before[draw] :]
+    since = machine.trace.events[machine.dialect.builtins[HOLDER].events_before[draw] :]
     last_stop = max((number for number, event in enumerate(since) if type(event) is Stop), default=-1)
     if cell in ancestors(since[: last_stop + 1]):
         raise UnsupportedError("cobserve of a value on which an earlier error may depend is not supported")

@@ -126,7 +126,7 @@ def require(machine: Machine, truth: Value, reason: str) -> Task | Value:
 def _announce(machine: Machine, name: str, *parameters: Value) -> None:
     """Show a sensitivity analysis the program's own parameters, where the core's family takes others."""
     if machine.dialect.watch:
-        machine.dialect.watch(machine, Distribution(_family(name), parameters))
+        machine.show_watcher(Distribution(_family(name), parameters))
 
 
 def _gauss(machine: Machine, mean: Value, variance: Value) -> Task:
@@ -191,7 +191,7 @@ def _uniform_int(machine: Machine, low: Value, high: Value) -> Task | Value:
 
 def _uniform_int_between(machine: Machine, low: Value, high: Value) -> Task:
     if machine.dialect.watch:
-        machine.dialect.watch(machine, Distribution(discrete.UNIFORM_INTEGER, (low, high)))
+        machine.show_watcher(Distribution(discrete.UNIFORM_INTEGER, (low, high)))
     ends = (yield machine.apply(operators.CEIL, [low])), (yield machine.apply(operators.FLOOR, [high]))
     return machine.draw(Distribution(discrete.UNIFORM_INTEGER, ends))
 

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from functools import partial
 
 from bnkit import answers
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, UnsupportedError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal, UnsupportedError
 from bnkit.source import Source
 
 from ..core.distributions.families import CATEGORICAL
 from ..core.driver import solving
 from ..core.evaluation import nested
-from ..core.evaluation.builder import Builder, apart
+from ..core.evaluation.builder import Builder, isolated
 from ..core.evaluation.dialect import NeedsWholeModel
 from ..core.evaluation.jobs import FIRST_DEPTH, Job
 from ..core.evaluation.machine import Machine
@@ -78,23 +78,25 @@ class _Summary:
 
 def infer(machine: Machine, function: Value, *arguments: Value) -> Task:
     procedure = _Procedure(function, arguments)
-    try:
-        with _building(machine):
-            return (yield nested.infer(machine, partial(procedure.run, machine), failure=ERROR))
-    except UnsupportedError:
-        return procedure
+    with _building(machine):
+        table = yield machine.attempt(nested.infer(machine, partial(procedure.run, machine), failure=ERROR))
+    if not isinstance(table, Refusal):
+        return table
+    if not issubclass(table.cause, UnsupportedError):
+        raise table.error()
+    return procedure
 
 
 @contextmanager
-def _building(machine: Machine) -> Iterator[Builder]:
+def _building(machine: Machine) -> Iterator[None]:
     """While a program is sampled run by run, its inner models are still solved exactly."""
     handler = machine.handler
-    if isinstance(handler, Builder):
-        yield handler
+    if handler.follows_all_runs:
+        yield
         return
-    machine.handler = builder = Builder(FIRST_DEPTH)
+    machine.handler = Builder(FIRST_DEPTH)
     try:
-        yield builder
+        yield
     except RunEnded:
         raise Fault("the evidence of this inner model is impossible") from None
     finally:
@@ -135,18 +137,18 @@ def _sample_procedure(machine: Machine, procedure: _Procedure) -> Task:
     """Run it in place, and divide its evidence out again."""
     if type(procedure.function) is Primitive:
         return procedure.run(machine)
-    events, _ = yield _run_apart(machine, procedure)
+    events, _ = yield _run_isolated(machine, procedure)
     if not all(type(event) is Stop for event in events):
-        found = yield _solve_apart(machine, procedure, lambda value: 0)
+        found = yield _solve_isolated(machine, procedure, lambda value: 0)
         if found.error_probability or found.log_evidence is None:
             raise UnsupportedError("an inner model with continuous draws, observations and errors is not supported")
         yield add_score(machine, -found.log_evidence)
     return procedure.run(machine)
 
 
-def _run_apart(machine: Machine, procedure: _Procedure) -> Task:
+def _run_isolated(machine: Machine, procedure: _Procedure) -> Task:
     at = machine.at
-    with _building(machine) as outer, apart(machine, outer, is_query=True) as (inner, _):
+    with _building(machine), isolated(machine, is_query=True) as (inner, _):
         try:
             value = yield procedure.run(machine)
         except RunEnded:
@@ -155,14 +157,14 @@ def _run_apart(machine: Machine, procedure: _Procedure) -> Task:
     return inner.events, value
 
 
-def _solve_apart(machine: Machine, procedure: _Procedure, subject: Callable[[Value], Value]) -> Task:
+def _solve_isolated(machine: Machine, procedure: _Procedure, subject: Callable[[Value], Value]) -> Task:
     """The answer for an inner model that reads nothing random from outside."""
-    events, value = yield _run_apart(machine, procedure)
+    events, value = yield _run_isolated(machine, procedure)
     value = subject(value)
     if any(level_of(source) <= machine.path.level for source in ancestors([value, *events])):
         raise UnsupportedError("an inner model with continuous draws that reads random values has no exact form")
-    with _building(machine) as outer:
-        return _solve(machine, outer, events, value)
+    with _building(machine):
+        return _solve(machine, events, value)
 
 
 def _expectation(machine: Machine, distribution: Value) -> Task:
@@ -171,7 +173,7 @@ def _expectation(machine: Machine, distribution: Value) -> Task:
     if type(distribution) is _Procedure:
         if type(distribution.function) is Primitive and distribution.function.name in _MEANS:
             return _evaluate(machine, _MEANS[distribution.function.name](*distribution.arguments))
-        return _mean((yield _solve_apart(machine, distribution, lambda value: value)))
+        return _mean((yield _solve_isolated(machine, distribution, lambda value: value)))
     terms, chances = [0], [0]
     for outcome, chance in zip(distribution.outcomes, distribution.parameters, strict=True):
         if outcome is not ERROR:
@@ -198,7 +200,7 @@ def _error_probability(machine: Machine, distribution: Value) -> Task:
     if type(distribution) is _Procedure:
         if type(distribution.function) is Primitive:
             return 0
-        return simplest((yield _solve_apart(machine, distribution, lambda value: 0)).error_probability or 0)
+        return simplest((yield _solve_isolated(machine, distribution, lambda value: 0)).error_probability or 0)
     pairs = zip(distribution.outcomes, distribution.parameters, strict=True)
     chance = next((chance for outcome, chance in pairs if outcome is ERROR), 0)
     return chance if isinstance(chance, Real) else machine.apply(_SIMPLEST, [chance])
@@ -233,21 +235,20 @@ def _mean(found: answers.Answer) -> Value:
 
 
 def _so_far(machine: Machine, value: Value) -> answers.Answer:
-    if not isinstance(builder := machine.handler, Builder):
+    if not machine.handler.follows_all_runs:
         raise NeedsWholeModel("Marginal and Expectation are not supported in a program that is sampled run by run")
-    if getattr(machine, "random_loops", 0):
+    if machine.random_loops:
         raise UnsupportedError("Marginal and Expectation are not supported in a loop or recursion of random length")
-    return _solve(machine, builder, [Observation(machine.path.truth(), machine.at), *builder.events], value)
+    return _solve(machine, [Observation(machine.path.truth(), machine.at), *machine.trace.events], value)
 
 
-def _solve(machine: Machine, outer: Builder, events: Sequence[Event], value: Value) -> answers.Answer:
+def _solve(machine: Machine, events: Sequence[Event], value: Value) -> answers.Answer:
     """The distribution of a value, given events that have already been collected."""
     is_continuous = any(isinstance(source, Real) for source in ancestors([value, *events]))
 
     def replay(inner: Machine) -> Value:
-        assert isinstance(inner.handler, Builder)
-        inner.handler.events += [event for event in events if event[0] is not True]
-        inner.handler.is_continuous = is_continuous
+        inner.trace.events += [event for event in events if event[0] is not True]
+        inner.trace.is_continuous = is_continuous
         return value
 
     try:
@@ -257,7 +258,7 @@ def _solve(machine: Machine, outer: Builder, events: Sequence[Event], value: Val
     except BnkitError as error:
         raise type(error)(error.message) from None
     if not found.accuracy.is_exact:
-        outer.doubts.append(found)
+        machine.trace.inexact_inputs.append(found)
     return found
 
 

@@ -102,14 +102,14 @@ def _sample(machine: Machine, distribution: Value = None, *_: Value) -> Task | V
 
 def _sample_composite(distribution: Composite, machine: Machine) -> Task:
     fields = distribution.fields
-    if isinstance(machine, Replay) and machine.is_choosing and "support" in fields and not fields["isContinuous"]:
+    if machine.is_choosing and "support" in fields and not fields["isContinuous"]:
         values = yield machine.apply(fields["support"], ())
         return machine.choose(values, (yield lists.mapped(machine, tuple, fields["score"], values)))
     return machine.apply(fields["sample"], ())
 
 
 def _support(machine: Machine, distribution: Value, in_order: Value) -> Task | Value:
-    return supports.listed(machine, distribution, in_order is not False or isinstance(machine, Replay))
+    return supports.listed(machine, distribution, in_order is not False or machine.is_replay)
 
 
 def _as_number(value: Value) -> Value:
@@ -171,9 +171,7 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "$outcomes": of_distribution("support", queries.outcomes),
     "$mostProbable": of_distribution("MAP", supports.most_probable),
     "$listed": of_distribution("support", _support, 2),
-    "$isChoosing": Primitive(
-        "sample", lambda machine: isinstance(machine, Replay) and machine.is_choosing, controls=True
-    ),
+    "$isChoosing": Primitive("sample", lambda machine: machine.is_choosing, controls=True),
     "$choose": Primitive("sample", Replay.choose, controls=True),
     "$inModel": Primitive("cache", lambda machine: not at_top_level(machine), controls=True),
     "$isKnown": Primitive("isKnown", is_known, inspects=()),

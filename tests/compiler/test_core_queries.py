@@ -7,8 +7,8 @@ import pytest
 from bnkit.compilers.core.distributions import families as distributions
 from bnkit.compilers.core.driver.compilation import ModelCompilation
 from bnkit.compilers.core.evaluation.memo import Memoised
+from bnkit.compilers.core.evaluation.mutable_state import MutableState
 from bnkit.compilers.core.evaluation.nested import infer
-from bnkit.compilers.core.evaluation.state import State
 from bnkit.compilers.core.graph.distribution import Distribution
 from bnkit.compilers.core.graph.values import Primitive
 from bnkit.compilers.core.library.scoring import observe_value, score
@@ -29,7 +29,7 @@ def control(action):
 
 EXTRA = {
     "infer()": control(lambda m, name, *args: infer(m, lambda: m.apply(function(m, name), args))),
-    "mem()": control(lambda m, name: Memoised(m, function(m, name), State(function(m, name).code)).primitive),
+    "mem()": control(lambda m, name: Memoised(m, function(m, name), MutableState(function(m, name).code)).primitive),
     "call()": control(lambda m, callee, *args: m.apply(callee, args)),
     "sample()": control(lambda m, distribution: m.draw(distribution)),
     "score()": control(score),

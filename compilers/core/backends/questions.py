@@ -20,9 +20,9 @@ from bnkit.queries.value_tables import UNDEFINED, TableAlgebra, ValueTable
 
 from ..assembly.networks import Presentation, assemble, variable_of
 from ..assembly.real_names import name_trace
+from ..evaluation import evaluator
 from ..evaluation.builder import Builder
 from ..evaluation.dialect import Dialect
-from ..evaluation.machine import Machine
 from ..evaluation.tasks import finish
 from ..graph.events import CUT, Event, Observation, Score, Stop, is_zero
 from ..graph.merging import select
@@ -67,7 +67,7 @@ class GraphAlgebra:
         self._values = values
         self._tables = tables
         self._builder = Builder(trace.depth)
-        self._machine = Machine(Dialect({}, operators.NON_ZERO, trace.show), self._builder)
+        self._machine = evaluator.Evaluator(Dialect({}, operators.NON_ZERO, trace.show), self._builder)
         self.path = self._machine.path
 
     def constant(self, value: State) -> Operand:
@@ -120,12 +120,12 @@ class GraphAlgebra:
 
     def _compute(self, primitive: Value, *operands: Symbolic) -> Symbolic:
         """As the program itself would, except that a run which the operation stops is marked as undefined."""
-        known = len(self._builder.events)
+        known = len(self._builder.trace.events)
         try:
             value = finish(self._machine.apply(primitive, tuple([operand.value for operand in operands])))
         except RunEnded:
             return Symbolic(0.0, True)
-        stopped = [is_zero(is_zero(stop.which)) for stop in self._builder.events[known:] if type(stop) is Stop]
+        stopped = [is_zero(is_zero(stop.which)) for stop in self._builder.trace.events[known:] if type(stop) is Stop]
         return Symbolic(value, reduce(_either, [*(operand.undefined for operand in operands), *stopped]))
 
 

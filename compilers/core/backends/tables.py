@@ -105,10 +105,10 @@ class Solution:
 
     def _listed_result(self) -> tuple[Variable, list[Event]]:
         """For a result with many parts that depend closely on each other: only the combinations that runs give."""
-        from ..evaluation.loops.runs import Ending, Piece, add_to
+        from ..evaluation.loops.runs import Ending, Subprogram, add_to
 
         values, logs = {}, dict[Value, float]()
-        for _, value, weight in Piece(self.events, self.trace.result, 0).outcomes(1, {}, self.budget):
+        for _, value, weight in Subprogram(self.events, self.trace.result, 0).outcomes(1, {}, self.budget):
             if type(value) is not Ending:
                 values[key := key_of(value)] = value
                 add_to(logs, key, weight)

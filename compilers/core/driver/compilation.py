@@ -17,6 +17,7 @@ from ..evaluation.dialect import Dialect
 from ..evaluation.jobs import Job, python_limits
 from ..syntax import Expr
 from . import solving
+from .inner_queries import by_quadrature
 
 if TYPE_CHECKING:
     import numpy as np
@@ -50,7 +51,15 @@ class ModelCompilation:
 
     def job(self) -> Job:
         syntax, seed = self.syntax(), self.program.seed
-        job = Job(self.dialect, self.source, lambda machine: machine.run_program(syntax), Budget(), seed, syntax=syntax)
+        job = Job(
+            self.dialect,
+            self.source,
+            lambda machine: machine.run_program(syntax),
+            Budget(),
+            seed,
+            syntax=syntax,
+            integrator=by_quadrature,
+        )
         return intervened(job, self.program)
 
     @python_limits()

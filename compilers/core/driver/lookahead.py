@@ -19,12 +19,11 @@ from bnkit.errors import BnkitError, UnsupportedError
 from ..distributions.densities import Density
 from ..distributions.intervals import Interval
 from ..evaluation.builder import Builder
-from ..evaluation.evaluator import Evaluator
 from ..evaluation.frames import UNBOUND, Frame, Slot, undo
 from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..evaluation.jumps import Jump
+from ..evaluation.loops.iteration import iterate
 from ..evaluation.loops.recursion import Activations
-from ..evaluation.loops.running import iterate
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
@@ -194,7 +193,7 @@ class _Lookahead(Builder):
 class _WidenedLoop:
     """The rest of a loop of random length, as any number of iterations."""
 
-    def __init__(self, builder: _Lookahead, machine: Evaluator, loop: While, frame: Frame) -> None:
+    def __init__(self, builder: _Lookahead, machine: Machine, loop: While, frame: Frame) -> None:
         self._builder, self._machine, self._loop, self._frame = builder, machine, loop, frame
 
     def after_test(self, again: Value) -> Task:
@@ -235,7 +234,7 @@ class _WidenedCalls(Activations):
         self._open: dict[int, tuple[Closure, tuple[Value, ...], Value]] = {}
         """For the code of each such recursion: its function, and what covers its arguments and results so far."""
 
-    def _call_by_chance(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value]) -> Task:
+    def _random_recursion(self, machine: Machine, closure: Closure, arguments: Sequence[Value]) -> Task:
         code, builder = id(closure.code), self._builder
         if code in self._open:
             function, covering, result = self._open[code]

@@ -19,7 +19,6 @@ from bnkit.model.program import Parameter
 
 from ..distributions.densities import Density
 from ..distributions.families import Family
-from ..evaluation.builder import Builder
 from ..evaluation.draws import as_floats
 from ..graph.distribution import Distribution
 from ..graph.tables import align, common_scope
@@ -28,9 +27,9 @@ from ..overrides import literal_of
 from ..syntax import Call, Const, Expr, children, walk
 
 if TYPE_CHECKING:
-    from ..evaluation.machine import Machine
+    pass
 
-Watch = Callable[["Machine", Distribution], None]
+Watch = Callable[[Distribution], None]
 Evaluate = Callable[[Mapping[int, float], Watch], object]
 """Evaluates the model with some literals overridden, and shows a watcher each of its distributions."""
 
@@ -114,12 +113,10 @@ def _uses(evaluate: Evaluate, overrides: Mapping[int, float], *, may_fail: bool 
     uses = Counter[Use]()
     count = 0
 
-    def watch(machine: Machine, distribution: Distribution) -> None:
+    def watch(distribution: Distribution) -> None:
         nonlocal count
-        # A script's draws outside its queries are not part of the model.
-        if isinstance(machine.handler, Builder):
-            count += 1
-            uses.update((distribution.family, row) for row in _rows(distribution.parameters))
+        count += 1
+        uses.update((distribution.family, row) for row in _rows(distribution.parameters))
 
     with suppress(*[BnkitError] * may_fail):
         evaluate(overrides, watch)

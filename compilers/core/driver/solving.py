@@ -42,7 +42,7 @@ def _network_or_names(job: Job, *, wants_sketch: bool, keeps_reads: bool = True)
     try:
         with job.budget.solving_exactly(could_sample=job.dialect.may_sample):
             trace = job.trace_with(builder)
-            solution = None if builder.is_continuous else Solution(trace, job.budget)
+            solution = None if builder.trace.is_continuous else Solution(trace, job.budget)
             # Where no run has ended yet, only a deeper trace has the variables.
             if not wants_sketch and (not solution or solution.is_cut) and trace.result is not ABSENT:
                 from ..backends.questions import TraceQuery
@@ -54,14 +54,14 @@ def _network_or_names(job: Job, *, wants_sketch: bool, keeps_reads: bool = True)
             return _network_or_names(job, wants_sketch=wants_sketch, keeps_reads=False)
         error.may_be_sampled = _falls_back(job, builder, error)
         raise
-    is_whole = keeps_reads and not builder.lacks_arcs
+    is_whole = keeps_reads and not builder.trace.lacks_arcs
     return found if is_whole else found._replace(model=found.model.replace(lacks_arcs=True))
 
 
 def _may_simplify(builder: Builder, error: BnkitError) -> bool:
     """Whether the arcs that were kept for their own sake may be what made a discrete network too dense to solve."""
-    has_extra_arcs = builder.reads is not None and builder.reads.has_effect
-    return has_extra_arcs and isinstance(error, LimitError) and not builder.is_continuous
+    has_extra_arcs = builder.trace.has_extra_arcs
+    return has_extra_arcs and isinstance(error, LimitError) and not builder.trace.is_continuous
 
 
 def names(job: Job) -> ProgramNetwork | Vocabulary:
@@ -149,7 +149,7 @@ def _solve(job: Job, sample: bool, ask: Callable[..., T]) -> T:
 
 def _falls_back(job: Job, builder: Builder, error: BnkitError) -> bool:
     """The sampler in turn refuses what one run cannot do either: an unsupported construct, an endless loop."""
-    return isinstance(error, UnsupportedError) or builder.is_continuous or job.dialect.may_sample
+    return isinstance(error, UnsupportedError) or builder.trace.is_continuous or job.dialect.may_sample
 
 
 def _with_advice(error: BnkitError) -> BnkitError:
@@ -161,8 +161,8 @@ def _with_advice(error: BnkitError) -> BnkitError:
 
 
 def _with_doubts(found: T, builder: Builder) -> T:
-    if builder.doubts and isinstance(found, Answer):
+    if builder.trace.inexact_inputs and isinstance(found, Answer):
         from ..scripts.provenance import inherit
 
-        return inherit(found, builder.doubts)
+        return inherit(found, builder.trace.inexact_inputs)
     return found

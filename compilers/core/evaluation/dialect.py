@@ -1,19 +1,15 @@
-"""What the evaluator needs to know about a language, and what it needs from whoever handles randomness."""
+"""What the evaluator needs to know about a language."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple
 
 from bnkit.errors import UnsupportedError
 from bnkit.model import State
 
+from ..graph.distribution import Distribution
 from ..graph.values import Primitive, Value
-
-if TYPE_CHECKING:
-    from ..graph.distribution import Distribution
-    from ..graph.events import Event
-    from .machine import Machine
 
 
 class Dialect(NamedTuple):
@@ -34,24 +30,9 @@ class Dialect(NamedTuple):
     """Whether a program that gives no result asks for every marginal."""
     from_state: Callable[[State], Value] = lambda state: state
     """The value that a state in a query stands for."""
-    watch: Callable[[Machine, Distribution], None] | None = None
-    """Is shown each distribution that is drawn from or scored, while a program's parameters are looked for."""
+    watch: Callable[[Distribution], None] | None = None
+    """Is shown each distribution that a model draws from or scores, while a program's parameters are looked for."""
 
 
 class NeedsWholeModel(UnsupportedError):
     """A primitive has no meaning in a single run, so its program cannot be sampled run by run."""
-
-
-class Handler(Protocol):
-    """Gives meaning to draws and events: `Builder` makes a network of them, and a simulation makes one run.
-
-    Methods find the current path and position in the machine.
-    """
-
-    def draw(self, machine: Machine, distribution: Distribution) -> Value: ...
-
-    def record(self, machine: Machine, event: Event) -> None:
-        """Take an event that counts on the machine's current path only."""
-
-    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
-        """Note that a model's variable is set on every run, and return what it should hold."""

@@ -5,7 +5,7 @@ Where bounds cannot rule such a fault out, it is recorded on the runs where a co
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -120,7 +120,7 @@ def _forbid(machine: Machine, test: Primitive, first: Value, second: Value, reas
     if gap > 0 or (gap == 0 and (test is _LESS or is_diffuse(first) or is_diffuse(second))):
         return
     # A loop over data asks the same thing each time round.
-    checked: set[Hashable] = getattr(machine.handler, "checked", set())
+    checked = machine.trace.checked_domains
     path: Any = machine.path
     while path is not None and (test, first, second, path) not in checked:
         path = path.parent

@@ -14,35 +14,37 @@ from .. import limits
 from ..graph.events import is_zero
 from ..graph.merging import select
 from ..graph.structures import ELEMENT, WITH_ELEMENT
-from ..graph.values import Closure, Random, Value
+from ..graph.tables import NEAR_ONE
+from ..graph.values import PLAIN, Choice, Closure, Draw, Fault, Primitive, Random, Value, is_known, settle
 from ..syntax import Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Logic, Return, Var, While
-from .builder import Builder
-from .dialect import Dialect, Handler
+from .argument_memory import SHALLOW, ArgumentMemory
+from .complements import LARGE, SOURCES
+from .dialect import Dialect
 from .frames import Frame
-from .held_copies import SHALLOW, HeldCopies
 from .jumps import BREAK, CONTINUE, GO_ON, RETURN, Jump
+from .lifting import MISUSE, describe_misuse, lift
+from .loops.iteration import LoopNotes
 from .loops.recursion import Activations, PlainCalls
-from .loops.running import LoopNotes, RandomLoop, RestOfLoop, run_loop
-from .machine import Machine
+from .loops.running import RandomLoop, RandomLoops, run_loop
+from .machine import Handler, Machine
 from .tasks import Task
 
 _DIRECT_DEPTH, _DIRECT_CALLS = 24, 4
 """Expressions and calls are evaluated on Python's stack, which is quicker, down to these depths."""
+
+_BELOW_ONE, _ABOVE_ONE = 1 - NEAR_ONE, 1 + NEAR_ONE
+_RANDOM_AT_TOP = frozenset({Random, Draw, Choice})
 
 
 class Evaluator(Machine):
     def __init__(self, dialect: Dialect, handler: Handler) -> None:
         super().__init__(dialect, handler)
         self.builtins = Frame(dict(dialect.builtins), None)
-        self.reads = handler.reads if isinstance(handler, Builder) else None
-        self.activations = Activations() if isinstance(handler, Builder) else PlainCalls()
-        self.random_loop: Callable[[Evaluator, While, Frame], RestOfLoop] = RandomLoop
-        self.loop_notes: defaultdict[int, LoopNotes] = defaultdict(LoopNotes)
-        self.random_loops = 0
-        """How many loops or recursions are in progress whose length is a matter of chance."""
+        self.activations = Activations() if handler.follows_all_runs else PlainCalls()
+        self.random_loop: RandomLoops = partial(RandomLoop, defaultdict(LoopNotes))
         self.call_depth = 0
         self._direct_calls = 0
-        self._held = HeldCopies()
+        self._argument_memory = ArgumentMemory()
         self._forms: dict[type, Callable[[Any, Frame, int], Task | Value]] = {
             Const: lambda expr, frame, depth: expr.value,
             Var: self._variable,
@@ -73,8 +75,8 @@ class Evaluator(Machine):
         holder: Frame | None = frame
         while holder is not None:
             if name in holder.variables:
-                if self.reads is not None and name in self.reads.stand_ins.names:
-                    return self.reads.stand_ins.read(holder, name, self.path, expr.at, self.complements)
+                if self.reads is not None and name in self.reads.placeholders.names:
+                    return self.reads.placeholders.read(holder, name, self.path, expr.at, self.complements)
                 return holder.variables[name]
             holder = holder.parent
         self.at = expr.at if expr.at >= 0 else self.at
@@ -141,7 +143,6 @@ class Evaluator(Machine):
         return self.apply(values[0], values[1:])
 
     def test(self, condition: Expr, frame: Frame, at: int, depth: int = 0) -> Task | Value:
-        """The truth of a condition."""
         value = self._forms[type(condition)](condition, frame, depth)
         if type(value) is GeneratorType:
             return self._finish_test(value, at)
@@ -180,7 +181,9 @@ class Evaluator(Machine):
         return self.reads.decided(self, truth, arms[live[0]], code[1 - live[0]], frame)
 
     def _while(self, expr: While, frame: Frame, depth: int) -> Task:
-        return run_loop(self, expr, frame) if self.reads is None else self.reads.loop(self, expr, frame, run_loop)
+        if self.reads is None:
+            return run_loop(self, expr, frame, self.random_loop)
+        return self.reads.loop(self, expr, frame, partial(run_loop, self, expr, frame, self.random_loop))
 
     def _logic(self, expr: Logic, frame: Frame, depth: int) -> Task:
         def operand(part: Expr) -> Task | Value:
@@ -221,12 +224,6 @@ class Evaluator(Machine):
                 return self.unless_jumped(value, rest)
         return value
 
-    def unless_jumped(self, jump: Jump, rest: Callable[[], Task | Value]) -> Task | Value:
-        """Go on with the runs that did not jump."""
-        # The arm of those that did must not even seem to hold GO_ON, once its link to the condition is forgotten.
-        jumped = Jump(select(jump.kind, (self.possible(jump.kind)[-1], BREAK, CONTINUE, RETURN)), jump.value)
-        return self.branch(is_zero(jump.kind), (partial(_given, jumped), rest))
-
     def _return(self, expr: Return, frame: Frame, depth: int) -> Task:
         return Jump(RETURN, (yield self.evaluate(expr.value, frame)))
 
@@ -239,13 +236,57 @@ class Evaluator(Machine):
             return outcome.value
         return select(is_zero(outcome.kind), (outcome.value, None)) if type(outcome.kind) is Random else None
 
+    def apply(self, function: Value, arguments: Sequence[Value]) -> Task | Value:
+        kind = type(function)
+        if kind is Closure:
+            return self.call(function, arguments)
+        if kind is not Primitive:
+            if kind in _RANDOM_AT_TOP:
+                return self.by_cases(function, lambda known: self.apply(known, arguments))
+            self.fail(f"{self.describe(function)} is not a function")
+        if not PLAIN.issuperset(map(type, arguments)):
+            if function.pointwise:
+                arguments = [settle(argument) for argument in arguments]
+                kinds = list(map(type, arguments))
+                if Choice in kinds:
+                    return self.apply_by_cases(function, arguments, kinds.index(Choice))
+                if Random in kinds or not all(map(is_known, arguments)):
+                    result = lift(self, function, arguments)
+                    if self.complements.known or function.real in SOURCES:
+                        return self.complements.refined(function, arguments, result)
+                    return result
+            for position in function.inspects:
+                if position < len(arguments) and type(arguments[position]) in _RANDOM_AT_TOP:
+                    return self.apply_by_cases(function, arguments, position)
+        try:
+            result = function.function(self, *arguments) if function.controls else function.function(*arguments)
+        except (Fault, *MISUSE) as error:
+            self.fail(describe_misuse(self, function, arguments, error))
+        # Most results leave at once: only one that is near 0, near 1 or a large float can bear on a complement.
+        if type(result) is int:
+            if result > 1:
+                return result
+        elif type(result) is not float:
+            return self._reporting_faults(result) if type(result) is GeneratorType else result
+        elif result < LARGE if result > _ABOVE_ONE else NEAR_ONE < result < _BELOW_ONE:
+            return result
+        if (result > _BELOW_ONE and function.real in SOURCES) or self.complements.known:
+            return self.complements.refined(function, arguments, result)
+        return result
+
+    def _reporting_faults(self, task: Task) -> Task:
+        at = self.at
+        try:
+            return (yield task)
+        except Fault as fault:
+            self.at = at
+            self.fail(str(fault))
+
     def call(self, closure: Closure, arguments: Sequence[Value], *, as_model: bool = False) -> Task | Value:
-        """Call a function of the program. Calling it `as_model` names the network after its variables."""
         self.step(closure.code.at, "recursion")
         return self.activations.call(self, closure, arguments, as_model)
 
     def enter(self, closure: Closure, arguments: Sequence[Value], as_model: bool = False) -> Task | Value:
-        """Bind the parameters and run the body."""
         code = closure.code
         names = code.parameters
         variables = dict(zip(names, arguments, strict=False))
@@ -275,14 +316,14 @@ class Evaluator(Machine):
         return self.returned(outcome) if type(outcome) is Jump else outcome
 
     def _finish_body(self, body: Task, at: int, arguments: Sequence[Value]) -> Task:
-        held = self._held.add(arguments) if self.call_depth > SHALLOW else ()
+        held = self._argument_memory.add(arguments) if self.call_depth > SHALLOW else ()
         self.call_depth += 1
         try:
             outcome = yield body
         finally:
             self.call_depth -= 1
             if held:
-                self._held.release(held)
+                self._argument_memory.release(held)
         self.at = at
         return self.returned(outcome) if type(outcome) is Jump else outcome
 

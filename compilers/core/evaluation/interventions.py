@@ -26,14 +26,14 @@ from ..graph.tables import as_array, distinct
 from ..graph.trace import Trace
 from ..graph.values import Draw, Random, Real, Value, is_known, settle
 from ..syntax import Assign, Var
-from .builder import Builder
-from .dialect import Dialect, Handler
+from .dialect import Dialect
 from .evaluator import Evaluator
 from .frames import Frame
 from .jobs import Job
+from .machine import Handler
 from .tasks import Task
 
-_UNASSIGNED, _BY_CHANCE = 0, -1
+_UNASSIGNED, _AT_RANDOM = 0, -1
 """Assignments are numbered from 1. Those in a random loop or at a random index cannot be told apart."""
 
 
@@ -52,10 +52,10 @@ def intervene(job: Job, interventions: Sequence[tuple[str, State]]) -> Job:
         finals[name] = survey.last_assignments(name)
         if not target.positions:
             raise BnkitError(f"do({name}) needs a variable that the program assigns, and '{name}' is not one")
-        unclear = finals[name] & (target.used_and_overwritten | {_BY_CHANCE})
+        unclear = finals[name] & (target.used_and_overwritten | {_AT_RANDOM})
         if unclear:
             first = min(unclear)
-            why = "is in a random loop or has a random index" if first == _BY_CHANCE else "is final on some runs only"
+            why = "is in a random loop or has a random index" if first == _AT_RANDOM else "is final on some runs only"
             position = job.source.at(target.positions.get(first, 0))
             raise BnkitError(
                 f"do({name}) is ambiguous: this assignment {why}; give the value a name of its own", position
@@ -140,7 +140,7 @@ class _Intervening(Evaluator):
         numbers = {}
         for name, target in watched:
             if not is_known(tuple(indices)) or self.random_loops:
-                numbers[name] = _BY_CHANCE
+                numbers[name] = _AT_RANDOM
             elif indices == target.indices[: len(indices)]:
                 self._counts[name, expr.at] += 1
                 place = expr.at, self._counts[name, expr.at]
@@ -159,10 +159,10 @@ class _Intervening(Evaluator):
         self.write(holder, expr.name, value)
 
     def _setting(self, target: _Target) -> Value:
-        if not isinstance(self.handler, Builder):
+        if not self.handler.follows_all_runs:
             return target.value
         if isinstance(usual := settle(target.usual), Real):
-            self.handler.is_continuous = True
+            self.trace.is_continuous = True
             return select(self._certainly(0, [1]), (target.value, usual))
         return self._certainly(target.value, usual.table.ravel().tolist()) if type(usual) is Random else target.value
 

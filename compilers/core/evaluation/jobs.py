@@ -16,12 +16,13 @@ from ..graph.trace import Assignments, Trace
 from ..graph.values import ABSENT, RunEnded, Value
 from ..syntax import Expr
 from .builder import Builder
-from .dialect import Dialect, Handler
+from .dialect import Dialect
 from .evaluator import Evaluator
 from .frames import Journal, undo
-from .machine import Machine
+from .machine import Handler, Integrator, Machine
+from .partial_trace import PartialTrace
+from .placeholders import States
 from .reads import Reads
-from .stand_ins import States
 from .tasks import Task, finish
 
 FIRST_DEPTH = 64
@@ -46,61 +47,63 @@ class Job(NamedTuple):
     """Whether the network must have an arc from all that the program reads, or only give the right result."""
     usual_steps: Mapping[str, int] = MappingProxyType({})
     """As in `Assignments`."""
+    integrator: Integrator | None = None
+    """Without one, an inner query over continuous values is refused."""
 
     def trace(self, depth: int = FIRST_DEPTH) -> Trace:
         """Evaluate into variables and events, following what is unbounded to `depth`."""
         return self.trace_with(Builder(depth))
 
     def trace_with(self, builder: Builder) -> Trace:
+        """If this fails, the builder's own `trace` tells what had been met by then."""
         if not self.keeps_reads:
-            return self._trace_once(builder)
+            return self.trace_on(self.make_machine(self.dialect, builder))
+        depth = builder.trace.depth
         states: States = {}
         for _ in range(_PASSES):
-            builder.restart()
-            builder.reads = reads = Reads(builder, states)
+            builder.trace = PartialTrace(depth)
+            machine = self.make_machine(self.dialect, builder)
+            machine.reads = reads = Reads(builder.trace, states)
             try:
-                trace = self._trace_once(builder)
+                trace = self.trace_on(machine)
             except BnkitError:
-                # A copy hides that two values are equal, which can make tables outgrow the limits.
+                # A copy hides that two values are equal, which can outgrow the limits or enter code that no run does.
                 if not reads.has_effect:
                     raise
-                builder.restart()
-                builder.lacks_arcs = True
-                return self._trace_once(builder)
-            if not (wanted := reads.stand_ins.wanted(trace.variables)):
+                builder.trace = PartialTrace(depth)
+                builder.trace.lacks_arcs = True
+                return self.trace_on(self.make_machine(self.dialect, builder))
+            builder.trace.has_extra_arcs = reads.has_effect
+            if not (wanted := reads.placeholders.wanted(trace.variables)):
                 break
             states = states | wanted
         return trace
 
-    def _trace_once(self, builder: Builder) -> Trace:
-        return self.trace_on(self.make_machine(self.dialect, builder))
-
     def trace_on(self, machine: Evaluator) -> Trace:
-        builder = machine.handler
-        assert isinstance(builder, Builder)
+        collected, reads = machine.trace, machine.reads
         variables, result = self.evaluate(machine)
-        reads = builder.reads
         return Trace(
-            builder.events,
+            collected.events,
             variables,
             result,
-            Assignments(builder.names, reads.copies if reads else {}, self.usual_steps),
+            Assignments(collected.names, reads.copies if reads else {}, self.usual_steps),
             self.source,
             self.dialect.show,
             self.dialect.reports_faults,
-            builder.depth,
-            builder.is_continuous,
+            collected.depth,
+            collected.is_continuous,
             limits.STEPS - machine.steps_left,
-            builder.cells,
-            builder.doubts,
-            has_all_arcs=reads is not None and not builder.lacks_arcs,
-            unsettable=reads.stand_ins.unsettable() if reads else (),
+            collected.cells,
+            collected.inexact_inputs,
+            has_all_arcs=reads is not None and not collected.lacks_arcs,
+            unsettable=reads.placeholders.unsettable() if reads else (),
         )
 
     def evaluate(self, machine: Evaluator) -> tuple[dict[str, Value], Value]:
         """The model's variables and result. What it assigns outside itself is undone."""
         journal: Journal = {}
-        machine.journal, machine.memos, machine.model_frame, machine.budget = journal, [{}], None, self.budget
+        machine.journal, machine.memos, machine.model_frame = journal, [{}], None
+        machine.budget, machine.integrator = self.budget, self.integrator
         try:
             with located(machine, self.source):
                 result = finish(self.start(machine))

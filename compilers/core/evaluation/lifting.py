@@ -14,7 +14,6 @@ from ..graph.reading import discrete_reads
 from ..graph.reals import Formula
 from ..graph.tables import SMALL, align, common_scope, make
 from ..graph.values import ABSENT, NUMBERS, PLAIN, Fault, Primitive, Random, Real, RunEnded, Value
-from .builder import Builder
 from .domains import check_operands, discrete_if_possible
 
 if TYPE_CHECKING:
@@ -47,8 +46,8 @@ def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> 
             scope = common_scope(arguments)
             table = primitive.vector(*[align(argument, scope) for argument in arguments])
             if table is not None:
-                if table.size > SMALL and isinstance(machine.handler, Builder):
-                    machine.handler.count_unnamed(scope)
+                if table.size > SMALL and machine.handler.follows_all_runs:
+                    machine.trace.count_unnamed(scope)
                 return make(scope, table)
     elif any(issubclass(kind, Real) for kind in kinds):
         return _formula(machine, primitive, arguments)

@@ -1,57 +1,91 @@
-"""What evaluation does at a call, a random branch and an assignment. `evaluator.py` walks the syntax."""
+"""What a primitive sees of an evaluation: the `Machine`, and the `Handler` that gives its draws their meaning.
+
+Random branches and assignments are here. `evaluator.py` adds the walk over the syntax.
+"""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import GeneratorType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
-from bnkit.errors import LimitError
+from bnkit.errors import LimitError, Refusal, UnsupportedError
 
 from .. import limits
 from ..effort import Budget
 from ..graph.cases import split
 from ..graph.distribution import Distribution
-from ..graph.events import Cause, Event, Observation, Stop
+from ..graph.events import Cause, Event, Observation, Stop, is_zero
 from ..graph.merging import select
 from ..graph.paths import Path
-from ..graph.tables import NEAR_ONE
 from ..graph.values import (
     ABSENT,
     PLAIN,
-    Choice,
     Closure,
     Draw,
-    Fault,
-    Primitive,
     Random,
     RunEnded,
     Value,
+    Variable,
     is_known,
     settle,
 )
-from .complements import LARGE, SOURCES, Complements
-from .dialect import Dialect, Handler
+from ..syntax import Expr
+from .complements import Complements
+from .dialect import Dialect
 from .frames import UNBOUND, Frame, Journal, Slot, undo
-from .jumps import NO_JUMP, Jump
-from .lifting import MISUSE, describe_misuse, lift
+from .jumps import BREAK, CONTINUE, NO_JUMP, RETURN, Jump
+from .partial_trace import PartialTrace
+from .reads import Reads
 from .tasks import Task
 
-if TYPE_CHECKING:
-    from .reads import Reads
 
-_BELOW_ONE, _ABOVE_ONE = 1 - NEAR_ONE, 1 + NEAR_ONE
-_RANDOM_AT_TOP = frozenset({Random, Draw, Choice})
+class Handler(Protocol):
+    """Gives meaning to draws and events. `Builder` makes a graph of all runs, and the others make one run at a time.
+
+    Methods find the current path and position in the machine.
+    """
+
+    trace: PartialTrace | None = None
+    """What has been collected of the model, if all runs are followed."""
+    follows_all_runs: bool = False
+    """Whether a draw gives a random value, so that code can be reached which no run of positive probability reaches."""
+    is_simulation: bool = False
+    """Whether this is a script's own run, which is made once and never weighted, rejected or repeated."""
+
+    def draw(self, machine: Machine, distribution: Distribution) -> Task | Value: ...
+
+    def record(self, machine: Machine, event: Event) -> None:
+        """Take an event that counts on the machine's current path only."""
+        raise NotImplementedError
+
+    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
+        """Note that a model's variable is set on every run, and return what it should hold."""
+        return value
 
 
-class Machine:
+class Integrator(Protocol):
+    """Gives the distribution of an inner query's discrete result where its events involve continuous values.
+
+    `failure` is the outcome that stands for a fault, or ABSENT if a fault is to stop the outer run.
+    """
+
+    def __call__(self, machine: Machine, events: Sequence[Event], result: Variable, failure: Value) -> Task: ...
+
+
+class Machine(ABC):
     """The state of one evaluation. Methods that return `Task | Value` are meant to be yielded or passed to `finish`."""
+
+    is_replay = False
+    """Whether the model is evaluated to find the order in which WebPPL or WebChurch would list its values."""
 
     def __init__(self, dialect: Dialect, handler: Handler) -> None:
         self.dialect = dialect
         self.handler = handler
         self.budget = Budget()
+        self.integrator: Integrator | None = None
         self.reads: Reads | None = None
         """Present while the evaluation keeps an arc from all that the program reads."""
         self.model_frame: Frame | None = None
@@ -64,59 +98,60 @@ class Machine:
         self.at = 0
         """The offset of the user's code that is running, for errors and for the lines of nodes."""
         self.steps_left = limits.STEPS
+        self.random_loops = 0
+        """How many loops or recursions are in progress whose length is a matter of chance."""
         self.ignores_evidence = False
         """Whether the query in progress asks for its prior. A front end that has such queries looks at this."""
         self.memos: list[dict[Any, Any]] = [{}]
         """What memoised functions remember, for each model in progress from the outermost in."""
 
-    def call(self, closure: Closure, arguments: Sequence[Value], *, as_model: bool = False) -> Task | Value:
+    @property
+    def trace(self) -> PartialTrace:
+        """The handler's, for code that is reached only when all runs are followed, such as any with a random value."""
+        assert self.handler.trace is not None
+        return self.handler.trace
+
+    @property
+    def is_choosing(self) -> bool:
+        """Whether a replay fixes the next draw by its position among the values, so that their order matters."""
+        return False
+
+    @property
+    def ignores_weights(self) -> bool:
+        """Whether a replay counts the runs of probability 0 too."""
+        return False
+
+    def choose(self, values: Sequence[Value], scores: Sequence[float]) -> Value:
+        """While it `is_choosing`, a draw from values that are already in order. `scores` are their log-weights."""
         raise NotImplementedError
 
-    def apply(self, function: Value, arguments: Sequence[Value]) -> Task | Value:
-        kind = type(function)
-        if kind is Closure:
-            return self.call(function, arguments)
-        if kind is not Primitive:
-            if kind in _RANDOM_AT_TOP:
-                return self.by_cases(function, lambda known: self.apply(known, arguments))
-            self.fail(f"{self.describe(function)} is not a function")
-        if not PLAIN.issuperset(map(type, arguments)):
-            if function.pointwise:
-                arguments = [settle(argument) for argument in arguments]
-                kinds = list(map(type, arguments))
-                if Choice in kinds:
-                    return self.apply_by_cases(function, arguments, kinds.index(Choice))
-                if Random in kinds or not all(map(is_known, arguments)):
-                    result = lift(self, function, arguments)
-                    if self.complements.known or function.real in SOURCES:
-                        return self.complements.refined(function, arguments, result)
-                    return result
-            for position in function.inspects:
-                if position < len(arguments) and type(arguments[position]) in _RANDOM_AT_TOP:
-                    return self.apply_by_cases(function, arguments, position)
-        try:
-            result = function.function(self, *arguments) if function.controls else function.function(*arguments)
-        except (Fault, *MISUSE) as error:
-            self.fail(describe_misuse(self, function, arguments, error))
-        # Most results leave at once: only one that is near 0, near 1 or a large float can bear on a complement.
-        if type(result) is int:
-            if result > 1:
-                return result
-        elif type(result) is not float:
-            return self._reporting_faults(result) if type(result) is GeneratorType else result
-        elif result < LARGE if result > _ABOVE_ONE else NEAR_ONE < result < _BELOW_ONE:
-            return result
-        if (result > _BELOW_ONE and function.real in SOURCES) or self.complements.known:
-            return self.complements.refined(function, arguments, result)
-        return result
+    @abstractmethod
+    def evaluate(self, expr: Expr, frame: Frame) -> Task | Value: ...
 
-    def _reporting_faults(self, task: Task) -> Task:
-        at = self.at
+    @abstractmethod
+    def test(self, condition: Expr, frame: Frame, at: int) -> Task | Value:
+        """The truth of a condition."""
+
+    @abstractmethod
+    def apply(self, function: Value, arguments: Sequence[Value]) -> Task | Value:
+        """Call a primitive, a function of the program, or one of several by chance."""
+
+    @abstractmethod
+    def call(self, closure: Closure, arguments: Sequence[Value], *, as_model: bool = False) -> Task | Value:
+        """Call a function of the program. Calling it `as_model` names the network after its variables."""
+
+    @abstractmethod
+    def enter(self, closure: Closure, arguments: Sequence[Value], as_model: bool = False) -> Task | Value:
+        """Bind the parameters and run the body, with no check for recursion."""
+
+    def attempt(self, task: Task) -> Task:
+        """`bnkit.errors.attempt` for a task. Running out of steps is still raised, since no method would have more."""
         try:
             return (yield task)
-        except Fault as fault:
-            self.at = at
-            self.fail(str(fault))
+        except (LimitError, UnsupportedError) as error:
+            if self.steps_left < 0:
+                raise
+            return Refusal(type(error), error.message, error.position)
 
     def apply_by_cases(self, function: Value, arguments: Sequence[Value], position: int) -> Task | Value:
         before, after = arguments[:position], arguments[position + 1 :]
@@ -154,6 +189,12 @@ class Machine:
         live = self.possible(selector)
         return arms[live[0]]() if len(live) == 1 else self.fork(selector, live, arms)
 
+    def unless_jumped(self, jump: Jump, rest: Callable[[], Task | Value]) -> Task | Value:
+        """Go on with the runs that did not jump."""
+        # The arm of those that did must not even seem to hold GO_ON, once its link to the condition is forgotten.
+        jumped = Jump(select(jump.kind, (self.possible(jump.kind)[-1], BREAK, CONTINUE, RETURN)), jump.value)
+        return self.branch(is_zero(jump.kind), (lambda: jumped, rest))
+
     def fork(self, selector: Random, live: Sequence[int], arms: Sequence[Callable[[], Task | Value]]) -> Task:
         outer_path, outer_journal, at = self.path, self.journal, self.at
         self.budget.charge(15 * len(live))
@@ -180,8 +221,8 @@ class Machine:
         self.at = at
         if any(written.values()):
             self._merge_variables(selector, written, paths)
-        if (reads := self.reads) is not None and reads.stand_ins.names:
-            reads.stand_ins.merge(outer_path, paths, written)
+        if (reads := self.reads) is not None and reads.placeholders.names:
+            reads.placeholders.merge(outer_path, paths, written)
         if Jump in map(type, values):
             values = [value if value is ABSENT or type(value) is Jump else NO_JUMP for value in values]
         value = self._merged(selector, values, paths)
@@ -220,7 +261,7 @@ class Machine:
                 if type(value) not in PLAIN:
                     value = self.handler.name(self, name, value, variables.get(name))
             elif self.reads is not None and frame.born is not journal:
-                self.reads.stand_ins.assign(frame, name, self.path)
+                self.reads.placeholders.assign(frame, name, self.path)
         variables[name] = value
 
     def original(self, structure: Value) -> Value:
@@ -229,8 +270,13 @@ class Machine:
 
     def draw(self, distribution: Distribution) -> Task | Value:
         if self.dialect.watch:
-            self.dialect.watch(self, distribution)
+            self.show_watcher(distribution)
         return self.handler.draw(self, distribution)
+
+    def show_watcher(self, distribution: Distribution) -> None:
+        # A script's draws outside its queries are not part of any model.
+        if self.dialect.watch and self.handler.follows_all_runs:
+            self.dialect.watch(distribution)
 
     def record(self, event: Event) -> None:
         self.handler.record(self, event)
@@ -253,7 +299,7 @@ class Machine:
             self.at = at if at >= 0 else self.at
             raise LimitError(f"the program has taken {limits.STEPS:,} steps, and this {what} may never end")
 
-    def describe(self, value: Any) -> str:
+    def describe(self, value: Value) -> str:
         """A value in a few words, for a message."""
         if not is_known(value):
             return "a random value"

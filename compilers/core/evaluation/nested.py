@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from bnkit.errors import Refusal, attempt
 from bnkit.inference import log_joint
 
 from ..assembly.naming import whole_variable
@@ -16,25 +18,25 @@ from ..assembly.stops import until_stopped
 from ..distributions.families import BERNOULLI, CATEGORICAL
 from ..graph.ancestry import ContinuousError
 from ..graph.distribution import Distribution
-from ..graph.events import CUT, FAULT, Cause, Event, Stop
+from ..graph.events import CUT, FAULT, Event, Stop, impossible_query
 from ..graph.tables import cells, check_cells, joined, make, shape_over, spread
 from ..graph.values import ABSENT, RunEnded, Scope, Value, Variable, settle
-from .builder import Builder, apart
+from .builder import isolated
 from .machine import Machine
 from .snapshots import Snapshots
 from .tasks import Task
 
-_IMPOSSIBLE = "the evidence of this inner query is impossible: it has probability 0"
+_Weights = tuple[Scope, np.ndarray]
+"""The outer variables that matter, and for each of their configurations the log-weight of each value."""
 
 
 def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value = ABSENT) -> Task:
-    """The distribution of what `start` evaluates to, given its own events and normalised apart from the outer model.
+    """The distribution of what `start` evaluates to, given its own events and normalised by itself.
 
     A fault in the inner model is one in the outer, unless `failure` is given to stand for it as an outcome.
     """
-    outer, at = machine.handler, machine.at
-    assert isinstance(outer, Builder)
-    with apart(machine, outer, is_query=True) as (inner, _):
+    outer, at = machine.trace, machine.at
+    with isolated(machine, is_query=True) as (inner, _):
         try:
             value = yield start()
             Snapshots().check_result(machine, value, "this inner query")
@@ -45,15 +47,12 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
         raise ContinuousError("an inner query with a continuous result that reads random values has no exact form")
     outer.absorb(inner)
     result = whole_variable(value)
-    guarded, kind = until_stopped(inner.events)
-    stopped = whole_variable(kind)
-    try:
-        own_scope, logs = _log_weights(machine, inner.events, result)
-        stop_scope, stop_logs = _log_weights(machine, guarded, stopped) if kind != 0 else ((), np.zeros(1))
-    except ContinuousError:
-        from ..backends.quadrature.inner import inner_distribution
-
-        return inner_distribution(machine, inner, result, failure, _IMPOSSIBLE)
+    weights = attempt(partial(_weigh_outcomes, machine, inner.events, result))
+    if isinstance(weights, Refusal):
+        if weights.cause is not ContinuousError or machine.integrator is None:
+            raise weights.error()
+        return machine.integrator(machine, inner.events, result, failure)
+    (own_scope, logs), (stop_scope, stop_logs), stopped = weights
     scope = joined(own_scope, stop_scope)
     check_cells(cells(scope) * result.size)
     logs = np.broadcast_to(spread(logs, own_scope, scope), (*shape_over(scope), result.size))
@@ -70,7 +69,7 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
     if (cut > -np.inf).any():
         yield _record_cut(machine, inner.events, scope, cut, total)
     if (impossible := total == -np.inf).any():
-        machine.record(Stop(Cause.IMPOSSIBLE_EVIDENCE, make(scope, impossible.astype(np.int64)), [_IMPOSSIBLE], at))
+        machine.record(impossible_query(make(scope, impossible.astype(np.int64)), at))
         if impossible.all():
             raise RunEnded
     kept = np.flatnonzero((logs > -np.inf).reshape(-1, len(outcomes)).any(0))
@@ -80,8 +79,15 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
     return Distribution(CATEGORICAL, parameters, [outcomes[index] for index in kept])
 
 
-def _log_weights(machine: Machine, events: Sequence[Event], variable: Variable) -> tuple[Scope, np.ndarray]:
-    """The outer variables that matter, and for each of their configurations the log-weight of each value."""
+def _weigh_outcomes(machine: Machine, events: Sequence[Event], result: Variable) -> tuple[_Weights, _Weights, Variable]:
+    """The weights of the result's values, those of the kinds of stop, and the variable that holds those kinds."""
+    guarded, kind = until_stopped(events)
+    stopped = whole_variable(kind)
+    own = _log_weights(machine, events, result)
+    return own, _log_weights(machine, guarded, stopped) if kind != 0 else ((), np.zeros(1)), stopped
+
+
+def _log_weights(machine: Machine, events: Sequence[Event], variable: Variable) -> _Weights:
     level = machine.path.level + 1
     if variable.level < level:
         variable = Variable(variable.values, (variable,), np.arange(variable.size))

@@ -3,33 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
-from ..graph.events import CUT, Score, Stop
+from ..graph.events import CUT, Event, Score, Stop
+from ..graph.paths import Path
 from ..graph.reading import copy_of, discrete_reads, reading, source_of
 from ..graph.structures import with_members
 from ..graph.values import PLAIN, Choice, Random, Real, Scope, Value, Variable, is_structure, next_serial, settle
 from ..syntax import Expr, While
+from .complements import Complements
+from .dialect import Dialect
 from .frames import Frame, Journal, undo
 from .jumps import GO_ON, RETURN, Jump
 from .mentions import Mentions, Target, has_element
-from .stand_ins import StandIns, States
+from .partial_trace import PartialTrace
+from .placeholders import Placeholders, States
 from .tasks import Task
 
-if TYPE_CHECKING:
-    from .builder import Builder
-    from .evaluator import Evaluator
-    from .machine import Machine
+
+class _Machine(Protocol):
+    """The part of `Machine` that is used here."""
+
+    dialect: Dialect
+    path: Path
+    journal: Journal | None
+    model_frame: Frame | None
+    complements: Complements
+    at: int
+
+    def write(self, frame: Frame, name: str, value: Value) -> None: ...
+
+    def record(self, event: Event) -> None: ...
 
 
 class Reads:
-    """The state of one evaluation that keeps reads. `states` is what earlier ones have learnt: see `StandIns`."""
+    """The state of one evaluation that keeps reads. `states` is what earlier ones have learnt: see `Placeholders`."""
 
-    def __init__(self, builder: Builder, states: States) -> None:
-        self._builder = builder
-        self.stand_ins = StandIns(states)
+    def __init__(self, trace: PartialTrace, states: States) -> None:
+        self._trace = trace
+        self.placeholders = Placeholders(states)
         self.copies: dict[Variable, str] = {}
         """The nodes that exist only for their arcs, each with the name that holds it. None is numbered as a step."""
         self._has_widened = False
@@ -39,17 +53,17 @@ class Reads:
     @property
     def has_effect(self) -> bool:
         """Whether the evaluation has so far differed from one that simplifies."""
-        return self._has_widened or bool(self.copies) or self.stand_ins.has_effect
+        return self._has_widened or bool(self.copies) or self.placeholders.has_effect
 
     def is_cut(self) -> bool:
-        events = self._builder.events
+        events = self._trace.events
         self._is_cut = self._is_cut or any(type(e) is Stop and e.kind == CUT for e in events[self._events_seen :])
         self._events_seen = len(events)
         return self._is_cut
 
     def node_for(self, name: str, variable: Variable) -> Variable | None:
         """The node that a name gets for a value which is not a new step: a copy, or a function with one state."""
-        names = self._builder.names
+        names = self._trace.names
         if (holder := names.get(variable) or self.copies.get(variable)) is not None:
             if holder == name:
                 return variable
@@ -65,14 +79,14 @@ class Reads:
         self.copies[variable] = name
         return variable
 
-    def widened(self, machine: Machine, value: Value, reads: Scope) -> Value:
+    def widened(self, machine: _Machine, value: Value, reads: Scope) -> Value:
         """The value, made to read those of the variables that the enclosing branches do not read anyway."""
         if value is None or not (reads := _beyond_path(machine, reads)):
             return value
         self._has_widened = True
         return machine.complements.carried(value, reading(value, reads))
 
-    def merged(self, machine: Machine, value: Value, selector: Random) -> Value:
+    def merged(self, machine: _Machine, value: Value, selector: Random) -> Value:
         """The value of a branch, which reads the selector even if every arm gave the same."""
         if type(value) is Jump:
             kinds = value.kind.table if type(value.kind) is Random else value.kind
@@ -81,13 +95,13 @@ class Reads:
             return self.widened(machine, value, selector.scope)
         return value
 
-    def merged_parts(self, machine: Machine, value: Value, before: Value, selector: Random) -> Value:
+    def merged_parts(self, machine: _Machine, value: Value, before: Value, selector: Random) -> Value:
         if not is_structure(value):
             return self.merged(machine, value, selector)
         return with_members(value, before, lambda _, part, old: self.merged_parts(machine, part, old, selector))
 
     def decided(
-        self, machine: Machine, truth: Random, live: Callable[[], Task | Value], dead: Sequence[Expr], frame: Frame
+        self, machine: _Machine, truth: Random, live: Callable[[], Task | Value], dead: Sequence[Expr], frame: Frame
     ) -> Task | Value:
         """Run the one arm that a random truth selects. What either arm sets still reads the truth."""
         reads = _beyond_path(machine, truth.scope)
@@ -97,10 +111,10 @@ class Reads:
             return live()
         return self._decided(machine, reads, live, Mentions(dead if is_dead_by_value else (), frame))
 
-    def _decided(self, machine: Machine, reads: Scope, live: Callable[[], Task | Value], dead: Mentions) -> Task:
+    def _decided(self, machine: _Machine, reads: Scope, live: Callable[[], Task | Value], dead: Mentions) -> Task:
         unseen = (*reads, *self.reads_of(dead))
         since, outer = next_serial(), machine.journal
-        events = len(self._builder.events)
+        events = len(self._trace.events)
         journal: Journal = {}
         machine.journal = journal
         try:
@@ -112,7 +126,7 @@ class Reads:
             machine.write(frame, name, self._parts_reading(machine, changed, frame.variables.get(name), reads, since))
         self.add_reads(machine, dead, unseen, since)
         if self.is_cut():
-            for event in self._builder.events[events:]:
+            for event in self._trace.events[events:]:
                 if not isinstance(event, Stop):
                     self._link(machine, (*reads, *discrete_reads(event[:1])))
             if value is None and dead.jumps:
@@ -121,7 +135,7 @@ class Reads:
             return Jump(value.kind, self._parts_reading(machine, value.value, None, unseen, since))
         return value if is_structure(value) else self._parts_reading(machine, value, None, unseen, since)
 
-    def loop(self, machine: Evaluator, loop: While, frame: Frame, run: Callable[..., Task]) -> Task:
+    def loop(self, machine: _Machine, loop: While, frame: Frame, run: Callable[[Callable[[], None]], Task]) -> Task:
         """Run a loop. If chance has a say in its length, all that it sets reads all that it mentions."""
         noted: list[tuple[Mentions, int]] = []
 
@@ -131,7 +145,7 @@ class Reads:
                 code.values = list(map(settle, code.values))
                 noted.append((code, next_serial()))
 
-        jump = yield run(machine, loop, frame, note)
+        jump = yield run(note)
         for code, since in noted:
             reads = tuple([read for read in self.reads_of(code) if read.serial < since])
             self.add_reads(machine, code, reads, since)
@@ -143,18 +157,18 @@ class Reads:
             return discrete_reads([value for value in code.values if not is_structure(value)])
         return discrete_reads(code.values)
 
-    def add_reads(self, machine: Machine, code: Mentions, reads: Scope, since: int) -> None:
+    def add_reads(self, machine: _Machine, code: Mentions, reads: Scope, since: int) -> None:
         """Make all that some code could set read the variables."""
         reads = tuple(dict.fromkeys(reads))
         if self.is_cut():
             if code.weighs:
                 self._link(machine, reads)
             if code.targets and any(isinstance(value, Real) for value in code.values):
-                self._builder.lacks_arcs = True
+                self._trace.lacks_arcs = True
         for target in code.targets:
             self._add_to(machine, target, reads, since)
 
-    def _add_to(self, machine: Machine, target: Target, reads: Scope, since: int) -> None:
+    def _add_to(self, machine: _Machine, target: Target, reads: Scope, since: int) -> None:
         def changed(value: Value, indices: Sequence[int]) -> Value:
             if indices and has_element(value, indices[0]):
                 return value.with_element(indices[0], changed(value[indices[0]], indices[1:]))
@@ -167,24 +181,24 @@ class Reads:
             if (widened := changed(value, target.indices)) is not value:
                 machine.write(holder, target.name, widened)
 
-    def _parts_reading(self, machine: Machine, value: Value, before: Value, reads: Scope, since: int) -> Value:
+    def _parts_reading(self, machine: _Machine, value: Value, before: Value, reads: Scope, since: int) -> Value:
         if is_structure(value):
             return with_members(
                 value, before, lambda _, part, old: self._parts_reading(machine, part, old, reads, since)
             )
         if reads and (isinstance(value, Real) or type(value) is Choice) and self.is_cut():
-            self._builder.lacks_arcs = True
+            self._trace.lacks_arcs = True
         widened = reading(value, reads, since)
         self._has_widened = self._has_widened or widened is not settle(value)
         return machine.complements.carried(value, widened)
 
-    def _link(self, machine: Machine, reads: Scope) -> None:
+    def _link(self, machine: _Machine, reads: Scope) -> None:
         """A weight of 1, which stands for evidence that only cut runs meet."""
         if reads:
             machine.record(Score(reading(0.0, tuple(dict.fromkeys(reads))), machine.at))
 
 
-def _beyond_path(machine: Machine, reads: Scope) -> Scope:
+def _beyond_path(machine: _Machine, reads: Scope) -> Scope:
     if machine.path.parent is None:
         return reads
     tested = {variable for fact in machine.path.facts() for variable in fact.scope}

@@ -23,11 +23,11 @@ from ..graph.values import (
     parts_of,
     shape_of,
 )
-from .builder import Builder
 from .frames import Frame, Slot
 from .machine import Machine
-from .memo import Entry, Memoised
-from .state import FreeNames
+from .memo import Memoised
+from .mutable_state import FreeNames
+from .partial_trace import MemoEntry, PartialTrace
 
 _LONG = 32
 
@@ -58,14 +58,14 @@ class Snapshots:
 
     def take(self, machine: Machine, value: Value) -> Snapshot | None:
         """None if the value reaches anything that depends on chance, or a network in the making."""
-        return self._walk(machine, value, skips_chance=False)
+        return self._walk(machine, value, skips_random=False)
 
     def variables_of(self, machine: Machine, value: Value) -> dict[Slot, Value]:
         """The variables that a value reaches, random ones included."""
-        snapshot = self._walk(machine, value, skips_chance=True)
+        snapshot = self._walk(machine, value, skips_random=True)
         return snapshot.variables if snapshot else {}
 
-    def _walk(self, machine: Machine, value: Value, *, skips_chance: bool) -> Snapshot | None:
+    def _walk(self, machine: Machine, value: Value, *, skips_random: bool) -> Snapshot | None:
         key: list[Value] = []
         variables: dict[Slot, Value] = {}
         remembered: dict[Hashable, Value] = {}
@@ -104,8 +104,8 @@ class Snapshots:
                 if is_new(value):
                     if (entries := value.function.remembered(machine)) is None:
                         return None
-                    remembered |= {value.function: None, **entries}
-                    # What a network's builder remembers without chance would come out the same again.
+                    remembered.update([(value.function, None), *entries.items()])
+                    # What is remembered for all runs without chance would come out the same again.
                     drawn = {name[1]: entry.value for name, entry in entries.items() if _is_drawn(entry)}
                     key.append(tuple(drawn))
                     pending += (value.function.function, *drawn.values())
@@ -120,8 +120,8 @@ class Snapshots:
                     key.append(data)
                 else:
                     pending += parts
-            elif isinstance(value, Random | Draw | Real | Choice | Builder):
-                if not skips_chance:
+            elif isinstance(value, Random | Draw | Real | Choice | PartialTrace):
+                if not skips_random:
                     return None
             else:
                 key.append(value)
@@ -143,9 +143,9 @@ class Snapshots:
                 raise UnsupportedError(f"{what} gives a function that holds random values, and so has no exact form")
 
 
-def _is_drawn(entry: Entry) -> bool:
+def _is_drawn(entry: MemoEntry) -> bool:
     """A function is not random, but one that is made again is another function."""
-    return entry.builder is None or type(entry.value) in (Closure, Primitive)
+    return entry.trace is None or type(entry.value) in (Closure, Primitive)
 
 
 def _functions_in(value: Value) -> list[Value]:

@@ -86,6 +86,11 @@ class Stop(NamedTuple):
 Event: TypeAlias = Observation | Score | Stop
 
 
+def impossible_query(which: Value, at: int) -> Stop:
+    reason = "the evidence of this inner query is impossible: it has probability 0"
+    return Stop(Cause.IMPOSSIBLE_EVIDENCE, which, [reason], at)
+
+
 def is_zero(index: Value) -> Value:
     """Whether an index, random or not, is 0; of a truth, its negation."""
     return make(index.scope, np.asarray(index.table == 0)) if type(index) is Random else index == 0

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from ..distributions.densities import BETA
 from ..distributions.families import BERNOULLI, CATEGORICAL
-from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
@@ -21,12 +20,12 @@ Tosses = list[tuple[Continuous, bool]]
 
 def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tosses | None:
     """The observation as tosses of coins with Beta weights, if every run makes it and those can be updated."""
-    builder, parameters = machine.handler, distribution.parameters
-    if not isinstance(builder, Builder) or machine.path.parent is not None or builder.shared_call is not None:
+    trace, parameters = machine.handler.trace, distribution.parameters
+    if trace is None or machine.path.parent is not None or trace.memo.shared_call is not None:
         return None
     coins: tuple[Value, ...] = parameters if distribution.family is BERNOULLI else ()
     if distribution.family is CATEGORICAL and parameters:
-        shares, parts = builder.dirichlets.get(id(parameters[0]), ((), ()))
+        shares, parts = trace.conjugacy.dirichlets.get(id(parameters[0]), ((), ()))
         coins = parts if list(map(id, shares)) == list(map(id, parameters)) else ()
     if not coins or machine.dialect.reports_faults or not all(_is_updatable(coin, machine) for coin in coins):
         return None
@@ -47,15 +46,13 @@ def _is_updatable(coin: Value, machine: Machine) -> bool:
 
 def update(machine: Machine, tosses: Tosses) -> Task:
     """Count the tosses in their coins' distributions, and give their probability."""
-    builder = machine.handler
-    assert isinstance(builder, Builder)
     chance: Value = None
     for coin, is_heads in tosses:
         weights, side = list(coin.distribution.parameters), 0 if is_heads else 1
         own = yield machine.apply(DIVIDE, [weights[side], (yield machine.apply(ADD, weights))])
         chance = own if chance is None else (yield machine.apply(MULTIPLY, [chance, own]))
         # Each weight is its prior plus a count, so that a thousand tosses do not make a chain of a thousand sums.
-        prior, counts = builder.tallies.setdefault(coin, (coin.distribution.parameters, [0, 0]))
+        prior, counts = machine.trace.conjugacy.tallies.setdefault(coin, (coin.distribution.parameters, [0, 0]))
         counts[side] += 1
         weights[side] = yield machine.apply(ADD, [prior[side], counts[side]])
         coin.distribution = Distribution(BETA, weights)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..distributions.densities import BETA
-from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
@@ -26,6 +25,6 @@ def dirichlet(machine: Machine, alphas: Sequence[Value]) -> Task:
         parts.append(part)
         shares.append((yield machine.apply(MULTIPLY, [left, part])))
         left = yield machine.apply(MULTIPLY, [left, (yield machine.apply(SUBTRACT, [1, part]))])
-    if isinstance(machine.handler, Builder):
-        machine.handler.dirichlets[id([*shares, left][0])] = (*shares, left), tuple(parts)
+    if machine.handler.follows_all_runs:
+        machine.trace.conjugacy.dirichlets[id([*shares, left][0])] = (*shares, left), tuple(parts)
     return (*shares, left)

@@ -41,7 +41,7 @@ class LogMass(Primitive):
 def score(machine: Machine, distribution: Distribution, value: Value) -> Task | Value:
     """The logarithm of the mass or density at a value. Either may depend on chance."""
     if machine.dialect.watch:
-        machine.dialect.watch(machine, distribution)
+        machine.show_watcher(distribution)
     value = settle(value)
     if distribution.outcomes is not None:
         return _score_outcome(machine, distribution, distribution.outcomes, value)

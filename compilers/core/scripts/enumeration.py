@@ -19,11 +19,10 @@ from bnkit.errors import BnkitError, ImpossibleEvidenceError
 from .. import limits
 from ..distributions.families import BERNOULLI, CATEGORICAL
 from ..driver import solving
-from ..evaluation.builder import Builder
-from ..evaluation.dialect import Dialect, Handler
+from ..evaluation.dialect import Dialect
 from ..evaluation.draws import known_parameters
 from ..evaluation.evaluator import Evaluator
-from ..evaluation.machine import Machine
+from ..evaluation.machine import Handler, Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
 from ..graph.events import Event, Score, Stop
@@ -125,31 +124,29 @@ class _LikelyFirst(list[_Prefix]):
 class Replay(Evaluator):
     """Gives the first draws of a run the values at `positions`, and leaves the later ones to its handler."""
 
+    is_replay = True
+
     def __init__(self, rules: Enumeration, positions: tuple[int, ...], dialect: Dialect, handler: Handler) -> None:
         super().__init__(dialect, handler)
+        self.search: Search | None = None
+        """While this is the handler, it decides the position of each further draw."""
         self.rules = rules
         self.positions = positions
         self.made = 0
 
     @property
     def is_choosing(self) -> bool:
-        """Whether the next draw takes a position among its values, so that their order matters."""
-        return isinstance(self.handler, Search) or self.made < len(self.positions)
+        return self.handler is self.search or self.made < len(self.positions)
 
     @property
     def ignores_weights(self) -> bool:
-        builder = self.handler
-        while isinstance(builder, Builder) and builder.outer is not None:
-            if builder.is_query:
-                return False
-            builder = builder.outer
-        return self.rules.ignores_weights
+        traces = self.trace.outwards() if self.handler.follows_all_runs else ()
+        is_inner_query = any(trace.is_query and trace.outer for trace in traces)
+        return self.rules.ignores_weights and not is_inner_query
 
     def choose(self, values: Sequence[Value], scores: Sequence[float]) -> Value:
-        """A draw from values that are already in order. `scores` are their log-weights."""
-        if self.made == len(self.positions):
-            assert isinstance(self.handler, Search)
-            self.handler.branch(scores)
+        if self.search is not None and self.made == len(self.positions):
+            self.search.branch(scores)
         self.made += 1
         return values[self.positions[self.made - 1]]
 
@@ -164,13 +161,14 @@ class Replay(Evaluator):
         return super().draw(distribution)
 
 
-class Search:
+class Search(Handler):
     """Goes through a model's runs as the original would. It is the handler of the machine that replays them."""
 
     def __init__(self, job: Job, rules: Enumeration) -> None:
         self.job = job
         self.rules = rules
         self._machine = Replay(rules, (), job.dialect, self)
+        self._machine.search = self
         self._queue: deque[_Prefix] = deque()
         self._heap = _LikelyFirst()
         self._next: _Prefix | None = _Prefix((), 0.0)
@@ -278,9 +276,6 @@ class Search:
             raise event.error()
         if type(event) is Score and self._machine.made == len(self._machine.positions):
             self._score += event.log_weight
-
-    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
-        return value
 
 
 def _rounded_key(value: Value) -> Hashable:

@@ -10,8 +10,8 @@ from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, Unsupp
 
 from ..assembly.networks import variable_of
 from ..assembly.stops import log_weights
-from ..evaluation.builder import Builder
 from ..evaluation.machine import Machine
+from ..evaluation.partial_trace import PartialTrace
 from ..graph.events import Cause
 from ..graph.values import RunEnded
 from .script import script_of
@@ -27,17 +27,17 @@ class EndlessQueryError(BnkitError):
 
 
 def if_reached(machine: Machine, ask: Callable[[], T]) -> T:
-    """Work something out apart from the model. A builder also follows paths that no run takes, so it notes a fault."""
-    builder, script = machine.handler, script_of(machine)
-    if script.times_too_deep and isinstance(builder, Builder) and _is_reached(machine, builder) is False:
+    """Solve a query. Where all runs are followed, its error becomes a fault of the runs on the current path."""
+    trace, script = machine.handler.trace, script_of(machine)
+    if script.times_too_deep and trace is not None and _is_reached(machine, trace) is False:
         raise RunEnded
     try:
         return ask()
     except BnkitError as error:
-        if not isinstance(builder, Builder) or script.times_too_deep > _MOST_ENDLESS:
+        if trace is None or script.times_too_deep > _MOST_ENDLESS:
             raise
         # Each further case might take as long to meet the limit, and sampling the outer model may avoid it.
-        if isinstance(error, LimitError | UnsupportedError | EndlessQueryError) and _is_reached(machine, builder):
+        if isinstance(error, LimitError | UnsupportedError | EndlessQueryError) and _is_reached(machine, trace):
             raise
         if error.position is not None:
             machine.at = script.source.offset_of(error.position)
@@ -45,12 +45,12 @@ def if_reached(machine: Machine, ask: Callable[[], T]) -> T:
         machine.fail(error.message, Cause.IMPOSSIBLE_EVIDENCE if is_impossible else Cause.ERROR)
 
 
-def _is_reached(machine: Machine, builder: Builder) -> bool | None:
+def _is_reached(machine: Machine, trace: PartialTrace) -> bool | None:
     """Whether a run of positive probability is on the current path; None if the events so far do not settle that."""
-    if builder.outer is not None or builder.shared_call is not None:
+    if trace.outer is not None or trace.memo.shared_call is not None:
         return None
     if machine.path.parent is None:
         return True
-    if builder.is_continuous:
+    if trace.is_continuous:
         return None
-    return log_weights(builder.events, variable_of(machine.path.truth())).get(True, -math.inf) > -math.inf
+    return log_weights(trace.events, variable_of(machine.path.truth())).get(True, -math.inf) > -math.inf

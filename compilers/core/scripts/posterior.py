@@ -15,7 +15,7 @@ from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
 from ..distributions.families import CATEGORICAL, draw_indices
 from ..driver import solving
-from ..evaluation.builder import Builder
+from ..driver.inner_queries import by_quadrature
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.frames import Slot
 from ..evaluation.jobs import Job
@@ -155,12 +155,13 @@ class Posterior:
             self.seed,
             samples=self.request.samples,
             syntax=script.syntax,
+            integrator=by_quadrature,
         )
 
     def _start(self, machine: Evaluator) -> Task:
         machine.at = self.at
         value = yield self.run(machine, as_model=True)
-        if isinstance(machine.handler, Builder):
+        if machine.handler.follows_all_runs:
             self.script.snapshots.check_result(machine, value, "this query")
         return value
 

@@ -16,7 +16,6 @@ from bnkit.errors import UnsupportedError
 
 from ..distributions.families import CATEGORICAL
 from ..evaluation import nested
-from ..evaluation.builder import Builder
 from ..evaluation.draws import known_parameters
 from ..evaluation.frames import Frame
 from ..evaluation.machine import Machine
@@ -27,11 +26,10 @@ from ..graph.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Real
 from ..library import operators, scoring
 from ..library.control import add_score, fold_values
 from . import lists
-from .enumeration import Enumeration, Replay
+from .enumeration import Enumeration
 from .failures import if_reached
 from .posterior import MARGINAL, InnerQuery, Posterior, Request, Site, Stage, as_query
 from .script import at_top_level, script_of
-from .simulation import Simulation
 
 __all__ = [
     "Posterior",
@@ -58,7 +56,7 @@ def infer(machine: Machine, model: Value, request: Request = Request()) -> Task 
     """The distribution of what a function of no arguments returns, given its own conditions and factors."""
     posterior = posterior_of(machine, model, request)
     if posterior is None:
-        if not isinstance(machine.handler, Builder):
+        if not machine.handler.follows_all_runs:
             raise UnsupportedError("this inner query reads values that are being sampled many at a time")
         return _inner_query(machine, model, request)
     if at_top_level(machine):
@@ -91,8 +89,8 @@ def posterior_of(machine: Machine, model: Value, request: Request) -> Posterior 
 
 
 def _note_query(machine: Machine, function: Value) -> None:
-    if isinstance(machine.handler, Builder):
-        machine.handler.queried.append(function)
+    if machine.handler.follows_all_runs:
+        machine.trace.memo.queried.append(function)
 
 
 def for_each_input(machine: Machine, inner: InnerQuery, ask: Callable[[Machine, Posterior], Value]) -> Task | Value:
@@ -145,7 +143,7 @@ def _for_each_unsolved(function: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def _draw(distribution: Distribution, machine: Machine) -> Task | Value:
-    if isinstance(distribution, InnerQuery) and isinstance(machine, Replay) and machine.is_choosing:
+    if isinstance(distribution, InnerQuery) and machine.is_choosing:
         return for_each_input(machine, distribution, sample)
     return machine.draw(distribution)
 
@@ -176,15 +174,15 @@ def sample(machine: Machine, distribution: Distribution | Posterior) -> Task | V
     if isinstance(distribution, Distribution):
         return _draw(distribution, machine)
     if (table := table_of(distribution)) is not None:
-        if isinstance(machine, Replay) and machine.is_choosing:
+        if machine.is_choosing:
             values, chances = distribution.listing()
             table = Distribution(CATEGORICAL, chances, values)
         elif not at_top_level(machine) and (tail := distribution.tail()):
-            if isinstance(machine.handler, Builder):
-                return tail.for_depth(machine, machine.handler.depth).draw(machine)
+            if machine.handler.follows_all_runs:
+                return tail.for_depth(machine, machine.trace.depth).draw(machine)
             table = tail.far.distribution
         return machine.draw(table)
-    if isinstance(machine.handler, Simulation):
+    if machine.handler.is_simulation:
         return _simulated(distribution, 1)[0]
     if (evidence := distribution.log_evidence()) is None:
         return machine.draw(_stand_in(distribution))
@@ -211,7 +209,7 @@ def _run_in_place(machine: Machine, posterior: Posterior, log_evidence: float) -
 
 def draws(machine: Machine, distribution: Value, count: Value) -> Task | Value:
     """A tuple of independent draws."""
-    if not (isinstance(distribution, Posterior) and isinstance(machine.handler, Simulation)):
+    if not (isinstance(distribution, Posterior) and machine.handler.is_simulation):
         return lists.repeated(machine, tuple, count, Primitive("sample", lambda: sample(machine, distribution)))
     values = _simulated(distribution, lists.count_of(count))
     distribution.script.last_draws = values, distribution
@@ -232,8 +230,8 @@ def score(machine: Machine, distribution: Distribution | Posterior, value: Value
         return scoring.score(machine, distribution, value)
     if (table := table_of(distribution)) is not None:
         if not isinstance(value, Real) and (tail := distribution.tail()):
-            if isinstance(machine.handler, Builder):
-                return tail.for_depth(machine, machine.handler.depth).score(machine, value, cuts=True)
+            if machine.handler.follows_all_runs:
+                return tail.for_depth(machine, machine.trace.depth).score(machine, value, cuts=True)
             return tail.far.score(machine, value, cuts=False)
         if is_known(value):
             return distribution.log_probabilities.get(key_of(value), -math.inf)
@@ -318,7 +316,7 @@ def marginal(machine: Machine, distribution: Distribution | Posterior, function:
     if posterior is not None and (derived := posterior.derived(machine, function)) is not None:
         return derived
 
-    if not isinstance(machine.handler, Builder):
+    if not machine.handler.follows_all_runs:
         raise UnsupportedError("this marginal reads values that are being sampled many at a time")
     parts = Frame({"distribution": distribution, "function": function}, None)
     model = Primitive("marginal", partial(_mapped_draw, parts), controls=True)

@@ -13,8 +13,8 @@ from bnkit.source import Source
 from ..evaluation.dialect import Dialect
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
+from ..evaluation.mutable_state import MutableState
 from ..evaluation.snapshots import Snapshot, Snapshots
-from ..evaluation.state import State
 from ..graph.values import Closure, Primitive, Value
 from ..syntax import Const, Expr, walk
 from .provenance import is_inexact
@@ -54,7 +54,7 @@ class Script:
         self.simulation = Simulation(seed)
         self.machine = Evaluator(self.dialect, self.simulation)
         self.snapshots = Snapshots()
-        self.state = State(syntax)
+        self.state = MutableState(syntax)
         self.outputs: list[Answer] = []
         self.queries: dict[Posterior, None] = {}
         """The different queries of the top level, in order."""
@@ -105,4 +105,4 @@ def script_of(machine: Machine) -> Script:
 
 
 def at_top_level(machine: Machine) -> bool:
-    return type(machine.handler) is Simulation and not script_of(machine).solving
+    return machine.handler.is_simulation and not script_of(machine).solving

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 from functools import cached_property
 from random import Random
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER
 from ..evaluation.draws import are_weights, known_parameters
+from ..evaluation.machine import Handler, Machine
 from ..graph.distribution import Distribution
 from ..graph.events import Event, Stop
 from ..graph.values import Value
-
-if TYPE_CHECKING:
-    from ..evaluation.machine import Machine
 
 
 class Conditioned(Exception):
     """The top level meets evidence, which means something only if the whole program is a model."""
 
 
-class Simulation:
+class Simulation(Handler):
     """Python's generator makes the common draws, since it is several times quicker than NumPy's for one value."""
+
+    is_simulation = True
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
@@ -55,6 +54,3 @@ class Simulation:
         if type(event) is Stop:
             raise event.error()
         raise Conditioned
-
-    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
-        return value

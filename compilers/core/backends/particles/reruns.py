@@ -16,6 +16,7 @@ from ... import limits
 from ...effort import Effort
 from ...evaluation.jobs import Job
 from ...evaluation.loops.recursion import Activations, PlainCalls
+from ...evaluation.machine import Handler
 from ...evaluation.tasks import Task
 from ...graph.distribution import Distribution
 from ...graph.events import Event, Score, Stop
@@ -73,7 +74,7 @@ class _Addresses(Activations):
         count = self.counts[place] = self.counts.get(place, 0) + 1
         return hash((place, count))
 
-    def call(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
+    def call(self, machine: Machine, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
         outer, self.here = self.here, self.next(machine.at)
         value = yield machine.enter(closure, arguments, as_model)
         self.here = outer
@@ -87,7 +88,7 @@ class _Impossible(Exception):
     """A kept draw cannot come from its new distribution."""
 
 
-class Runner:
+class Runner(Handler):
     """The handler of one run after another."""
 
     def __init__(self, job: Job, random: np.random.Generator, effort: Effort, *, variables: bool) -> None:
@@ -215,9 +216,6 @@ class Runner:
             self._failed = True
         else:
             raise event.error()
-
-    def name(self, machine: Machine, name: str, value: Value, earlier: Value) -> Value:
-        return value
 
     def sample_of(self, method: Method, runs: Sequence[Run], weights: Weights, drawn: int) -> Sample:
         failed = np.array([run.failed for run in runs])

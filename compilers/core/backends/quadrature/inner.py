@@ -14,10 +14,9 @@ from bnkit.errors import LimitError, UnsupportedError
 from ...assembly.naming import whole_variable
 from ...assembly.stops import until_stopped
 from ...distributions.families import BERNOULLI, CATEGORICAL
-from ...evaluation.builder import Builder
 from ...evaluation.tasks import Task
 from ...graph.distribution import Distribution
-from ...graph.events import CUT, FAULT, Cause, Event, Stop
+from ...graph.events import CUT, FAULT, Event, Stop, impossible_query
 from ...graph.reals import Formula
 from ...graph.tables import align, common_scope, make
 from ...graph.values import ABSENT, Primitive, Random, Real, RunEnded, Value, Variable, settle
@@ -109,18 +108,18 @@ class _Exceeds:
         return self.shares(*operands) > _SLIVER
 
 
-def inner_distribution(machine: Machine, inner: Builder, result: Variable, failure: Value, impossible: str) -> Task:
+def inner_distribution(machine: Machine, events: Sequence[Event], result: Variable, failure: Value) -> Task:
     """The distribution of an inner model's discrete result. `failure` is as for `nested.infer`."""
     if result.size > _MOST_OUTCOMES:
         raise LimitError(f"an inner query over continuous values has more than {_MOST_OUTCOMES} outcomes")
-    stops = {event.kind: event for event in reversed(inner.events) if type(event) is Stop}
+    stops = {event.kind: event for event in reversed(events) if type(event) is Stop}
     fails = failure is not ABSENT and FAULT in stops
     outcomes = result.values.tolist() + [failure] * fails
-    shares = _Shares(inner.events, result, machine.path.level + 1, fails=fails)
+    shares = _Shares(events, result, machine.path.level + 1, fails=fails)
     if not shares.is_exact:
         error = 100 * max(goal_for(plan).tolerance for plan in shares.plans)
         accuracy = Accuracy(Method.QUADRATURE, estimate=error)
-        machine.handler.doubts.append(Answer(accuracy=accuracy))  # type: ignore[attr-defined]
+        machine.trace.inexact_inputs.append(Answer(accuracy=accuracy))
     operands = [source if isinstance(source, Real) else index_of(source) for source in shares.sources]
     chance, test = (Primitive("infer", function, real=function) for function in (shares, _Exceeds(shares)))
 
@@ -146,7 +145,7 @@ def inner_distribution(machine: Machine, inner: Builder, result: Variable, failu
     if CUT in stops:
         is_cut = settle((yield machine.draw(Distribution(BERNOULLI, [column(chance, len(outcomes) + 1)]))))
         machine.record(stops[CUT]._replace(which=is_cut))
-    stop_if(column(test, len(outcomes) + 2), Stop(Cause.IMPOSSIBLE_EVIDENCE, 1, [impossible], machine.at))
+    stop_if(column(test, len(outcomes) + 2), impossible_query(1, machine.at))
     chances = [column(chance, number) for number in range(len(outcomes))]
     kept = [n for n, own in enumerate(chances) if isinstance(own, Real) or np.any(getattr(own, "table", own))]
     return Distribution(CATEGORICAL, [chances[number] for number in kept], [outcomes[number] for number in kept])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bnkit.errors import LimitError
+from bnkit.errors import LimitError, Refusal
 
 from ... import limits
 from ...graph.ancestry import variables_in
@@ -17,17 +17,15 @@ from ...graph.merging import select
 from ...graph.tables import cells, make, materialise, shape_over
 from ...graph.values import ABSENT, NUMBERS, Random, RunEnded, Scope, Value, Variable, key_of
 from ...syntax import Assign, Var, While, walk
-from ..builder import Builder, apart
+from ..builder import isolated
 from ..frames import Frame, Slot
 from ..jumps import BREAK, GO_ON, RETURN, Jump
+from ..machine import Machine
 from ..tasks import Task
 from . import absorption
+from .iteration import LoopNotes, iterate
 from .liveness import set_before_use
-from .running import iterate
-from .runs import GAINED, LOST, Ending, Piece, Row, add_to, configurations, take_outcome, values_over
-
-if TYPE_CHECKING:
-    from ..evaluator import Evaluator
+from .runs import GAINED, LOST, Ending, Row, Subprogram, add_to, configurations, take_outcome, values_over
 
 _MOST_ENTRIES = 1 << 14
 _MOST_CONTEXTS, _MOST_COUNTED_CONTEXTS = 1 << 10, 16
@@ -55,34 +53,36 @@ class _State(NamedTuple):
         return self.kind == GO_ON and math.inf not in self.values and -math.inf not in self.values
 
 
-class _StateGrew(Exception):
-    """The loop turned out to touch more variables, so exploring starts again."""
-
-
 class LoopChain:
     """The rest of a loop, for the runs on which its test `again` has just held."""
 
-    def __init__(self, machine: Evaluator, builder: Builder, loop: While, frame: Frame, again: Value) -> None:
-        self._machine, self._builder, self._loop, self._frame, self._again = machine, builder, loop, frame, again
-        self._notes = machine.loop_notes[id(loop)]
+    def __init__(self, machine: Machine, loop: While, frame: Frame, notes: LoopNotes, again: Value) -> None:
+        self._machine, self._loop, self._frame, self._notes, self._again = machine, loop, frame, notes, again
         holders = [(frame.holder_of(name), name) for name in self._notes.changes]
         self._slots: list[Slot] = [(holder, name) for holder, name in holders if holder is not None]
         self._context: Scope = ()
         self._scratch = {(frame.holder_of(name) or frame, name) for name in set_before_use(loop.body, frame)}
 
     def solve(self) -> Task:
-        """Find each entry's outcomes, changing nothing. Raises LimitError if the states are too many."""
+        """Find each entry's outcomes, changing nothing. Gives a `Refusal` if the states are too many."""
         self._shrink_inputs()
         while True:
             self._states: dict[Hashable, _State] = {}
             self._rows: dict[Hashable, Row] = {}
-            self._entry, starts = self._entries()
-            try:
-                reached = yield self._explore(starts)
-            except _StateGrew:
-                continue
-            self._outcomes = self._absorb(starts, reached)
-            return
+            now = (self._again, configurations(self._context)[0], self._current_values())
+            if cells(scope := tuple(dict.fromkeys(variables_in(now)))) > _MOST_ENTRIES:
+                return Refusal(LimitError, "this loop can be entered in too many states")
+            self._entry, starts = self._entries(scope, now)
+            if isinstance(reached := (yield self._explore(starts)), Refusal):
+                return reached
+            if reached is not None:
+                self._outcomes = self._absorb(starts, reached)
+                return None
+            # A counted loop with a random bound is smaller unrolled, and ends within about that many rounds.
+            is_counted = self._loop.update is not None
+            if cells(self._context) > (_MOST_COUNTED_CONTEXTS if is_counted else _MOST_CONTEXTS):
+                self._notes.rounds = max(variable.size for variable in self._context) * is_counted
+                return Refusal(LimitError, "this loop reads too many random variables")
 
     def leave(self) -> Jump | None:
         """Make the loop's node, and set the variables to their values after it."""
@@ -118,12 +118,8 @@ class LoopChain:
         self._states.setdefault(key := state.key(), state)
         return key
 
-    def _entries(self) -> tuple[Value, list[Hashable]]:
+    def _entries(self, scope: Scope, now: tuple[Value, ...]) -> tuple[Value, list[Hashable]]:
         """The states in which the loop can be now, and the index that chooses among them."""
-        now = (self._again, configurations(self._context)[0], self._current_values())
-        scope = tuple(dict.fromkeys(variables_in(now)))
-        if cells(scope) > _MOST_ENTRIES:
-            raise LimitError("this loop can be entered in too many states")
         allowed = self._machine.path.allowed(scope)
         reached = np.broadcast_to(True if allowed is None else allowed, shape_over(scope)).ravel().tolist()
         starts: dict[Hashable, int] = {}
@@ -138,8 +134,11 @@ class LoopChain:
         return make(scope, np.reshape(codes, shape_over(scope))), list(starts)
 
     def _explore(self, starts: Sequence[Hashable]) -> Task:
-        """The running states in reach: all if they are finite, else those within the builder's depth."""
-        depth = self._builder.depth
+        """The running states in reach: all if they are finite, else those within the trace's depth.
+
+        Gives None if the loop turns out to touch more variables than the states hold, so that it must be explored anew.
+        """
+        depth = self._machine.trace.depth
         reached = {key: key for key in starts if self._states[key].kind == GO_ON}
         frontier, within_depth = list(reached), 0
         rounds = batches = last_batch = 0
@@ -150,13 +149,14 @@ class LoopChain:
                 self._notes.is_infinite = True
                 return list(reached)[:within_depth]
             if len(reached) > limits.CHAIN_STATES or len(frontier) > _WIDEST_FRONTIER:
-                raise LimitError(f"this loop has more than {len(reached):,} states")
+                return Refusal(LimitError, f"this loop has more than {len(reached):,} states")
             if unknown := [key for key in frontier if key not in self._rows]:
                 # Guess twice as far as the last guesses held.
                 reach = min(2 * (rounds - last_batch), _WIDEST_GUESS // len(unknown))
                 batches, last_batch = batches + 1, rounds
                 ahead = self._ahead(unknown, reached, reach) if rounds > 4 and len(unknown) <= _NARROW else []
-                yield self._evaluate(list(dict.fromkeys([*unknown, *ahead])))
+                if not (yield self._evaluate(list(dict.fromkeys([*unknown, *ahead])))):
+                    return None
             found = []
             for source in frontier:
                 for target in self._rows[source]:
@@ -184,10 +184,10 @@ class LoopChain:
         return [key for key in guesses if key not in self._rows]
 
     def _evaluate(self, keys: list[Hashable]) -> Task:
-        """Run one iteration on many states at once, as on the states of one random variable."""
+        """Run one iteration on many states at once, as on those of one random variable. False if the state grew."""
         machine = self._machine
         states = [self._states[key] for key in keys]
-        with apart(machine, self._builder, knowing=True) as (inner, journal):
+        with isolated(machine, assumes_path=True) as (inner, journal):
             entry = Variable(np.arange(len(states)), (), None, machine.path)
             for (frame, name), column in zip(self._slots, zip(*(s.values for s in states), strict=True), strict=True):
                 machine.write(frame, name, select(entry.random(), column))
@@ -196,12 +196,13 @@ class LoopChain:
                 after = (jump.kind, self._current_values(), jump.value)
             except RunEnded:
                 after = ABSENT
-            piece = Piece(inner.events, after, machine.path.level, entry)
-        self._builder.absorb(inner)
-        self._require(list(journal), piece.free)
+            subprogram = Subprogram(inner.events, after, machine.path.level, entry)
+        self._machine.trace.absorb(inner)
+        if self._extend_state(list(journal), subprogram.free):
+            return False
         contexts = np.array([state.context for state in states])
         given = {variable: column[contexts] for variable, column in configurations(self._context)[1].items()}
-        outcomes = piece.outcomes(len(states), given | {entry: np.arange(len(states))}, machine.budget)
+        outcomes = subprogram.outcomes(len(states), given | {entry: np.arange(len(states))}, machine.budget)
         machine.step(self._loop.at, "loop", len(outcomes) // 2 + 20)
         rows: list[Row] = [{} for _ in keys]
         for number, outcome, weight in outcomes:
@@ -212,19 +213,18 @@ class LoopChain:
                 outcome = self._intern(_State(outcome[0], states[number].context, outcome[1], outcome[2]))
             add_to(rows[number], outcome, weight)
         self._rows.update(zip(keys, rows, strict=True))
+        return True
 
-    def _require(self, slots: list[Slot], context: Scope) -> None:
-        if len(slots) > len(self._slots) or not set(context) <= set(self._context):
-            # What was read through a variable that now belongs to the state is no longer context.
-            self._context = () if len(slots) > len(self._slots) else tuple(dict.fromkeys(self._context + context))
-            self._slots = slots
-            self._notes.changes = [name for holder, name in slots if self._frame.holder_of(name) is holder]
-            # A counted loop with a random bound is smaller unrolled, and ends within about that many rounds.
-            is_counted = self._loop.update is not None
-            if cells(self._context) > (_MOST_COUNTED_CONTEXTS if is_counted else _MOST_CONTEXTS):
-                self._notes.rounds = max(variable.size for variable in self._context) * is_counted
-                raise LimitError("this loop reads too many random variables")
-            raise _StateGrew
+    def _extend_state(self, slots: list[Slot], context: Scope) -> bool:
+        """Take in the variables that an iteration has assigned and read, and tell whether any were new."""
+        assigns_more = len(slots) > len(self._slots)
+        if not assigns_more and set(context) <= set(self._context):
+            return False
+        # What was read through a variable that now belongs to the state is no longer context.
+        self._context = () if assigns_more else tuple(dict.fromkeys(self._context + context))
+        self._slots = slots
+        self._notes.changes = [name for holder, name in slots if self._frame.holder_of(name) is holder]
+        return True
 
     def _absorb(self, starts: list[Hashable], reached: list[Hashable]) -> list[Row]:
         numbers: dict[Hashable, int] = {key: number for number, key in enumerate(reached)}

@@ -9,18 +9,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from bnkit.errors import LimitError, UnsupportedError
+from bnkit.errors import LimitError, Refusal, UnsupportedError
 
 from ...graph.events import Cause, Stop
 from ...graph.paths import Path
 from ...graph.tables import cells
 from ...graph.values import ABSENT, PLAIN, Closure, RunEnded, Scope, Value, is_known, is_structure, key_of
-from ..builder import Builder, apart
+from ..builder import isolated
+from ..machine import Machine
+from ..partial_trace import PartialTrace
 from ..tasks import Task
 from .tail_calls import as_loop
 
 if TYPE_CHECKING:
-    from ..evaluator import Evaluator
     from .runs import Row
 
 _MOST_CONTEXTS = 1 << 10
@@ -52,16 +53,16 @@ class Activations:
         self._cuts = 0
         """How often the outermost call was cut while run in place. Many cuts mean a tree that doubles with depth."""
 
-    def call(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
+    def call(self, machine: Machine, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
         code, path = id(closure.code), machine.path
         previous = self._paths.get(code)
-        by_chance = previous is not None and previous is not path and path.parent is not None
+        is_random = previous is not None and previous is not path and path.parent is not None
         self._paths[code] = path
-        self._depth += by_chance
-        machine.random_loops += by_chance
+        self._depth += is_random
+        machine.random_loops += is_random
         try:
-            if by_chance:
-                value = yield self._call_by_chance(machine, closure, arguments)
+            if is_random:
+                value = yield self._random_recursion(machine, closure, arguments)
                 if self._cuts:
                     # Calling one of endlessly many functions would cost far more than making them did.
                     _check_result(machine, value)
@@ -69,17 +70,16 @@ class Activations:
             return (yield machine.enter(closure, arguments, as_model))
         finally:
             self._paths[code] = previous
-            self._depth -= by_chance
-            machine.random_loops -= by_chance
+            self._depth -= is_random
+            machine.random_loops -= is_random
 
-    def _call_by_chance(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value]) -> Task:
+    def _random_recursion(self, machine: Machine, closure: Closure, arguments: Sequence[Value]) -> Task:
         from .runs import configurations, take_outcome
 
-        builder, at = machine.handler, machine.at
-        assert isinstance(builder, Builder)
+        at = machine.at
         if self._depth == 1:
             self._cuts = 0
-        if self._depth > builder.depth:
+        if self._depth > machine.trace.depth:
             machine.budget.meet_endless_recursion()
             self._cuts += self._summaries is None
             if self._cuts > _MOST_CUTS:
@@ -98,22 +98,21 @@ class Activations:
             # Nothing that the calls read can change until the outermost ends, so the summaries last that long.
             self._summaries = {}
         try:
-            summary = yield self._summary(machine, builder, closure, arguments, self._summaries)
-        except (LimitError, UnsupportedError):
-            self._run_in_place.add(id(closure.code))
-            if not outermost or machine.steps_left < 0:
-                raise
-            return machine.enter(closure, arguments)
+            summary = yield machine.attempt(self._summary(machine, closure, arguments, self._summaries))
         finally:
             if outermost:
                 self._summaries = None
+        if isinstance(summary, Refusal):
+            self._run_in_place.add(id(closure.code))
+            if not outermost:
+                raise summary.error()  # The calls around this one cannot be summarised either.
+            return machine.enter(closure, arguments)
         machine.at = at
         return take_outcome(machine, configurations(summary.context)[0], summary.rows, summary.values)
 
     def _summary(
         self,
-        machine: Evaluator,
-        builder: Builder,
+        machine: Machine,
         closure: Closure,
         arguments: Sequence[Value],
         summaries: dict[Hashable, _Summary],
@@ -121,7 +120,7 @@ class Activations:
         key, at = (closure, key_of(tuple(arguments))), machine.at
         if known := summaries.get(key) or summaries.get((key, self._depth)):
             return known
-        with apart(machine, builder) as (inner, journal):
+        with isolated(machine) as (inner, journal):
             self._paths[id(closure.code)] = machine.path
             try:
                 value = yield machine.enter(closure, arguments)
@@ -129,14 +128,15 @@ class Activations:
                 value = ABSENT
             _check_result(machine, value)
             if journal:
-                raise UnsupportedError("this recursion changes variables outside it")
-            summary = _summarise(machine, inner, value, at)
-        builder.absorb(inner)
+                return Refusal(UnsupportedError, "this recursion changes variables outside it")
+            if isinstance(summary := _summarise(machine, inner, value, at), Refusal):
+                return summary
+        machine.trace.absorb(inner)
         summaries[(key, self._depth) if summary.is_cut else key] = summary
         return summary
 
 
-def _check_result(machine: Evaluator, value: Value) -> None:
+def _check_result(machine: Machine, value: Value) -> None:
     if type(value) not in PLAIN:
         from ..snapshots import Snapshots
 
@@ -146,17 +146,17 @@ def _check_result(machine: Evaluator, value: Value) -> None:
 class PlainCalls(Activations):
     """For a single run, in which no call is a matter of chance."""
 
-    def call(self, machine: Evaluator, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
+    def call(self, machine: Machine, closure: Closure, arguments: Sequence[Value], as_model: bool) -> Task:
         return machine.enter(closure, arguments, as_model)
 
 
-def _summarise(machine: Evaluator, inner: Builder, value: Value, at: int) -> _Summary:
-    from .runs import LOST, Ending, Piece, add_to, configurations
+def _summarise(machine: Machine, inner: PartialTrace, value: Value, at: int) -> _Summary | Refusal:
+    from .runs import LOST, Ending, Subprogram, add_to, configurations
 
-    piece = Piece(inner.events, value, machine.path.level)
-    if (count := cells(piece.free)) > _MOST_CONTEXTS:
-        raise LimitError("this recursion reads too many random variables")
-    outcomes = piece.outcomes(count, configurations(piece.free)[1], machine.budget)
+    subprogram = Subprogram(inner.events, value, machine.path.level)
+    if (count := cells(subprogram.free)) > _MOST_CONTEXTS:
+        return Refusal(LimitError, "this recursion reads too many random variables")
+    outcomes = subprogram.outcomes(count, configurations(subprogram.free)[1], machine.budget)
     machine.step(at, "recursion", len(outcomes) // 2 + 50)
     rows: list[Row] = [{} for _ in range(count)]
     values = {}
@@ -176,5 +176,5 @@ def _summarise(machine: Evaluator, inner: Builder, value: Value, at: int) -> _Su
     # Trees and sentences multiply at each level, and a script has a sampler to turn to.
     is_grammar = is_cut and machine.dialect.may_sample and any(map(is_structure, values.values()))
     if max(map(len, rows)) > (_MOST_STRUCTURES if is_grammar else _MOST_VALUES):
-        raise LimitError("this recursion has too many values")
-    return _Summary(piece.free, rows, values, is_cut)
+        return Refusal(LimitError, "this recursion has too many values")
+    return _Summary(subprogram.free, rows, values, is_cut)

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import GeneratorType
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from bnkit.errors import LimitError, UnsupportedError
+from bnkit.errors import Refusal
 
 from ...graph.events import Cause, Stop, is_zero
 from ...graph.merging import select
 from ...graph.structures import Array
 from ...graph.values import PLAIN, Random, RunEnded, Value, is_known, key_of
 from ...syntax import While
-from ..builder import Builder, apart
+from ..builder import isolated
 from ..frames import Frame, Slot
 from ..jumps import BREAK, GO_ON, NO_JUMP, RETURN, Jump
+from ..machine import Machine
 from ..tasks import Task
-
-if TYPE_CHECKING:
-    from ..evaluator import Evaluator
+from .iteration import LoopNotes, finish_iteration, iterate
 
 _CHECKS = {32: 3, 4096: 64}
 """After so many iterations with a known test, a loop is tried for so many more, to see if it is getting anywhere."""
@@ -35,19 +36,14 @@ _CELLS_A_STEP = 64
 """Unrolling is charged for the size of its tables, so that a loop whose values spread without end is refused soon."""
 
 
-class LoopNotes:
-    """What has been learnt about a loop, so that one inside another is not explored in vain again and again."""
-
-    def __init__(self) -> None:
-        self.unrolls = False
-        self.is_infinite = False
-        self.rounds = 0
-        """How many are likely needed in any case, when it is unrolled."""
-        self.changes: list[str] = []
-
-
-def run_loop(machine: Evaluator, loop: While, frame: Frame, meets_chance: Callable[[], None] = lambda: None) -> Task:
-    """`meets_chance` is called whenever a random value has a say in whether the loop goes on."""
+def run_loop(
+    machine: Machine,
+    loop: While,
+    frame: Frame,
+    random_loop: RandomLoops,
+    on_random_test: Callable[[], None] = lambda: None,
+) -> Task:
+    """`on_random_test` is called whenever a random value has a say in whether the loop goes on."""
     iterations = 0
     lengths: dict[Slot, int] = {}
     while True:
@@ -60,22 +56,22 @@ def run_loop(machine: Evaluator, loop: While, frame: Frame, meets_chance: Callab
         if type(again) is GeneratorType:
             again = yield again
         if type(again) is not bool:
-            meets_chance()
+            on_random_test()
             if len(possible := machine.possible(again)) > 1:
-                return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(again))
+                return _with_random_length(machine, random_loop(machine, loop, frame).after_test(again))
             again = bool(possible[0])
         if not again:
             return None
-        if iterations in _CHECKS and (yield _by_chance(machine, _is_circling(machine, loop, frame, iterations))):
-            meets_chance()
-            return _by_chance(machine, machine.random_loop(machine, loop, frame).after_test(True))
+        if iterations in _CHECKS and (yield _only_chance_ends(machine, loop, frame, _CHECKS[iterations])):
+            on_random_test()
+            return _with_random_length(machine, random_loop(machine, loop, frame).after_test(True))
         outcome = machine.evaluate(loop.body, frame)
         if type(outcome) is GeneratorType:
             outcome = yield outcome
         if type(outcome) is Jump:
             if len(possible := machine.possible(outcome.stays_in_loop())) > 1:
-                meets_chance()
-                return _by_chance(machine, machine.random_loop(machine, loop, frame).after_body(outcome))
+                on_random_test()
+                return _with_random_length(machine, random_loop(machine, loop, frame).after_body(outcome))
             if not possible[0]:
                 return outcome.outside_loop()
         if loop.update is not None and type(update := machine.evaluate(loop.update, frame)) is GeneratorType:
@@ -95,28 +91,7 @@ def _grown(frame: Frame, lengths: dict[Slot, int]) -> int:
     return total
 
 
-def iterate(machine: Evaluator, loop: While, frame: Frame, then: Callable[[], None] | None = None) -> Task:
-    """Run the body, the update and the next test. Gives GO_ON for the runs that pass it, else BREAK or RETURN."""
-    return (yield _finish_iteration(machine, loop, frame, (yield machine.evaluate(loop.body, frame)), then))
-
-
-def _finish_iteration(
-    machine: Evaluator, loop: While, frame: Frame, outcome: Value, then: Callable[[], None] | None
-) -> Task | Value:
-    """`then` is called after the test, on the runs that have not jumped out."""
-
-    def go_on() -> Task:
-        if loop.update is not None:
-            yield machine.evaluate(loop.update, frame)
-        again = yield machine.test(loop.condition, frame, loop.at)
-        if then is not None:
-            then()
-        return Jump(select(again, (BREAK, GO_ON)))
-
-    return machine.branch(outcome.stays_in_loop(), (lambda: outcome, go_on)) if type(outcome) is Jump else go_on()
-
-
-def _by_chance(machine: Evaluator, task: Task) -> Task:
+def _with_random_length(machine: Machine, task: Task) -> Task:
     machine.random_loops += 1
     # What such a loop reads is noted for the loop as a whole.
     reads, machine.reads = machine.reads, None
@@ -135,6 +110,9 @@ class RestOfLoop(Protocol):
     def after_body(self, outcome: Jump) -> Task: ...
 
 
+RandomLoops = Callable[[Machine, While, Frame], RestOfLoop]
+
+
 class RandomLoop:
     """The rest of a loop that only some runs are still in.
 
@@ -142,10 +120,9 @@ class RandomLoop:
     counter random, so what is known on the runs that go on is kept aside, and put back inside the next iteration.
     """
 
-    def __init__(self, machine: Evaluator, loop: While, frame: Frame) -> None:
-        assert isinstance(machine.handler, Builder)
-        self._machine, self._builder, self._loop, self._frame = machine, machine.handler, loop, frame
-        self._notes = machine.loop_notes[id(loop)]
+    def __init__(self, notes: defaultdict[int, LoopNotes], machine: Machine, loop: While, frame: Frame) -> None:
+        self._machine, self._loop, self._frame = machine, loop, frame
+        self._notes = notes[id(loop)]
         self._known: dict[Slot, Value] = {}
         self._cells = 0
 
@@ -156,7 +133,7 @@ class RandomLoop:
 
     def after_body(self, outcome: Jump) -> Task:
         def go_on() -> Task:
-            jump = yield _finish_iteration(self._machine, self._loop, self._frame, None, None)
+            jump = yield finish_iteration(self._machine, self._loop, self._frame, None, None)
             return self._unroll(jump, 0 if self._loop.update is None else _COUNTED_ROUNDS)
 
         return (yield self._machine.branch(outcome.stays_in_loop(), (outcome.outside_loop, go_on)))
@@ -167,12 +144,8 @@ class RandomLoop:
 
         if self._notes.unrolls:
             return None
-        try:
-            chain = LoopChain(self._machine, self._builder, self._loop, self._frame, again)
-            yield chain.solve()
-        except (LimitError, UnsupportedError):
-            if self._machine.steps_left < 0:
-                raise
+        chain = LoopChain(self._machine, self._loop, self._frame, self._notes, again)
+        if isinstance((yield self._machine.attempt(chain.solve())), Refusal):
             self._notes.unrolls = True
             return None
         return chain
@@ -182,7 +155,7 @@ class RandomLoop:
         rounds = 0
         while machine.possible(is_zero(jump.kind))[-1]:
             machine.step(self._loop.at, "loop", 20 + self._cells // _CELLS_A_STEP)
-            is_too_deep = rounds > self._builder.depth + self._notes.rounds
+            is_too_deep = rounds > machine.trace.depth + self._notes.rounds
             step = partial(self._iteration, is_too_deep, rounds >= rounds_before_chain)
             jump = yield machine.unless_jumped(jump, step)
             rounds += 1
@@ -208,20 +181,20 @@ class RandomLoop:
         return iterate(machine, self._loop, self._frame, remember)
 
 
-def _is_circling(machine: Evaluator, loop: While, frame: Frame, iterations: int) -> Task:
-    """Whether the known part of the loop's state soon repeats, so that only chance could ever end it."""
-    if not isinstance(machine.handler, Builder):
-        return False
-    seen = set()
-    with apart(machine, machine.handler, knowing=True) as (_, journal):
-        try:
-            for _round in range(_CHECKS[iterations]):
+def _only_chance_ends(machine: Machine, loop: While, frame: Frame, rounds: int) -> Task:
+    """Whether the known part of the loop's state repeats within some further rounds."""
+
+    def repeats() -> Task:
+        seen = set()
+        with isolated(machine, assumes_path=True) as (_, journal), suppress(RunEnded):
+            for _round in range(rounds):
                 if list(machine.possible((yield iterate(machine, loop, frame)).kind)) != [GO_ON]:
                     break
                 values = [holder.variables[name] for holder, name in journal]
                 if (key := tuple([key_of(value) if is_known(value) else ... for value in values])) in seen:
                     return True
                 seen.add(key)
-        except (RunEnded, UnsupportedError):
-            pass
-    return False
+        return False
+
+    # What is refused in isolation may still run in place.
+    return machine.handler.follows_all_runs and (yield machine.attempt(_with_random_length(machine, repeats()))) is True

@@ -72,7 +72,7 @@ def add_to(row: dict[Value, float], outcome: Hashable, weight: float) -> None:
     row[outcome] = add_logs(row[outcome], weight) if outcome in row else weight
 
 
-class Piece:
+class Subprogram:
     """The events and the final value of an evaluation apart, at `level`."""
 
     def __init__(self, events: Sequence[Event], value: Value, level: int, entry: Variable | None = None) -> None:

@@ -16,7 +16,7 @@ _SHORT = 256
 _SEQUENCES = frozenset({tuple, str, Array})
 
 
-class HeldCopies:
+class ArgumentMemory:
     """The long sequences among the arguments of the calls in progress."""
 
     def __init__(self) -> None:

@@ -1,8 +1,8 @@
 """Arcs from a variable that is assigned in an arm of a branch, and read later in the same arm.
 
-Its node is made only when the branch is merged. Until then its readers get a *stand-in*, a copy of the arm's value.
-If that value is still the variable's when the arm ends, the two are equal wherever the readers matter, and the stand-in
-becomes a copy of the merged node.
+Its node is made only when the branch is merged. Until then its readers get a *placeholder*, a copy of the arm's
+value. If that value is still the variable's when the arm ends, the two are equal wherever the readers matter, and the
+placeholder becomes a copy of the merged node.
 """
 
 from __future__ import annotations
@@ -42,12 +42,15 @@ class _Assigned:
         self.paths: set[Path] = set()
         self.reads: dict[Path, list[_Read]] = {}
         self.shown: dict[Path, tuple[Value, Value]] = {}
-        """For each path, the value that was last read there, and the same with stand-ins."""
+        """For each path, the value that was last read there, and the same with placeholders."""
 
 
-class StandIns:
-    """An intervention can give the merged node a state that the arm's value lacks, so the arm must be evaluated for
-    that state too. An evaluation finds the states that are `wanted`, and the next gives them to its stand-ins."""
+class Placeholders:
+    """The placeholders of one evaluation.
+
+    An intervention can give the merged node a state that the arm's value lacks, so the arm must be evaluated for that
+    state too. An evaluation finds the states that are `wanted`, and the next gives them to its placeholders.
+    """
 
     def __init__(self, states: States) -> None:
         self._states = states
@@ -69,7 +72,7 @@ class StandIns:
         assigned.paths.add(path)
 
     def read(self, frame: Frame, name: str, path: Path, at: int, complements: Complements) -> Value:
-        """The variable's value, with stand-ins for what the enclosing arms have assigned."""
+        """The variable's value, with placeholders for what the enclosing arms have assigned."""
         value = frame.variables[name]
         if (assigned := self._assigned.get((frame, name))) is None:
             return value
@@ -86,21 +89,23 @@ class StandIns:
             if earlier is value:
                 return shown
 
-        def standing(label: str, part: Value, old: Value, old_shown: Value) -> Value:
+        def substituted(label: str, part: Value, old: Value, old_shown: Value) -> Value:
             if not is_structure(part):
-                return complements.carried(part, self._stand_in(assigned, label, part, path, at))
+                return complements.carried(part, self._placeholder(assigned, label, part, path, at))
             changes = {suffix: (new, was) for suffix, new, was in members(part, old)}
             return with_members(
                 part,
                 old_shown,
-                lambda suffix, _, seen: standing(label + suffix, *changes[suffix], seen) if suffix in changes else seen,
+                lambda suffix, _, seen: (
+                    substituted(label + suffix, *changes[suffix], seen) if suffix in changes else seen
+                ),
             )
 
-        shown = standing(name, value, earlier, shown)
+        shown = substituted(name, value, earlier, shown)
         assigned.shown[path] = value, shown
         return shown
 
-    def _stand_in(self, assigned: _Assigned, name: str, value: Value, path: Path, at: int) -> Value:
+    def _placeholder(self, assigned: _Assigned, name: str, value: Value, path: Path, at: int) -> Value:
         settled = settle(value)
         if value is None or not (type(value) in PLAIN or (type(settled) is Random and settled.scope)):
             return value
@@ -166,7 +171,7 @@ class StandIns:
         return self._tangled | self._too_narrow.keys()
 
     def wanted(self, variables: Mapping[str, Value]) -> States:
-        """The states that stand-ins lack, for the final values of the variables: those that an intervention can set."""
+        """The states that placeholders lack, among those to which an intervention could set these variables."""
         found: States = {}
         for merged in discrete_reads(variables.values()) if self._too_narrow else ():
             for place in self._too_narrow.get(merged, ()):

@@ -60,7 +60,7 @@ class _Scope:
         return scope
 
 
-class State:
+class MutableState:
     """The mutable state of a program: the variables that a function captures and that get a value more than once."""
 
     def __init__(self, program: Expr) -> None:
