@@ -18,10 +18,8 @@ from ..model.annotations import NETWORK, Annotation, Annotations
 from ..queryable import CompiledProgram
 from ..source import Source
 from .bif_text import HIDDEN, in_quotes, mask, properties, quote, reveal, split_list, unquote
-from .draft import MAX_PARENTS, Draft
-from .export import Format, export, row_texts
+from .draft import MAX_PARENTS, Draft, with_note
 from .normalisation import describe_row
-from .notes import with_note
 from .properties import as_annotation, as_properties, observe, split_property
 
 _BLOCK = re.compile(
@@ -45,10 +43,14 @@ def read(path: str) -> Model | CompiledProgram:
 
 
 def write(model: Model, path: str) -> None:
+    from .export import Format, export  # Not at the top: every query on a built-in network starts by reading BIF.
+
     export(model, path, Format("BIF", _render, "// {}\n"))
 
 
 def _render(model: Model) -> Iterator[str]:
+    from .export import row_texts
+
     yield f"network {_UNNAMED if model.name == 'network' else quote(model.name)} {{\n"
     yield from (*_property_lines(model, NETWORK), "}\n")
     labels = {name: tuple(map(quote, node.labels)) for name, node in model.node.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import prod
@@ -15,9 +16,12 @@ from ..model.annotations import Annotations, Gate
 from ..model.decision import MAX_UTILITY
 from ..model.matching import states_of
 from ..model.recall import check_sight
+from ..queryable import CompiledProgram
 from ..source import Position
 from .normalisation import MAX_ENTRIES, BadRowError, describe_row, normalised
 
+NOTE_MARK = "bnkit-note-1"
+"""What starts the comment in which bnkit keeps what the text of a format cannot hold."""
 MAX_PARENTS = 62  # NumPy allows 64 axes.
 
 Place = TypeVar("Place")
@@ -205,3 +209,13 @@ class Draft(Generic[Place]):
             row = describe_row(name, parents, self.labels_of(parents, place), bad.row)
             raise self.error(f"{row} {bad.cause}", place) from None
         return dict(zip(distinct, tables, strict=True))
+
+
+def with_note(model: Model, text: str, path: str) -> Model | CompiledProgram:
+    """`model` with what bnkit noted in the file's `text`, if it wrote the file."""
+    note = NOTE_MARK in text and re.search(rf"(?m)^[^\S\n]*(?://|%|<!--)\s*{NOTE_MARK}\s(\{{.*\}}).*", text)
+    if not note:
+        return model
+    from .notes import restore  # Most files have no note, and start sooner without JSON.
+
+    return restore(model, note[1], text[note.end() :], path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -17,9 +17,10 @@ from ..model import FloatArray, Model, Node, Utility, Weight
 from ..model.annotations import Annotation, Annotations
 from ..model.recall import forgotten, with_recall_as_arcs
 from . import json_values as values
+from .draft import NOTE_MARK
 from .noisy import chain_of, current_annotations
 from .normalisation import MAX_ENTRIES
-from .notes import lost_of, note_text, renamed_annotations
+from .notes import lost_of, renamed_annotations
 
 _KEEP_WHOLE = "save it as .bnk instead"
 _SMALLEST_LOG = -700.0  # exp(-700) is about the least float with all its digits.
@@ -95,7 +96,7 @@ def export(model: Model, path: str, form: Format) -> None:
     with atomic_write(path) as file:
         file.write(form.opening)
         if kept := {key: value for key, value in note.items() if value}:
-            file.write(form.comment.format(note_text(kept)))
+            file.write(form.comment.format(_note_text(kept)))
         file.writelines(form.render(written))
     if observed := [f"{names[name]}={plain[name].states[state]}" for name, state in model.evidence.items()]:
         listed = ", ".join(observed[:8]) + (f" and {len(observed) - 8:,} more" if len(observed) > 8 else "")
@@ -162,6 +163,11 @@ def distinct(words: Sequence[str], safe: Callable[[str], str]) -> tuple[str, ...
         while owners.setdefault(word, place) != place:
             word = result[place] = f"{word}_{place}"
     return tuple(result)
+
+
+def _note_text(note: Mapping[str, object]) -> str:
+    """The mark, and JSON that can end no comment. The characters that are escaped occur only inside its strings."""
+    return f"{NOTE_MARK} " + re.sub("[<>/*]|-(?=-)", lambda match: f"\\u{ord(match[0]):04x}", values.dumps(note))
 
 
 def _weights_as_evidence(model: Model, title: str) -> tuple[Model, float]:

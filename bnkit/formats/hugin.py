@@ -16,11 +16,10 @@ from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Annotations
 from ..queryable import CompiledProgram
 from ..source import Source
-from .draft import Draft
+from .draft import Draft, with_note
 from .export import Format, export, families, identifier, row_texts
 from .hugin_annotations import as_annotations, as_attributes
 from .hugin_text import KEYWORDS, STRING, STRINGS, quoted, unquoted
-from .notes import with_note
 
 _STRING_OR_COMMENT = re.compile(rf"{STRING}|%.*")
 _HEAD = re.compile(r"\s*+(?:(?i:potential)\s*+\(([^(){};]*+)\)|([^(){};=\"]++)(\([^{}]*+)?)\s*+\{")

@@ -7,7 +7,6 @@ the program or its data. Early notes did, and those are still read.
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping
 from zlib import crc32
 
@@ -21,23 +20,13 @@ from ..queryable import CompiledProgram
 from . import json_values as values
 from .json_values import Fields, strings, typed
 
-NOTE_MARK = "bnkit-note-1"
-"""What starts the comment in which bnkit keeps what the text of a format cannot hold."""
 _NOTE_KEYS = frozenset(
     {"name", "nodes", "order", "evidence", "log_scale", "constants", "result", "program", "checksum"}
     | {"options", "utilities", "lacks_arcs", "unsettable"}
 )
 
 
-def with_note(model: Model, text: str, path: str) -> Model | CompiledProgram:
-    """`model` with what bnkit noted in the file's `text`, if it wrote the file."""
-    note = NOTE_MARK in text and re.search(rf"(?m)^[^\S\n]*(?://|%|<!--)\s*{NOTE_MARK}\s(\{{.*\}}).*", text)
-    if not note:
-        return model
-    return _restore(model, note[1], text[note.end() :], path)
-
-
-def _restore(model: Model, text: str, body: str, path: str) -> Model | CompiledProgram:
+def restore(model: Model, text: str, body: str, path: str) -> Model | CompiledProgram:
     """The model that was exported, from what a reader made of the file. `body` is the text after the note."""
     with values.checking(f"the bnkit comment in '{path}' does not fit the file"):
         note = values.known_keys(json.loads(text.replace("\xa0", " ")), _NOTE_KEYS)
@@ -115,11 +104,6 @@ def _index(node: Node, label: str) -> int:
     if label not in node.labels:
         raise ValueError(f"it observes '{node.name}' to be '{label}', which is not one of its states")
     return node.labels.index(label)
-
-
-def note_text(note: Mapping[str, object]) -> str:
-    """The mark, and JSON that can end no comment. The characters that are escaped occur only inside its strings."""
-    return f"{NOTE_MARK} " + re.sub("[<>/*]|-(?=-)", lambda match: f"\\u{ord(match[0]):04x}", values.dumps(note))
 
 
 def _checksum(body: str) -> str:

@@ -14,11 +14,10 @@ from ..model import FloatArray, Model, Node
 from ..model.annotations import Annotation, Annotations, Gate, Markup
 from ..model.decision import MAX_UTILITY
 from ..queryable import CompiledProgram
-from .draft import Draft
+from .draft import Draft, with_note
 from .export import Format, export, identifier, row_texts
 from .noisy import chain_of, noisy_max
 from .normalisation import BadRowError, first_parent_fastest, normalised
-from .notes import with_note
 from .xdsl_annotations import as_annotations, head, opening, tail
 from .xml_text import COMMENT, DECLARATION, Document, escape, safe_text, words
 

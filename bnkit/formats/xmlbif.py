@@ -9,9 +9,8 @@ from xml.etree.ElementTree import Element
 from ..model import Model
 from ..model.annotations import NETWORK, Annotation, Annotations
 from ..queryable import CompiledProgram
-from .draft import Draft
+from .draft import Draft, with_note
 from .export import Format, export, families, row_texts
-from .notes import with_note
 from .properties import as_annotation, as_properties, observe, split_property
 from .xml_text import COMMENT, DECLARATION, Document, escape, escape_prose, safe_text, words
 
