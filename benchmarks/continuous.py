@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from bnkit.compilers.core.driver import solving
+from bnkit.compilers.core.driver.driver import Driver, Policy
 from common import duration, machine, print_table, timed
 from scipy import integrate
 
+from bnkit.errors import required
 from bnkit.languages import compilation_of
 from bnkit.model import Program
 
@@ -51,7 +52,9 @@ MODELS: dict[str, tuple[str, Callable[[], float]]] = {
 
 
 def _solve(text: str) -> Any:
-    return solving.exact_result(compilation_of(Program(language="prob", text=text, name="model.prob")).job())
+    return required(
+        Driver(compilation_of(Program(language="prob", text=text, name="model.prob")).job()).result(Policy.EXACT_ONLY)
+    ).answer
 
 
 def main() -> None:

@@ -15,9 +15,6 @@ _LISTED = 12
 class BnkitError(Exception):
     """Bad input. The message names the cause, and `position` the place where there is one."""
 
-    may_be_sampled = False
-    """Whether the program that has no network for this reason could still be answered by sampling."""
-
     def __init__(self, message: str, position: Position | None = None) -> None:
         super().__init__(message, position)
         self.message = message
@@ -41,6 +38,10 @@ class LimitError(BnkitError):
 
 class TooLargeError(LimitError):
     """The limit is on the size of tables, which a sampler would not need."""
+
+
+class TooDenseError(TooLargeError):
+    """The network itself exists, so its samplers can still estimate the answer."""
 
 
 class UnsupportedError(BnkitError):
@@ -68,6 +69,13 @@ def attempt(work: Callable[[], T]) -> T | Refusal:
         return work()
     except (LimitError, UnsupportedError) as error:
         return Refusal(type(error), error.message, error.position)
+
+
+def required(found: T | Refusal) -> T:
+    """A result, where there is no other method left to try."""
+    if isinstance(found, Refusal):
+        raise found.error()
+    return found
 
 
 class BnkitWarning(UserWarning):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
-from .errors import BnkitError, LimitError, suggest
+from .errors import BnkitError, LimitError, Refusal, suggest
 
 if TYPE_CHECKING:
     from .answers import Answer
@@ -40,14 +40,17 @@ class Compilation(Protocol):
     def result(self) -> Answer:
         """The one answer that the program stands for: its result, or that of a script's chosen query."""
 
-    def network(self) -> ProgramNetwork:
-        """The program as a network. This raises its faults and its impossible evidence."""
+    def network(self) -> ProgramNetwork | Refusal:
+        """The program as a network, or why it can only be sampled. This raises its faults and impossible evidence."""
+
+    def check(self) -> ProgramNetwork | Refusal | None:
+        """Like `network`, but None in place of one that only people would look at."""
 
     def names(self) -> ProgramNetwork | Vocabulary:
         """The variables and states that a query may name, or the network itself if an answer needs it anyway."""
 
-    def answer(self, query: Query | None, settings: Settings) -> Answer:
-        """Answer a query that has no `do`, or give every marginal, from the source."""
+    def answer(self, query: Query, settings: Settings) -> Answer:
+        """Answer a query that has no `do` from the source."""
 
     def draws(self, query: Query, count: int, seed: int) -> list[Column]:
         """Posterior draws of each target, or of every variable."""

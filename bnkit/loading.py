@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import formats
-from .errors import BnkitError, suggest
+from .errors import BnkitError, TooLargeError, suggest
 from .files import FilePath, decode, read_text, suffix_of
 from .languages import LANGUAGE_OF_SUFFIX, checked_program
 from .model import Program
@@ -41,7 +41,11 @@ def compile(text: str, language: str = "prob", *, seed: int = 0, query: int | No
 
 def run(source: FilePath, *, seed: int | None = None, sample: bool = False) -> list[Answer]:
     """What a program itself asks for, in order. Unlike `load`, this takes a script with any number of queries."""
-    return open_model(source, seed).run(seed=seed, sample=sample)
+    try:
+        return open_model(source, seed).run(seed=seed, sample=sample)
+    except TooLargeError as error:
+        error.add_note("Estimate it with sample=True.")
+        raise
 
 
 def sensitivity(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
 from . import inference
 from .answers import Answer, Distribution, Marginals, Method
-from .errors import UnsupportedError
+from .errors import TooDenseError, UnsupportedError
 from .files import FilePath, protect
 from .model import Model, Node, State
 from .queries import Settings
@@ -106,13 +106,17 @@ class Network:
 
         The settings are `method`, `samples`, `precision`, `seed` and `max_memory`.
         """
-        if type(target) is str and not settings and do is likelihood is None and (model := self._direct_model):
-            node = model.node.get(target)
-            if node is not None and (states := self._vocabulary.plain_evidence(evidence)) is not None:
-                table, log_evidence = inference.joint(model, (target,), states)
-                return Distribution.over((node,), table, log_evidence)
-        query = build_query(self._vocabulary, target, evidence, do, likelihood)
-        return self.subject.answer(query, Settings.of(settings))
+        try:
+            if type(target) is str and not settings and do is likelihood is None and (model := self._direct_model):
+                node = model.node.get(target)
+                if node is not None and (states := self._vocabulary.plain_evidence(evidence)) is not None:
+                    table, log_evidence = inference.joint(model, (target,), states)
+                    return Distribution.over((node,), table, log_evidence)
+            query = build_query(self._vocabulary, target, evidence, do, likelihood)
+            return self.subject.answer(query, Settings.of(settings))
+        except TooDenseError as error:
+            error.add_note('Estimate it with method="weighting".')
+            raise
 
     def marginals(
         self, evidence: Evidence = None, *, do: ByName = None, likelihood: ByName = None, **settings: Any

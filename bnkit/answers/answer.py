@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Self, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 from .. import display
 from .accuracy import Accuracy, Method
@@ -42,8 +42,6 @@ class Answer:
     log_evidence: float | None = None
     error_probability: float | None = None
     """The probability that a run ends in an error, in languages that report one."""
-    resample: Any = None
-    """For a compiler's own use: draws results from the runs behind a sampled answer, as `resample(count, random)`."""
 
     def __init__(self, **details: Unpack[Details]) -> None:
         self.__dict__.update(details)

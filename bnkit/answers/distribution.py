@@ -30,10 +30,10 @@ class Distribution(Answer, Mapping["State", float]):
     table: FloatArray
     standard_errors: FloatArray | None = None
     """Shaped like `table`, if that was estimated by sampling."""
+    is_of_nothing = False
+    """Whether it is the result of a program that returns no value."""
     known_moments = 2
     """How many of the mean and the variance are known. A tail that was cut may leave them open."""
-    outcomes: Sequence[Any] | None = None
-    """For a compiler's own use: the program's value for each state of its result."""
 
     def __init__(
         self,

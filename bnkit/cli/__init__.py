@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import click
 
-from ..errors import BnkitError
+from ..errors import BnkitError, TooDenseError, TooLargeError
 from . import terminal
 
 _MODULE_OF_COMMAND = {
@@ -71,6 +71,9 @@ def execute(arguments: Sequence[str]) -> int:
     except click.ClickException as problem:
         problem.show()
         return problem.exit_code
+    except TooLargeError as problem:
+        terminal.show_error(BnkitError(problem.message + _way_to_estimate(arguments[0], problem), problem.position))
+        return 1
     except BnkitError as problem:
         terminal.show_error(problem)
         return 1
@@ -88,6 +91,14 @@ def execute(arguments: Sequence[str]) -> int:
         terminal.show_error(BnkitError(str(problem)))
         return 1
     return 0
+
+
+def _way_to_estimate(command: str, problem: TooLargeError) -> str:
+    """Advice that names an option which this command has, or else the command that has one."""
+    if command == "run" or not isinstance(problem, TooDenseError):
+        return ". Estimate it with `bnkit run --sample`"
+    way = "--method weighting" if command in ("query", "sample") else "`bnkit query --method weighting`"
+    return f". Estimate it with {way}"
 
 
 def main() -> NoReturn:

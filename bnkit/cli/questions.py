@@ -11,7 +11,7 @@ import click
 
 from .. import loading, progress, queries
 from ..answers import Answer, Value
-from ..errors import BnkitError, LimitError
+from ..errors import BnkitError
 from ..inference import Cost
 from ..queries.arguments import build_query
 from . import options, terminal
@@ -89,12 +89,7 @@ def run(model: str, seed: int | None, sample: bool, plots: str | None, plot_form
     That is its result, queries, plots or decisions. A network file gives its best strategy or every marginal.
     """
     with progress.task(f"Running {model}"):
-        try:
-            answers = loading.run(model, seed=seed, sample=sample)
-        except LimitError as error:
-            # The engine's advice names an option that only `query` has.
-            message = re.sub(r"with --method weighting.*", "with `bnkit run --sample`", error.message)
-            raise LimitError(message, error.position) from None
+        answers = loading.run(model, seed=seed, sample=sample)
     if as_json:
         terminal.show_json({"outputs": [answer.to_json() for answer in answers]})
     elif not answers:

@@ -38,7 +38,7 @@ def best_strategies(model: Model, decisions: Sequence[str], utilities: Sequence[
         try:
             found = method()
         except LimitError as problem:
-            cause = problem.message.removesuffix(". Estimate it with --method weighting")
+            cause = problem.message
             continue
         if not found:
             raise impossible()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Sequence
 from math import inf, log2, log10, prod
 from typing import NamedTuple
 
-from ..errors import LimitError, TooLargeError
+from ..errors import LimitError, TooDenseError
 from ..model import Model
 from .domains import seconds_to_shrink, shrink
 from .ordering import MAX_CLIQUE, Heuristic, elimination_order
@@ -154,7 +154,7 @@ def _worth_shrinking(problem: Problem, draft: Draft, seconds: float) -> bool:
 
 
 def _too_large(need: str) -> LimitError:
-    return TooLargeError(f"an exact answer is too large: it needs {need}. Estimate it with --method weighting")
+    return TooDenseError(f"an exact answer is too large: it needs {need}")
 
 
 def describe_bytes(size: float) -> str:

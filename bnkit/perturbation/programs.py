@@ -50,7 +50,7 @@ def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None
         return found
 
     base = solve({})
-    if isinstance(base, Distribution) and base.outcomes is not None and list(base.outcomes) in ([None], [()]):
+    if isinstance(base, Distribution) and base.is_of_nothing:
         raise BnkitError("the program gives no result to measure; end it with a value or a query")
     measure = partial(distances, base, is_probability=query is not None and query.kind is Kind.P)
     parameters = _chosen(program.parameters(), source, places)

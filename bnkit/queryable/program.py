@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from .. import queries
 from ..answers import Answer, Method
-from ..errors import BnkitError, LimitError
+from ..errors import BnkitError, LimitError, Refusal
 from ..languages import LOGIC_LANGUAGES, Compilation, compilation_of
 from ..model import Model, Program, State
 from ..model.compiled import ProgramNetwork, Sketch
@@ -45,7 +45,7 @@ class CompiledProgram(Queryable):
     def __init__(self, program: Program, network: ProgramNetwork | None = None) -> None:
         self.program = program
         self._network = network
-        self._refusal: BnkitError | None = None
+        self._refusal: Refusal | None = None
         """Why a program that can only be sampled has no network. Finding that out can take seconds."""
         self._compilation: Compilation | None = None
         self._lock = RLock()
@@ -66,22 +66,23 @@ class CompiledProgram(Queryable):
     def _network_if_any(self) -> ProgramNetwork | None:
         with self._lock:
             if self._network is None and self._refusal is None:
-                try:
-                    with self._compiler() as compilation:
-                        self._keep(compilation.network())
-                except BnkitError as error:
-                    if not error.may_be_sampled:
-                        raise
-                    self._refusal = error.with_traceback(None)
+                with self._compiler() as compilation:
+                    self._keep(compilation.network())
             return self._network
 
-    def _keep(self, network: ProgramNetwork) -> None:
+    def _keep(self, found: ProgramNetwork | Refusal | None) -> None:
         """What is set stays a node, so that it keeps its column in samples and its place in drawings."""
-        self._network = network._replace(model=with_nodes_for(network.model, dict(self.program.interventions)))
+        if isinstance(found, Refusal):
+            self._refusal = found
+        elif found:
+            self._network = found._replace(model=with_nodes_for(found.model, dict(self.program.interventions)))
 
     def checked(self) -> Self:
         """Raise the program's faults and impossible evidence now. It may have no network, if it can be sampled."""
-        if not self._network_if_any():
+        if self._network is None:
+            with self._compiler() as compilation:
+                self._keep(compilation.check())
+        if self._refusal:
             _ = self.names
         return self
 
@@ -94,7 +95,7 @@ class CompiledProgram(Queryable):
         if network := self._network or self._network_if_any():
             return network
         assert self._refusal
-        raise self._refusal
+        raise self._refusal.error()
 
     @property
     def model(self) -> Model:
@@ -153,7 +154,7 @@ class CompiledProgram(Queryable):
         with self._compiler() as compilation:
             if query is None:
                 return compilation.result()
-            found = compilation.answer(None if query == EVERY_MARGINAL else query._replace(interventions=()), settings)
+            found = compilation.answer(query._replace(interventions=()), settings)
         return found.with_details(label=query.text or found.label)
 
     def source_draws(self, query: Query, count: int, seed: int | None, names: Sequence[str] = ()) -> list[Column]:

@@ -9,15 +9,17 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from bnkit.answers import Answer, Method, Probabilities
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnsupportedError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal, UnsupportedError, required
 from bnkit.model import Program
 from bnkit.model.compiled import ProgramNetwork
 from bnkit.queries import Settings, answer
 from bnkit.queries.conditions import Context
 from bnkit.queries.names import Vocabulary
-from bnkit.queries.syntax import EVERY_MARGINAL, Query, names_of_query
+from bnkit.queries.syntax import Query, names_of_query
 from bnkit.queryable.base import strategy_for
 
+from ..core.backends.protocol import Backend, Plan
+from ..core.driver.choice import cheapest
 from .database import Database
 from .questions import Named, Problem, Questions, at_line
 from .solving import exact_model, network_of, probabilities
@@ -25,6 +27,9 @@ from .solving import exact_model, network_of, probabilities
 if TYPE_CHECKING:
     from bnkit.model.node import Column
     from bnkit.model.program import Parameter
+
+_SECONDS_AN_ATOM = 1e-4
+"""To make a ground atom's node and eliminate it, where the network is sparse."""
 
 
 @contextmanager
@@ -56,6 +61,8 @@ class ProbLogCompilation:
         goals += questions.typed([*program.atoms, *dict(program.interventions)])
         return _named_network(questions, questions.problem(goals))
 
+    check = network
+
     @_without_collection()
     def run(self, *, sample: bool = False) -> list[Answer]:
         questions = Questions(self.program, self._database)
@@ -78,16 +85,16 @@ class ProbLogCompilation:
     def draws(self, query: Query, count: int, seed: int) -> list[Column]:
         raise UnsupportedError("a logic program is sampled through its network")
 
-    def answer(self, query: Query | None, settings: Settings) -> Answer:
+    def answer(self, query: Query, settings: Settings) -> Answer:
         """Only what this query needs is compiled, which may leave out what is too dense."""
         questions = Questions(self.program, self._database)
-        if query and query.targets:
+        if query.targets:
             goals = questions.typed(name.text for name in names_of_query(query))
             network = _named_network(questions, questions.problem(goals))
         else:
             network = self.network()
         model = exact_model(network, questions.source)
-        return answer(model, query or EVERY_MARGINAL, settings, Context(strategy=strategy_for(model)))
+        return answer(model, query, settings, Context(strategy=strategy_for(model)))
 
     def result(self) -> Answer:
         questions = Questions(self.program, self._database)
@@ -112,14 +119,28 @@ def _answers(problem: Problem, program: Program, sample: bool) -> list[Answer]:
         return _strategy(problem, sample)
     if sample:
         return [_chances(problem, problem.goals, Settings(Method.WEIGHTING, seed=program.seed))]
-    try:
-        return [_chances(problem, problem.goals, Settings())]
-    except LimitError:
-        if len(problem.goals) == 1:
-            raise
-    # Queries that are too much together may be easy apart: asking about an input of a cycle doubles its cost.
-    parts = [_chances(problem, [goal], Settings()) for goal in problem.goals]
-    return [Probabilities({name: part[name] for part in parts for name in part}, log_evidence=parts[0].log_evidence)]
+    found: Probabilities | Refusal = cheapest(backend(problem) for backend in _EXACT)
+    return [required(found)]
+
+
+def _together(problem: Problem) -> Plan[Probabilities]:
+    """One network for all the queries, and one pass over it."""
+    return Plan(_SECONDS_AN_ATOM * len(problem.ground.offsets), lambda: _chances(problem, problem.goals, Settings()))
+
+
+def _apart(problem: Problem) -> Plan[Probabilities] | Refusal:
+    """Queries that are too much together may be easy apart: asking about an input of a cycle doubles its cost."""
+
+    def solve() -> Probabilities:
+        parts = [_chances(problem, [goal], Settings()) for goal in problem.goals]
+        return Probabilities({name: part[name] for part in parts for name in part}, log_evidence=parts[0].log_evidence)
+
+    if len(problem.goals) == 1:
+        return Refusal(UnsupportedError, "there is only one query")
+    return Plan(_together(problem).seconds * len(problem.goals), solve)
+
+
+_EXACT: tuple[Backend[Problem, Probabilities], ...] = (_together, _apart)
 
 
 def _chances(problem: Problem, goals: Sequence[Named], settings: Settings) -> Probabilities:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from bnkit.answers import Probabilities
-from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
+from bnkit.errors import ImpossibleEvidenceError, LimitError, TooDenseError, UnsupportedError
 from bnkit.model import Model, Node, State
 from bnkit.model.compiled import ProgramNetwork, Sketch
 from bnkit.model.cycle import Cycle
@@ -78,9 +78,8 @@ def exact_model(network: ProgramNetwork, source: Source) -> Model:
     model = network.model
     if network.sketches:
         node = min((model.node[name] for name in network.sketches), key=lambda node: node.auxiliary)
-        ways = "" if model.decisions else "; sample it with `run --sample`, `query --method weighting` or `sample`"
-        raise LimitError(
-            f"{'this clause' if node.auxiliary else node.name} {Sketch.DENSE_CYCLE.value}{ways}",
+        raise (LimitError if model.decisions else TooDenseError)(
+            f"{'this clause' if node.auxiliary else node.name} {Sketch.DENSE_CYCLE.value}",
             at_line(source, node.line),
         )
     return model

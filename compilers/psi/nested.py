@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from functools import partial
 
 from bnkit import answers
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal, UnsupportedError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal, UnsupportedError, required
 from bnkit.source import Source
 
+from ..core.backends.results import ResultDistribution
 from ..core.distributions.families import CATEGORICAL
-from ..core.driver import solving
+from ..core.driver.driver import Driver, Policy
 from ..core.evaluation import nested
 from ..core.evaluation.builder import Builder, isolated
 from ..core.evaluation.dialect import NeedsWholeModel
@@ -217,7 +218,7 @@ def marginal(machine: Machine, value: Value) -> Value:
     found = _so_far(machine, value)
     if isinstance(found, answers.Continuous):
         return _Summary(found)
-    assert isinstance(found, answers.Distribution) and found.outcomes is not None
+    assert isinstance(found, ResultDistribution)
     pairs = zip([*found.table.tolist(), found.error_probability], [*found.outcomes, ERROR], strict=True)
     return Distribution(CATEGORICAL, *zip(*[pair for pair in pairs if pair[0]], strict=True))
 
@@ -252,7 +253,9 @@ def _solve(machine: Machine, events: Sequence[Event], value: Value) -> answers.A
         return value
 
     try:
-        found = solving.exact_result(Job(machine.dialect, Source(""), replay, machine.budget))
+        found = required(
+            Driver(Job(machine.dialect, Source(""), replay, machine.budget)).result(Policy.EXACT_ONLY)
+        ).answer
     except ImpossibleEvidenceError:
         raise Fault("the runs that this distribution is taken over have probability 0") from None
     except BnkitError as error:

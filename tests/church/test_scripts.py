@@ -3,7 +3,7 @@
 import pickle
 
 import pytest
-from bnkit.compilers.core.driver import solving
+from bnkit.compilers.core.driver.driver import Driver, Policy
 
 import bnkit
 from bnkit.errors import BnkitError
@@ -23,8 +23,14 @@ UNBOUNDED = """
 @pytest.fixture
 def solved(monkeypatch):
     """The jobs that are put to the solver, which may sample them."""
-    jobs, solve = [], solving.result
-    monkeypatch.setattr(solving, "result", lambda job, **options: jobs.append(job) or solve(job, **options))
+    jobs, solve = [], Driver.result
+
+    def result(driver, policy):
+        if policy is not Policy.EXACT_ONLY:
+            jobs.append(driver.job)
+        return solve(driver, policy)
+
+    monkeypatch.setattr(Driver, "result", result)
     return jobs
 
 

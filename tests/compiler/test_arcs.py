@@ -6,7 +6,7 @@ import random
 from collections import defaultdict
 
 import pytest
-from bnkit.compilers.core.driver import method
+from bnkit.compilers.core.driver import questions as method
 from random_programs import NAMES, SLOTS, Generator, Interpreter, write
 
 import bnkit

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from bnkit.compilers.core.backends.quadrature.rules import gauss_rule
 from bnkit.compilers.core.distributions import densities
-from bnkit.compilers.core.driver import solving
+from bnkit.compilers.core.driver.driver import Driver, Policy
 from bnkit.compilers.core.graph.distribution import Distribution
 from scipy import integrate, special, stats
 
+from bnkit.errors import required
 from bnkit.languages import compilation_of
 from bnkit.model import Program
 
@@ -186,7 +187,9 @@ MODELS = [
 
 
 def solve(text):
-    return solving.exact_result(compilation_of(Program(language="prob", text=text, name="model.prob")).job())
+    return required(
+        Driver(compilation_of(Program(language="prob", text=text, name="model.prob")).job()).result(Policy.EXACT_ONLY)
+    ).answer
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -223,7 +226,11 @@ def test_families_match_scipy(family, parameters, law):
     assert stats.kstest(family.sample(np.random.default_rng(0), 2000, *parameters), law.cdf).pvalue > 1e-3
 
     job = compilation_of(Program(language="prob", text="return 0;", name="model.prob")).job()
-    found = solving.exact_result(job._replace(start=lambda machine: machine.draw(Distribution(family, parameters))))
+    found = required(
+        Driver(job._replace(start=lambda machine: machine.draw(Distribution(family, parameters)))).result(
+            Policy.EXACT_ONLY
+        )
+    ).answer
     assert found.cdf(points) == pytest.approx(law.cdf(points), abs=1e-8)
     assert found.mean == pytest.approx(law.mean(), nan_ok=True)
 

@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from bnkit.compilers.core.driver import solving
 from scipy import special
 
 import bnkit
@@ -15,7 +14,7 @@ from bnkit.model import Program
 
 
 def solve(text, *, sample=False):
-    return solving.result(compilation_of(Program(language="prob", text=text, name="m.prob")).job(), sample=sample)
+    return compilation_of(Program(language="prob", text=text, name="m.prob")).run(sample=sample)[0]
 
 
 def near_one(random, depth):

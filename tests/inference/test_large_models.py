@@ -12,7 +12,7 @@ from large_models import BOOL, COIN, EMIT, MOVE, dice, grid, hidden_markov, hub
 from numpy.testing import assert_allclose
 
 from bnkit import inference
-from bnkit.errors import ImpossibleEvidenceError, LimitError
+from bnkit.errors import ImpossibleEvidenceError, LimitError, TooDenseError
 from bnkit.inference import planner
 from bnkit.model import Model, Node, Weight
 from bnkit.sampling import Sampler
@@ -116,7 +116,7 @@ def short_search(monkeypatch):
 def test_past_slicing_the_answer_is_refused(side, short_search):
     model, corner = grid(side, side), f"g{side - 1}_{side - 1}"
     assert not inference.explain(model, [corner]).feasible
-    with pytest.raises(LimitError, match="--method weighting"):
+    with pytest.raises(TooDenseError, match="too large"):
         inference.joint(model, [corner])
     with pytest.raises(LimitError, match="joint table of 40 variables"):
         inference.joint(model, model.order[:40])

@@ -8,7 +8,7 @@ import pytest
 from bnkit.compilers.problog import COMPILER
 
 import bnkit
-from bnkit.errors import BnkitError, LimitError, UnsupportedError
+from bnkit.errors import BnkitError, LimitError, TooDenseError, UnsupportedError
 from bnkit.model import Program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -104,7 +104,7 @@ def test_queries_that_are_too_much_together_are_answered_apart(run):
 
 
 def test_a_dense_cycle_is_refused_but_can_be_sampled(run, tmp_path):
-    with pytest.raises(LimitError, match=r"too dense.*--sample"):
+    with pytest.raises(TooDenseError, match="too dense"):
         run(clique(20))
     ill, found = share_ill(20), run(clique(20), sample=True)
     assert found["ill(1)"] == pytest.approx(ill, abs=4 * found.standard_errors["ill(1)"])

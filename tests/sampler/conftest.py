@@ -1,6 +1,6 @@
 import pytest
 from bnkit.compilers.core import effort
-from bnkit.compilers.core.backends import particles as sampler
+from bnkit.compilers.core.backends import registry
 from bnkit.compilers.core.backends.particles import importance, particles, traces
 
 from bnkit.languages import compilation_of
@@ -27,7 +27,7 @@ def use(monkeypatch):
         monkeypatch.setattr(traces, "EFFECTIVE_SIZE", 500)
         monkeypatch.setattr(importance, "_FEWEST_RUNS", 300)
         if method in ("runs", "chains"):
-            monkeypatch.setattr(sampler, "_many_at_once", lambda *_: None)
+            monkeypatch.setattr(registry, "SAMPLERS", (registry.single_runs,))
         if method == "chains":
             monkeypatch.setattr(importance.Prior, "is_promising", lambda _: False)
             monkeypatch.setattr(importance.Prior, "is_in_doubt", lambda _: False)

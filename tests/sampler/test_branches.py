@@ -1,9 +1,10 @@
 """Branches that the prior's draws miss, against closed forms."""
 
 import math
+from functools import partialmethod
 
 import pytest
-from bnkit.compilers.core.driver import solving
+from bnkit.compilers.core.driver.driver import Driver, Policy
 from scipy import integrate, stats
 
 import bnkit
@@ -76,8 +77,7 @@ def test_a_value_that_no_sample_took_keeps_an_error(run):
 
 def test_a_map_that_the_samples_cannot_tell_is_refused(use, monkeypatch):
     use("particles")
-    exact = solving.answer
-    monkeypatch.setattr(solving, "answer", lambda job, query: exact(job, query, sample=True))
+    monkeypatch.setattr(Driver, "answer", partialmethod(Driver.answer, policy=Policy.SAMPLE))
     network = bnkit.compile("x = Gaussian(0, 1); int a[25]; for (i = 0; i < 25; i++) a[i] = Bernoulli(0.6);")
     with pytest.raises(LimitError, match="often enough"):
         network.query("MAP(a)")

@@ -1,12 +1,12 @@
 """When a model is sampled, when it is refused, and what a sampled answer holds."""
 
 import json
-from functools import partial
+from functools import partialmethod
 
 import pytest
 from bnkit.compilers.core import effort
 from bnkit.compilers.core.backends.particles import reruns
-from bnkit.compilers.core.driver import solving
+from bnkit.compilers.core.driver.driver import Driver, Policy
 from scipy import stats
 
 import bnkit
@@ -39,9 +39,10 @@ def test_a_script_falls_back_and_says_why(run, monkeypatch):
     assert any("was sampled" in note for note in found.notes)
 
 
-def test_a_dense_program_is_refused_and_points_to_sampling(run):
-    with pytest.raises(LimitError, match="--sample"):
-        run(DENSE, sample=False)
+def test_a_dense_program_is_refused_and_points_to_sampling(run, tmp_path):
+    (path := tmp_path / "dense.prob").write_text(DENSE)
+    with pytest.raises(LimitError, match="sample=True"):
+        bnkit.run(path)
     assert run(DENSE)[1] == pytest.approx(0.5, abs=0.02)
 
 
@@ -121,7 +122,7 @@ def test_parts_of_a_result(run):
 @pytest.mark.parametrize("method", ["particles", "runs"])
 def test_queries(use, method, monkeypatch):
     use(method, 150_000)
-    monkeypatch.setattr(solving, "answer", partial(solving.answer, sample=True))
+    monkeypatch.setattr(Driver, "answer", partialmethod(Driver.answer, policy=Policy.SAMPLE))
     network = bnkit.compile("x = Gaussian(0, 1); k = Bernoulli(0.25); s = x + k; factor(-x * x / 2);")
     x = stats.norm(0, 0.5**0.5)
     for text, truth in [

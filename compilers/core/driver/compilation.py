@@ -5,9 +5,11 @@ from __future__ import annotations
 import os.path
 from collections.abc import Callable, Mapping
 from copy import copy
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 from bnkit.answers import Answer
+from bnkit.errors import Refusal, required
 from bnkit.model import Node, Program
 from bnkit.model.compiled import ProgramNetwork
 from bnkit.source import Source
@@ -15,8 +17,9 @@ from bnkit.source import Source
 from ..effort import Budget
 from ..evaluation.dialect import Dialect
 from ..evaluation.jobs import Job, python_limits
-from ..syntax import Expr
-from . import solving
+from ..syntax import Block, Expr, Return
+from . import networks
+from .driver import Driver, Policy
 from .inner_queries import by_quadrature
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
     from bnkit.queries import Settings
     from bnkit.queries.names import Vocabulary
     from bnkit.queries.syntax import Query
+
+T = TypeVar("T")
 
 
 class ModelCompilation:
@@ -62,35 +67,52 @@ class ModelCompilation:
         )
         return intervened(job, self.program)
 
+    @cached_property
+    def _driver(self) -> Driver:
+        """For questions about the variables, whose nodes must have an arc from all that they read."""
+        return Driver(self.job()._replace(keeps_reads=True))
+
+    def _result(self, policy: Policy) -> Answer:
+        """A result alone lets the evaluator simplify. A program without one asks for every marginal."""
+        syntax = self._parsed
+        has_none = (
+            self.dialect.result_is_optional and type(syntax) is Block and Return not in map(type, syntax.statements)
+        )
+        return required((self._driver if has_none else Driver(self.job())).result(policy)).answer
+
     @python_limits()
     def run(self, *, sample: bool = False) -> list[Answer]:
-        return [solving.result(self.job(), sample=sample)]
+        return [self._result(Policy.SAMPLE if sample else Policy.PREFER_EXACT)]
 
     @python_limits()
     def result(self) -> Answer:
-        return solving.result(self.job())
+        return self._result(Policy.PREFER_EXACT)
 
     @python_limits()
-    def network(self) -> ProgramNetwork:
-        return self._named(solving.network(self.job()))
+    def network(self) -> ProgramNetwork | Refusal:
+        return self._named(networks.network_of(self._driver))
 
-    def _named(self, network: ProgramNetwork) -> ProgramNetwork:
-        return network._replace(model=network.model.replace(name=name_of(self.program)))
+    @python_limits()
+    def check(self) -> ProgramNetwork | Refusal | None:
+        return self._named(networks.check(self._driver))
 
     @python_limits()
     def names(self) -> ProgramNetwork | Vocabulary:
-        found = solving.names(self.job())
-        return self._named(found) if isinstance(found, ProgramNetwork) else found
+        return self._named(networks.names_of(self._driver))
+
+    def _named(self, found: ProgramNetwork | T) -> ProgramNetwork | T:
+        """A network is called after its program's file."""
+        if not isinstance(found, ProgramNetwork) or self.program.path is None:
+            return found
+        return found._replace(model=found.model.replace(name=os.path.basename(self.program.path).split(".")[0]))
 
     @python_limits()
-    def answer(self, query: Query | None, settings: Settings) -> Answer:
-        return solving.answer(self.job(), query)
+    def answer(self, query: Query, settings: Settings) -> Answer:
+        return required(self._driver.answer(query)).answer
 
     @python_limits()
     def draws(self, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
-        from ..backends.quadrature.rows import draw_columns
-
-        return draw_columns(self.job(), query, count, seed)
+        return networks.columns_of(self._driver, query, count, seed)
 
     def parameters(self) -> list[Parameter]:
         from .parameters import Watch, find_parameters
@@ -102,11 +124,6 @@ class ModelCompilation:
             watched.job().trace()
 
         return find_parameters(self.syntax(), evaluate)
-
-
-def name_of(program: Program) -> str:
-    """What a program's network is called: its file's name without the suffix."""
-    return "network" if program.path is None else os.path.basename(program.path).split(".")[0]
 
 
 def intervened(job: Job, program: Program) -> Job:

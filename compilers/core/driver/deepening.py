@@ -9,23 +9,22 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bnkit.answers import Accuracy, Answer, Method, Value
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, UnknownStateError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, Refusal, UnknownStateError, attempt, required
 
 from .. import limits
-from ..backends.tables import Solution
-from ..evaluation.jobs import Job
-from ..graph import values as symbolic
-from ..graph.ancestry import variables_in
-from ..graph.events import CUT, Stop
+from ..backends.exact import ExactSolution, extent_of
+from ..backends.protocol import Backend
+from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..graph.trace import Trace
 from .moments import Moments, relative_errors, without_unsettled
+from .questions import EVIDENCE, Question
 
 _GOAL, _ACCEPTABLE = 1e-13, 1e-6
 """The share of the posterior that cut runs may hold: the aim, and the most when a limit stops the search."""
@@ -40,30 +39,47 @@ _DEEPEST_NEW_STATE = 4096
 _HORIZON = 16
 """How many times further than the explored runs the values are bounded. The tail beyond is far fainter still."""
 
-_WORK_FOR_WEIGHTS, _WORK_FOR_VALUES = 400_000, 40_000
-"""In microseconds, about: the cost of the deepest check where weights, or only values, have no bound."""
+_SECONDS_FOR_WEIGHTS, _SECONDS_FOR_VALUES = 0.4, 0.04
+"""The estimated cost of the deepest check where weights, or only values, have no bound."""
+
+_STEP_SECONDS = 4e-6
+"""What the evaluator takes for a call or an iteration."""
 
 _LOG_FAINTEST = -750.0
 """A share below this is 0 as a float."""
 
 
-class Question(NamedTuple):
-    """`ask` gives an answer with a `log_evidence`, or raises ImpossibleEvidenceError if no run that ends fits."""
+class Depths:
+    """One exact back end's solutions of a model, each made when its depth is first asked for."""
 
-    ask: Callable[[Solution], Answer]
-    averaged: Callable[[Trace], Iterable[symbolic.Value]] | None = None
-    """The values of a trace whose means the answer may give."""
-    log_likelihood_peak: float = 0.0
-    """The most that the question's own soft evidence adds to a run's log-weight."""
+    def __init__(
+        self, job: Job, trace_at: Callable[[int], Trace | Refusal], backend: Backend[tuple[Job, Trace], ExactSolution]
+    ) -> None:
+        self.job, self._trace_at, self._backend = job, trace_at, backend
+        self._solutions: dict[int, ExactSolution] = {}
+        self.seconds: dict[int, float] = {}
+        """The estimated cost of evaluating and solving at each of those depths."""
 
+    @property
+    def trace(self) -> Trace:
+        return required(self._trace_at(FIRST_DEPTH))
 
-EVIDENCE = Question(lambda solution: Value(0, log_evidence=solution.log_evidence()))
+    @property
+    def first(self) -> ExactSolution:
+        return self.at(FIRST_DEPTH)
+
+    def at(self, depth: int) -> ExactSolution:
+        if depth not in self._solutions:
+            trace = required(self._trace_at(depth))
+            plan = required(self._backend((self.job, trace)))
+            self._solutions[depth], self.seconds[depth] = plan.solve(), plan.seconds + trace.steps * _STEP_SECONDS
+        return self._solutions[depth]
 
 
 class _Level(NamedTuple):
     """The answer at one depth. `log_odds` sets the weight of the cut runs against that of the runs that end."""
 
-    solution: Solution
+    solution: ExactSolution
     found: Answer | None
     log_odds: float
 
@@ -76,20 +92,21 @@ class _Level(NamedTuple):
         return 1.0 if self.found is None else math.exp(-np.logaddexp(0.0, -self.log_odds - log_gain))
 
 
-def deepen(job: Job, solution: Solution, question: Question) -> tuple[Solution, Answer]:
+def deepen(depths: Depths, question: Question) -> tuple[ExactSolution, Answer]:
     """Ask at growing depths, and give the answer with its error."""
-    return _Search(job, question).answer(solution) if solution.is_cut else (solution, question.ask(solution))
+    solution = depths.first
+    return _Search(depths, question).answer(solution) if solution.is_cut else (solution, question.ask(solution))
 
 
-def far_solution(job: Job, solution: Solution) -> Solution:
+def far_solution(depths: Depths, solution: ExactSolution) -> ExactSolution:
     """A solution that is cut where probabilities underflow, or as near to that as a moment's work gets."""
-    search = _Search(job, EVIDENCE)
-    return [solution, *(level.solution for level in search.beyond(search.ask(solution), _WORK_FOR_VALUES))][-1]
+    search = _Search(depths, EVIDENCE)
+    return [solution, *(level.solution for level in search.beyond(search.ask(solution), _SECONDS_FOR_VALUES))][-1]
 
 
 class _Search:
-    def __init__(self, job: Job, question: Question) -> None:
-        self._job, self._question = job, question
+    def __init__(self, depths: Depths, question: Question) -> None:
+        self._depths, self._job, self._question = depths, depths.job, question
 
     @cached_property
     def _proven_gain(self) -> float:
@@ -105,7 +122,7 @@ class _Search:
         gain = self._proven_gain if self._proven_gain < math.inf else log_gain(self._job, 1.0)
         return gain if gain < math.inf else self._question.log_likelihood_peak
 
-    def answer(self, solution: Solution) -> tuple[Solution, Answer]:
+    def answer(self, solution: ExactSolution) -> tuple[ExactSolution, Answer]:
         earlier, level = self._reach(None, self.ask(solution), math.log(_GOAL) - self._gain)
         revealed = 0.0
         if self._proven_gain == math.inf:
@@ -116,7 +133,7 @@ class _Search:
         assert level.found is not None
         return level.solution, self._with_error(level, revealed, errors) if level.solution.is_cut else level.found
 
-    def ask(self, solution: Solution) -> _Level:
+    def ask(self, solution: ExactSolution) -> _Level:
         try:
             found = self._question.ask(solution)
         except (ImpossibleEvidenceError, UnknownStateError) as error:
@@ -127,27 +144,23 @@ class _Search:
         assert found.log_evidence is not None
         return _Level(solution, found, solution.stopped.cut - found.log_evidence)
 
-    def _at(self, level: _Level, depth: int) -> _Level:
-        return self.ask(type(level.solution)(self._job.trace(depth), self._job.budget))
+    def _at(self, depth: int) -> _Level:
+        return self.ask(self._depths.at(depth))
 
-    def _deeper(self, level: _Level, depth: int) -> _Level | str:
-        """A deeper level, or what keeps it out of reach."""
+    def _deeper(self, level: _Level, depth: int) -> _Level | Refusal:
         if level.depth >= limits.DEPTH:
-            return f"it was followed for {limits.DEPTH:,} steps"
-        try:
-            return self._at(level, min(depth, limits.DEPTH))
-        except LimitError as error:
-            return error.message
+            return Refusal(LimitError, f"it was followed for {limits.DEPTH:,} steps")
+        return attempt(partial(self._at, min(depth, limits.DEPTH)))
 
     def _reach(self, earlier: _Level | None, level: _Level, log_odds: float) -> tuple[_Level | None, _Level]:
         """Go on until the odds are this low. If a limit comes first, the share must at least be acceptable."""
         while level.log_odds > log_odds:
             deeper = self._deeper(level, _depth_for(earlier, level, log_odds))
-            if isinstance(deeper, str):
+            if isinstance(deeper, Refusal):
                 if (share := level.share(self._gain)) <= _ACCEPTABLE:
                     break
                 held = f"a share of {share:.2g} of the posterior" if share < 1 else "all of the posterior"
-                raise level.solution.unbounded(f"the runs that go on may still hold {held}, and {deeper}")
+                raise level.solution.unbounded(f"the runs that go on may still hold {held}, and {deeper.reason}")
             earlier, level = level, deeper
         return earlier, level
 
@@ -157,25 +170,25 @@ class _Search:
             deeper = self._deeper(level, factor * level.depth)
         except BnkitError:
             return None
-        return None if isinstance(deeper, str) else deeper
+        return None if isinstance(deeper, Refusal) else deeper
 
-    def beyond(self, level: _Level, work: float, faintest: float = _LOG_FAINTEST) -> Iterator[_Level]:
+    def beyond(self, level: _Level, seconds: float, faintest: float = _LOG_FAINTEST) -> Iterator[_Level]:
         """Ever deeper levels while they are cheap."""
-        cost = _work(level.solution)
+        cost = self._depths.seconds[level.depth]
         growth = 4.0
-        while level.log_odds > faintest and cost * growth <= work and (deeper := self._check(level, 3)):
+        while level.log_odds > faintest and cost * growth <= seconds and (deeper := self._check(level, 3)):
             level = deeper
-            growth, cost = max(_work(level.solution) / cost, 3.0), _work(level.solution)
+            growth, cost = max(self._depths.seconds[level.depth] / cost, 3.0), self._depths.seconds[level.depth]
             yield level
 
     def _confirm_weights(self, earlier: _Level | None, level: _Level) -> tuple[_Level | None, _Level, float]:
         """The first level that deeper ones bear out, and the share of their weight that it lacks."""
-        levels = [level, *self.beyond(level, _WORK_FOR_WEIGHTS, -math.inf)]
+        levels = [level, *self.beyond(level, _SECONDS_FOR_WEIGHTS, -math.inf)]
         if not levels[1:] and level.solution.is_cut:
-            levels.insert(0, earlier or self._at(level, level.depth * 3 // 4))
+            levels.insert(0, earlier or self._at(level.depth * 3 // 4))
         while levels[-1].solution.is_cut and _revealed(*levels[-2:]) > _ACCEPTABLE:
             deeper = self._deeper(levels[-1], 4 * levels[-1].depth)
-            if isinstance(deeper, str):
+            if isinstance(deeper, Refusal):
                 # Not a limit, past which a sampler would be tried: it could not find these runs either.
                 error = level.solution.unbounded("its weight keeps growing with the depth, and may be infinite")
                 raise BnkitError(error.message, error.position)
@@ -209,9 +222,9 @@ class _Search:
     def _settle_moments(self, earlier: _Level | None, level: _Level) -> tuple[_Level, Moments]:
         """A level at which the moments have stopped moving if there is one, and their relative errors."""
         if earlier is None or earlier.found is None:
-            earlier = self._at(level, level.depth * 3 // 4)
+            earlier = self._at(level.depth * 3 // 4)
         doubted = Moments(0.0, 0.0)
-        needed = min(self._odds_for_values(level, _HORIZON * _extent(level.solution)))
+        needed = min(self._odds_for_values(level, _HORIZON * extent_of(level.solution.trace)))
         if level.log_odds > needed:
             # Constants that the cut runs can reach must be outweighed. For values that grow, a look further will do.
             firm = self._odds_for_values(level, 1.0)
@@ -219,7 +232,7 @@ class _Search:
             assert earlier is not None
             slack = math.log(_MOMENT_ACCEPTABLE / _MOMENT_GUARD)
             doubted = Moments(*[math.inf if -math.inf < odds + slack < level.log_odds else 0.0 for odds in firm])
-            for deeper in self.beyond(level, _WORK_FOR_VALUES, max(needed, 2 * _LOG_FAINTEST)):
+            for deeper in self.beyond(level, _SECONDS_FOR_VALUES, max(needed, 2 * _LOG_FAINTEST)):
                 if Moments.differ(self._moments(level), self._moments(deeper), _MOMENT_GOAL):
                     earlier, level = level, deeper
         errors = self._errors(earlier, level)
@@ -231,7 +244,7 @@ class _Search:
             earlier, level, errors = level, further, self._errors(level, further)
         if max(errors) > _MOMENT_ACCEPTABLE and earlier.depth < level.depth * 3 // 4:
             # They may have stopped moving since.
-            errors = self._errors(self._at(level, level.depth * 3 // 4), level)
+            errors = self._errors(self._at(level.depth * 3 // 4), level)
         return level, Moments(*map(max, errors, doubted))
 
     def _with_error(self, level: _Level, revealed: float, errors: Moments) -> Answer:
@@ -273,16 +286,3 @@ def _noise(level: _Level) -> float:
     """How far rounding and integration alone move a log-evidence."""
     assert level.found is not None and level.found.log_evidence is not None
     return max(1e-14 * abs(level.found.log_evidence), level.found.error_estimate or 0.0)
-
-
-def _extent(solution: Solution) -> int:
-    """How far the unbounded values have been explored: the depth, or the longest support that was cut."""
-    cuts = [event for event in solution.events if type(event) is Stop and event.kind == CUT]
-    sizes = [variable.size for cut in cuts for variable in variables_in(cut.which)]
-    return max([solution.trace.depth, *sizes])
-
-
-def _work(solution: Solution) -> float:
-    """In microseconds, about. An integral is taken for each state of what was cut."""
-    trace = solution.trace
-    return 200 + 4 * trace.steps + _extent(solution) * (300 if trace.is_continuous else 3) + trace.cells / 20

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from bnkit.answers import Answer, Distribution
-from bnkit.errors import BnkitError, LimitError, UnsupportedError
+from bnkit.errors import BnkitError, Refusal, attempt
 from bnkit.model import Program
 from bnkit.source import Source
 
 from .. import limits
 from ..driver.compilation import ModelCompilation, intervened
+from ..driver.provenance import with_notes
 from ..evaluation.dialect import Dialect
 from ..evaluation.jobs import Job, located, python_limits
 from ..evaluation.snapshots import Snapshot
@@ -21,7 +21,6 @@ from ..graph.values import PLAIN, Primitive, Value, is_structure, parts_of
 from ..syntax import Block, Expr, If
 from . import outputs
 from .posterior import Posterior, Request, Stage
-from .provenance import with_notes
 from .queries import is_distribution
 from .script import Script
 from .simulation import Conditioned
@@ -113,14 +112,16 @@ def _distribution_or_run(script: Script, value: Value) -> Value:
     if (_few_parts(value) or value == ()) and not script.last_draws:
         is_short = limits.STEPS - script.machine.steps_left + script.simulation.count <= _SHORT_RUN
         posterior = _whole(script, may_sample=is_short or script.sample)
-        with suppress(LimitError, UnsupportedError):
-            found = posterior.answer
-            if not (found.accuracy.sampling and isinstance(found, Distribution) and found.table.max() < _FLAT):
-                text = script.machine.describe(value)
-                script.notes[f"One run of the program gave {text}."] = None
-                return posterior
+        found = attempt(lambda: posterior.answer)
+        if not isinstance(found, Refusal) and not _is_list_of_runs(found):
+            script.notes[f"One run of the program gave {script.machine.describe(value)}."] = None
+            return posterior
     script.notes["This is the value of one run of the program; another seed gives another."] = None
     return value
+
+
+def _is_list_of_runs(found: Answer) -> bool:
+    return bool(found.accuracy.sampling) and isinstance(found, Distribution) and found.table.max() < _FLAT
 
 
 def _few_parts(value: Value) -> list[Value]:

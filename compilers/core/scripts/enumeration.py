@@ -13,12 +13,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from bnkit import answers
-from bnkit.errors import BnkitError, ImpossibleEvidenceError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal
 
 from .. import limits
+from ..backends.results import ResultDistribution
 from ..distributions.families import BERNOULLI, CATEGORICAL
-from ..driver import solving
+from ..driver.driver import Driver, Policy
 from ..evaluation.dialect import Dialect
 from ..evaluation.draws import known_parameters
 from ..evaluation.evaluator import Evaluator
@@ -183,11 +183,13 @@ class Search(Handler):
     def reachable(self, positions: tuple[int, ...] = ()) -> list[Value] | None:
         """The results of the runs that begin with these draws; None if a network cannot list them."""
         self._draws += _DRAWS_PER_SOLUTION
+        job = self.job._replace(make_machine=partial(Replay, self.rules, positions))
         try:
-            found = solving.exact_result(self.job._replace(make_machine=partial(Replay, self.rules, positions)))
+            solved = Driver(job).result(Policy.EXACT_ONLY)
         except BnkitError as error:
             return [] if type(error) is ImpossibleEvidenceError else None
-        if not isinstance(found, answers.Distribution) or found.outcomes is None or not found.accuracy.is_exact:
+        found = None if isinstance(solved, Refusal) else solved.answer
+        if not isinstance(found, ResultDistribution) or not found.accuracy.is_exact:
             return None
         return [value for value, chance in zip(found.outcomes, found.table.tolist(), strict=True) if chance > 0]
 

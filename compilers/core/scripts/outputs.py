@@ -11,11 +11,12 @@ from bnkit import answers
 from bnkit.answers import Accuracy, Answer, Method
 from bnkit.errors import LimitError
 
+from ..backends.results import ResultDistribution
+from ..driver.provenance import inherit, with_notes, worth_of
 from ..evaluation.machine import Machine
 from ..graph.structures import Array, Record, element
 from ..graph.values import NUMBERS, Choice, Fault, Primitive, Real, Value, is_structure, parts_of
 from .posterior import Posterior
-from .provenance import inherit, with_notes, worth_of
 from .queries import as_posterior, is_distribution
 from .script import Script, at_top_level, script_of
 from .summaries import shares, summarise
@@ -49,11 +50,7 @@ def finished(script: Script, answer: Answer, label: str = "") -> Answer:
 
 
 def _bare(answer: Answer) -> Answer:
-    """A copy without the program's values, which may be functions and which users have no use for."""
-    bare = answer.with_details()
-    bare.__dict__.pop("outcomes", None)
-    bare.resample = None
-    return bare
+    return answer.for_users() if isinstance(answer, ResultDistribution) else answer
 
 
 def _computed(machine: Machine, answer: Answer, label: str) -> Answer:

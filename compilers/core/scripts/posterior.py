@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bnkit import answers
 from bnkit.answers import Accuracy, Answer, Method, Sampling
-from bnkit.errors import BnkitError, LimitError, UnsupportedError
+from bnkit.errors import Refusal, required
 
+from ..backends.exact import ExactSolution
+from ..backends.results import ResultDistribution
 from ..distributions.families import CATEGORICAL, draw_indices
-from ..driver import solving
+from ..driver.driver import Driver, Policy
 from ..driver.inner_queries import by_quadrature
+from ..driver.provenance import inherit, with_notes, worth_of
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.frames import Slot
 from ..evaluation.jobs import Job
@@ -23,22 +25,16 @@ from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
-from ..graph.values import ABSENT, Closure, Primitive, Value, key_of
+from ..graph.values import Closure, Primitive, Value, key_of
 from .enumeration import Enumeration, Search, indices_first
-from .failures import EndlessQueryError
 from .lists import mapped
-from .provenance import inherit, with_notes, worth_of
+from .nesting import NestedQuery
 from .script import Script
 from .simulation import Conditioned, Simulation
 from .summaries import summarise
 
 if TYPE_CHECKING:
     from .tails import Tail
-
-_DIRECT_NESTING = 12
-"""Queries inside queries are solved on Python's stack down to this depth."""
-
-NESTING = 2_000
 
 _STAND_IN_SAMPLES = 1_000
 _MAPPED_SAMPLES = 10_000
@@ -109,14 +105,14 @@ class Stage(NamedTuple):
     snapshot: Snapshot
 
 
-class _TooDeep(Exception):
-    """Asks the outermost query to solve this one first, and then to start again."""
+class _Solved(NamedTuple):
+    answer: Answer
+    draws: Callable[[int, np.random.Generator], list[Value]] | None = None
+    """Gives results from the posterior, where the answer's own table will not do."""
+    tail: Tail | None = None
 
-    def __init__(self, posterior: Posterior, question: str) -> None:
-        self.wanted = posterior, question
 
-
-class Posterior:
+class Posterior(NestedQuery):
     """`parent` is the posterior of all stages but the last. Unless it `may_sample`, it is exact or refused."""
 
     def __init__(
@@ -129,18 +125,16 @@ class Posterior:
         *,
         may_sample: bool = True,
     ) -> None:
-        self.script = script
+        super().__init__(script, at, parent.seed if parent else script.simulation.seed + (next(script.serials) << 32))
         self.stages: tuple[Stage, ...] = (*parent.stages, stage) if parent else (stage,)
         self.request = request
-        self.at = at
         self.parent = parent
         self.may_sample = may_sample
-        self.seed: int = parent.seed if parent else script.simulation.seed + (next(script.serials) << 32)
         self._doubts: list[Answer] = [*(parent._doubts if parent else ()), *script.doubts_about(stage.snapshot)]
-        self._found: dict[str, Any] = {}
-        self._errors: dict[str, BnkitError] = {}
-        self._is_in_cycle = False
-        """Whether it has asked for a query that is waiting for it. It might not fail once that one is solved."""
+        self._driver: Driver | None = None
+        """Kept from `example` for the answer, which starts from the same graph."""
+        self._has_graph = True
+        """False once its model is known to have none."""
         self._derived: dict[Hashable, Posterior] = {}
         self._stand_in: tuple[Distribution, Answer] | None = None
 
@@ -189,20 +183,17 @@ class Posterior:
 
     @property
     def answer(self) -> Answer:
-        found: Answer = self._ask("_answer")
-        return found
+        return self.once(self._solve).answer
 
     def example(self) -> Value:
-        """The result as the compiler sees it, with its random parts; None if the model has no network."""
-        return self._ask("_example")
+        """The result as the compiler sees it, with its random parts; None if the model has no graph."""
+        return self.once(self._example)
 
     def draws(self, count: int, random: np.random.Generator) -> list[Value]:
-        found = self.answer
-        if found.resample is not None:
-            return list(found.resample(count, random))
-        if (table := self.table) is None:
-            return list(self._ask("_sampler")(count, random))
-        assert table.outcomes is not None
+        if draws := self.once(self._solve).draws:
+            return draws(count, random)
+        table = self.table
+        assert table is not None and table.outcomes is not None
         sums = np.cumsum(table.parameters)
         return [table.outcomes[index] for index in draw_indices(sums, count, random).tolist()]
 
@@ -210,21 +201,14 @@ class Posterior:
     def table(self) -> Distribution | None:
         """The answer as a distribution to draw from, if it is discrete."""
         found = self.answer
-        if not isinstance(found, answers.Distribution) or found.outcomes is None:
+        if not isinstance(found, ResultDistribution):
             return None
         pairs = [pair for pair in zip(found.table.tolist(), found.outcomes, strict=True) if pair[0] > 0]
         return Distribution(CATEGORICAL, *zip(*pairs, strict=True))
 
     def tail(self) -> Tail | None:
         """Deeper tables, if `table` leaves out infinitely many values."""
-        found: Tail | None = self._ask("_tail") if self.answer.method is Method.TRUNCATED and self.table else None
-        return found
-
-    def _tail(self) -> Tail | None:
-        from .tails import Tail
-
-        solution = solving.deepened(self.job)
-        return Tail(self.job, solution) if solution.is_cut else None
+        return self.once(self._solve).tail if self.table else None
 
     @cached_property
     def whole_table(self) -> Distribution | None:
@@ -239,14 +223,11 @@ class Posterior:
 
     def listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
         """The values of `table` and their probabilities, in the order of the program's own language."""
-        self.tail()  # A query cannot be asked one question while it is answering another.
-        found: tuple[tuple[Value, ...], tuple[float, ...]] = self._ask("_listing")
-        return found
+        return self.once(self._listing)
 
     def mode(self) -> tuple[Value, float]:
         """The first of the most probable values in the `listing`, and its probability."""
-        found: tuple[Value, float] = self._ask("_mode")
-        return found
+        return self.once(self._mode)
 
     def _listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
         table = self.whole_table
@@ -294,75 +275,20 @@ class Posterior:
         found = self.answer
         return None if found.accuracy.sampling or found.log_evidence in (None, -math.inf) else found.log_evidence
 
-    def _ask(self, question: str) -> Any:
-        """What the method of this name gives. It is called once, and never deep in Python's stack."""
-        if question in self._found:
-            return self._found[question]
-        if error := self._errors.get(question):
-            raise error.with_traceback(None)
-        active = self.script.solving
-        if self in active:
-            for waiting in active[active.index(self) + 1 :]:
-                waiting._is_in_cycle = True
-            raise self._endless("this query needs its own answer")
-        if len(active) >= _DIRECT_NESTING:
-            raise _TooDeep(self, question)
-        if active:
-            self._solve(question)
-        else:
-            self._solve_from_deepest(question)
-        if question in self._found:
-            return self._found[question]
-        raise self._errors.pop(question) if self._is_in_cycle else self._errors[question]
-
-    def _solve_from_deepest(self, question: str) -> None:
-        wanted, self.script.times_too_deep = [(self, question)], 0
-        while wanted:
-            try:
-                wanted[-1][0]._solve(wanted[-1][1])
-                wanted.pop()
-            except _TooDeep as deeper:
-                posterior, its_question = deeper.wanted
-                if (len(wanted) + 1) * _DIRECT_NESTING <= NESTING:
-                    wanted.append(deeper.wanted)
-                    continue
-                self.script.times_too_deep += 1
-                if self.script.times_too_deep == 1:
-                    # From now on `if_reached` looks before it asks, which may show that no run leads down here.
-                    del wanted[1:]
-                else:
-                    posterior._errors[its_question] = self._endless(f"queries are nested more than {NESTING:,} deep")
-
-    def _endless(self, why: str) -> BnkitError:
-        return EndlessQueryError(f"{why}, so the recursion may never end", self.script.source.at(self.at))
-
-    def _solve(self, question: str) -> None:
-        script, self._is_in_cycle = self.script, False
-        outer_doubts, script.doubts = script.doubts, {}
-        script.solving.append(self)
-        try:
-            self._found[question] = getattr(self, question)()
-        except BnkitError as error:
-            self._errors[question] = error.with_traceback(None)
-        finally:
-            script.solving.pop()
-            script.doubts = outer_doubts
-
     @property
     def _must_sample(self) -> bool:
         """Under --sample, a query inside another is part of that one's meaning and stays exact."""
         return self.script.sample and all(outer.seed == self.seed for outer in self.script.solving)
 
     def _example(self) -> Value:
-        try:
-            return solving.first_trace(self.job).result
-        except (LimitError, UnsupportedError):
-            return None
+        self._driver = Driver(self.job)
+        found = self._driver.exactly(lambda depths: depths.trace.result)
+        self._has_graph = not isinstance(found, Refusal)
+        return found if self._has_graph else None
 
     def at_best_run(self) -> Posterior:
         """All the probability on the result of the most probable run that a search finds."""
-        found: Posterior = self._ask("_best_run")
-        return found
+        return self.once(self._best_run)
 
     def _best_run(self) -> Posterior:
         from ..backends.particles.traces import best_run
@@ -373,29 +299,40 @@ class Posterior:
         best._doubts += [*self._doubts, Answer(accuracy=accuracy)]
         return best
 
-    def _sampler(self) -> Callable[[int, np.random.Generator], list[Value]]:
-        return solving.samples(self.job, sample=self._must_sample)
-
-    def _answer(self) -> Answer:
+    def _solve(self) -> _Solved:
         if self.parent is not None:
-            found = self._mapped_answer(self.parent)
-        elif self.may_sample:
-            found = solving.result(self.job, sample=self._must_sample)
+            solved = self._mapped(self.parent)
         else:
-            found = solving.exact_result(self.job)
-        found = inherit(found, [*self._doubts, *self.script.doubts.values()])
-        if not self.request.method or found.accuracy.sampling:
-            return found
-        how = "exactly" if found.accuracy.is_exact else "without sampling"
-        return with_notes(found, f"The program asks for {self.request.method}, but the posterior was computed {how}.")
+            policy = Policy.SAMPLE if self._must_sample else Policy.PREFER_EXACT
+            solved = required(self._driven(policy if self.may_sample else Policy.EXACT_ONLY))
+        found = inherit(solved.answer, [*self._doubts, *self.script.doubts.values()])
+        if self.request.method and not found.accuracy.sampling:
+            how = "exactly" if found.accuracy.is_exact else "without sampling"
+            found = with_notes(
+                found, f"The program asks for {self.request.method}, but the posterior was computed {how}."
+            )
+        return solved._replace(answer=found)
 
-    def _mapped_answer(self, parent: Posterior) -> Answer:
+    def _driven(self, policy: Policy) -> _Solved | Refusal:
+        """Thousands of queries may be remembered, so each keeps only what it can still be asked for."""
+        driver, self._driver = self._driver or Driver(self.job), None
+        if isinstance(solved := driver.result(policy), Refusal):
+            return solved
+        answer, solution = solved
+        if not isinstance(answer, ResultDistribution) or not isinstance(solution, ExactSolution):
+            return _Solved(answer, solution.draws)
+        if not solution.is_cut:
+            return _Solved(answer)
+        from .tails import Tail
+
+        return _Solved(answer, tail=required(driver.exactly(lambda depths: Tail(depths, solution))))
+
+    def _mapped(self, parent: Posterior) -> _Solved:
         """Exact if it can be. Otherwise all questions about one query share one run of the sampler."""
-        if not self._must_sample and parent._found.get("_example", ABSENT) is not None:
-            try:
-                return solving.exact_result(self.job)
-            except (LimitError, UnsupportedError):
-                parent.example()
+        if not self._must_sample and parent._has_graph:
+            if not isinstance(solved := self._driven(Policy.EXACT_ONLY), Refusal):
+                return solved
+            parent.example()
         source, (function, snapshot) = parent.answer, self.stages[-1]
         simulation = _Mapping(self.seed)
         values = parent.draws(_MAPPED_SAMPLES, simulation.generator)
@@ -408,14 +345,15 @@ class Posterior:
         try:
             _, results = self.job._replace(start=start).evaluate(Evaluator(self.script.dialect, simulation))
         except Conditioned:
-            return solving.result(self.job, sample=True)
+            return required(self._driven(Policy.SAMPLE))
         found = summarise(results, self.script.dialect.show, False, worth_of(len(results), [source]))
         if figures := source.accuracy.sampling:
             figures = figures._replace(effective_size=found.accuracy.effective_size)
             found = found.with_details(accuracy=Accuracy(source.method, sampling=figures), notes=source.notes)
         found = found.with_details(warnings=source.warnings, log_evidence=source.log_evidence)
-        found.resample = lambda count, random: [results[index] for index in random.integers(len(results), size=count)]
-        return found
+        return _Solved(
+            found, lambda count, random: [results[index] for index in random.integers(len(results), size=count)]
+        )
 
 
 class _Mapping(Simulation):

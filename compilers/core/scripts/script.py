@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from bnkit.answers import Answer
 from bnkit.source import Source
 
+from ..driver.provenance import is_inexact
 from ..evaluation.dialect import Dialect
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
@@ -17,12 +18,12 @@ from ..evaluation.mutable_state import MutableState
 from ..evaluation.snapshots import Snapshot, Snapshots
 from ..graph.values import Closure, Primitive, Value
 from ..syntax import Const, Expr, walk
-from .provenance import is_inexact
 from .simulation import Simulation
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from .nesting import NestedQuery
     from .posterior import Posterior
 
 _SCRIPT = "the script"
@@ -62,7 +63,7 @@ class Script:
         self.last_draws: tuple[Value, Posterior] | None = None
         self.posteriors: dict[Hashable, Posterior] = {}
         self.serials = count()
-        self.solving: list[Posterior] = []
+        self.solving: list[NestedQuery] = []
         """The queries that are being solved, outermost first."""
         self.times_too_deep = 0
         """How often queries have passed the limit on their nesting, while the outermost is solved."""

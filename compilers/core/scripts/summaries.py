@@ -9,7 +9,7 @@ import numpy as np
 
 from bnkit.answers import Accuracy, Answer, Continuous, Distribution, Method, Sampling
 
-from ..assembly.networks import as_state
+from ..backends.results import ResultDistribution
 from ..graph.values import NUMBERS, Value, key_of
 
 _MOST_BARS = 30
@@ -25,11 +25,7 @@ def shares(values: Sequence[Value], weights: Sequence[float], show: Callable[[Va
         examples[key] = value
     keys = sorted(totals) if NUMBERS.issuperset(map(type, totals)) else list(totals)
     table = np.array([totals[key] for key in keys], dtype=float)
-    kept = [examples[key] for key in keys]
-    states = [as_state(value, show) for value in kept]
-    found = Distribution(states, table / table.sum(), labels=list(map(show, kept)), name="value")
-    found.outcomes = kept
-    return found
+    return ResultDistribution([examples[key] for key in keys], table / table.sum(), show, "value")
 
 
 def summarise(values: Sequence[Value], show: Callable[[Value], str], smooth: bool, worth: float | None) -> Answer:

@@ -14,11 +14,11 @@ import numpy as np
 from .. import limits
 from ..assembly.naming import whole_variable
 from ..assembly.stops import heaviest_cut
-from ..backends.tables import Solution
+from ..backends.exact import ExactSolution
 from ..distributions.families import CATEGORICAL
-from ..driver.deepening import far_solution
+from ..driver.deepening import Depths, far_solution
 from ..evaluation.draws import draw_from_logs
-from ..evaluation.jobs import FIRST_DEPTH, Job
+from ..evaluation.jobs import FIRST_DEPTH
 from ..evaluation.machine import Machine
 from ..graph.cases import enumerate_cases
 from ..graph.distribution import Distribution
@@ -30,31 +30,30 @@ from ..graph.values import ABSENT, Value, Variable, key_of, settle
 class Tail:
     """A query's tables at greater depths than its own answer needed, which was that of `solution`."""
 
-    def __init__(self, job: Job, solution: Solution) -> None:
-        self._job, self._solution = job, solution
-        self._tables = {FIRST_DEPTH: CutTable(solution)}
+    def __init__(self, depths: Depths, solution: ExactSolution) -> None:
+        self._depths, self._solution = depths, solution
+        self._tables: dict[int, CutTable] = {}
 
     def for_depth(self, machine: Machine, depth: int) -> CutTable:
         """For a model that is followed to this depth. Both go deeper in proportion, and it is charged for the work."""
         if depth not in self._tables:
-            own = min(self._solution.trace.depth * depth // FIRST_DEPTH, limits.DEPTH)
-            trace = self._job.trace(own)
-            machine.step(machine.at, "query", trace.steps)
-            self._tables[depth] = CutTable(type(self._solution)(trace, self._job.budget))
+            deeper = self._depths.at(min(self._solution.trace.depth * depth // FIRST_DEPTH, limits.DEPTH))
+            machine.step(machine.at, "query", deeper.trace.steps)
+            self._tables[depth] = CutTable(deeper)
         return self._tables[depth]
 
     @cached_property
     def far(self) -> CutTable:
         """For a use that cannot ask for more, such as a list of the values."""
-        return CutTable(far_solution(self._job, self._solution))
+        return CutTable(far_solution(self._depths, self._solution))
 
 
 class CutTable:
     """The log-probabilities of a query's values as far as one solution goes, and that of all the rest."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: ExactSolution) -> None:
         self._solution = solution
-        variable = whole_variable(solution.trace.result)
+        variable = whole_variable(solution.returned)
         index = Variable(np.arange(variable.size), (variable,), np.arange(variable.size))
         weights = np.array(list(solution.weigh(solution.events, index).values()))
         possible = weights > -math.inf

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from bnkit.errors import UnsupportedError
+from bnkit.source import Position
+
 from ...effort import Effort
 from .colouring import Colour, colours_of
 from .ellipses import Ellipse, leap
@@ -22,8 +25,13 @@ _PLAUSIBLE = 25.0
 """A proposal whose log-prior is this far below the current one's says nothing about where runs go."""
 
 
-class NeedsRuns(Exception):
+class NeedsRuns(UnsupportedError):
     """The graph does not tell the whole story of a run that matters, so the model must be run one at a time."""
+
+    def __init__(
+        self, message: str = "the runs that matter go past the graph", position: Position | None = None
+    ) -> None:
+        super().__init__(message, position)
 
 
 class Target:

@@ -92,7 +92,7 @@ class _ParticleBackend(QueryBackend[ValueTable]):
             return Assignment({}, 1.0)
         joint, show = self.report.distribution(tuple(map(self._column, targets)), ""), self.report.show
         table, errors = joint.table, joint.standard_errors
-        assert joint.outcomes is not None and errors is not None
+        assert errors is not None
         best, *others = np.argsort(-table)
         if errors[best] > _VAGUE * table[best]:
             raise LimitError(

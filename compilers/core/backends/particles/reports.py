@@ -12,8 +12,8 @@ import numpy as np
 from bnkit.answers import Accuracy, Answer, Continuous, Distribution, Marginals, Number, Sampling
 from bnkit.errors import LimitError
 
-from ...assembly.networks import as_state
 from ...graph.values import NUMBERS, Value, is_structure, parts_of
+from ..results import ResultDistribution
 from .columns import Columns, arrays_in, cases_of, is_constant, named_parts, values_at
 from .estimates import DRIFTING, HIGH_DRIFT, Average, Sample, Weights
 
@@ -74,26 +74,23 @@ class Report:
             raise LimitError("the longest runs had to be cut off, and could decide this mean; ask for a probability")
         return Number(average.mean, standard_error=max(average.error, self._unseen_share() * is_event))
 
-    def distribution(self, columns: Columns, name: str) -> Distribution:
+    def distribution(self, columns: Columns, name: str) -> ResultDistribution:
         rows, codes = cases_of(columns)
         table, errors = self.weights.frequencies(codes, len(rows))
         kept = np.flatnonzero(table)
         values = values_at(columns, rows[kept])
-        labels = list(map(self.show, values))
         if any(array.dtype.kind == "O" for array in arrays_in(columns)) and not NUMBERS.issuperset(map(type, values)):
             # In an order that does not change with the seed.
+            labels = list(map(self.show, values))
             order = sorted(range(len(kept)), key=lambda index: (len(labels[index]), labels[index]))
-            kept, values, labels = kept[order], [values[i] for i in order], [labels[i] for i in order]
-        states = [as_state(value, self.show) for value in values]
+            kept, values = kept[order], [values[i] for i in order]
         for state in np.argsort(-table)[:_STATES_WATCHED]:
             self._averages.append(self.weights.average(codes == state))
         if not all(array.strides == (0,) for array in arrays_in(columns)):
             errors = np.maximum(errors, self._unseen_share())
             if len(kept) == 1:
                 self._note_unseen()
-        found = Distribution(states, table[kept], labels=labels, name=name, standard_errors=errors[kept])
-        found.outcomes = values
-        return found
+        return ResultDistribution(values, table[kept], self.show, name, errors[kept])
 
     def _unseen_share(self) -> float:
         """That of one independent run. No probability is known better, since a run as likely may have been missed."""

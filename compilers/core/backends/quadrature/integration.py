@@ -10,12 +10,13 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
+from ..protocol import UnsampleableError
 from . import panels
 from .charts import MOST_BLUR, Chart
 from .lowering import Integrand
 from .panels import Goal, Panels, Stakes, Sums
 from .plans import MOST_WORK, Level, make_plan
-from .refusals import UnsampleableError, too_costly
+from .refusals import too_costly
 from .terms import Points, take
 
 _GOALS = (Goal(1e-11, 1e-200), Goal(1e-11, 1e-200), Goal(1e-9, 1e-4), Goal(1e-6, 1e-2), Goal(1e-4, 1e-1))

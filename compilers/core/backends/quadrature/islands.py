@@ -16,8 +16,8 @@ import numpy as np
 
 from ...graph.tables import cells, spread
 from ...graph.values import Scope
+from ..protocol import UnsampleableError
 from .operations import Mass
-from .refusals import UnsampleableError
 from .terms import Axis, Term, choose, in_order
 
 Box: TypeAlias = tuple[np.ndarray, np.ndarray]

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..protocol import UnsampleableError
 from .lowering import Prior
-from .refusals import UnsampleableError
 from .terms import Axis, Term
 
 _SPARE_DIGITS = 40

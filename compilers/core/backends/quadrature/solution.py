@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -15,19 +16,16 @@ from bnkit.queries.syntax import Query
 from ...assembly.naming import whole_variable
 from ...assembly.networks import variable_of
 from ...assembly.real_names import has_real, named_parts
-from ...assembly.stops import Stopped, first_fault, until_stopped
-from ...effort import Budget
+from ...assembly.stops import Stopped, until_stopped
 from ...graph.events import CUT, FAULT, Event, Observation, Stop, is_zero
-from ...graph.trace import Trace
-from ...graph.values import ABSENT, Real, Value, Variable, is_structure
-from .. import tables as networks
+from ...graph.values import Real, Value, Variable, is_structure
+from ..exact import ExactSolution
 from .queries import QuadratureBackend
 from .splitting import estimate
 from .summaries import (
     Held,
     chances,
     checked,
-    distribution_of,
     index_of,
     marginals,
     real_answers,
@@ -84,15 +82,22 @@ def _weigh_together(events: Sequence[Event]) -> tuple[list[Event], Stopped]:
     return kept, Stopped(weights[FAULT] if weights[FAULT] > weights[0] + _ROUNDING else -math.inf, weights[CUT])
 
 
-class Solution(networks.Solution):
-    def __init__(self, trace: Trace, budget: Budget) -> None:
-        self.trace, self.budget, self.weigh = trace, budget, log_weights
-        events = trace.events
-        many = sum(type(event) is Stop for event in events) > _WEIGHED_SINGLY
-        self.events, self.stopped = (_weigh_together if many else _weigh_singly)(events)
-        if self.stopped.fault > -math.inf and not trace.reports_faults:
-            fault = first_fault(events, log_weights)
-            raise fault.error(trace.source.at(fault.at))
+class QuadratureSolution(ExactSolution):
+    def weigh(self, events: Sequence[Event], variable: Variable) -> dict[Value, float]:
+        return log_weights(events, variable)
+
+    def weigh_stops(self) -> tuple[list[Event], Stopped]:
+        many = sum(type(event) is Stop for event in self.trace.events) > _WEIGHED_SINGLY
+        return (_weigh_together if many else _weigh_singly)(self.trace.events)
+
+    def draws(self, count: int, random: np.random.Generator) -> list[Value]:
+        return self._drawer(count, random)
+
+    @cached_property
+    def _drawer(self) -> Callable[[int, np.random.Generator], list[Value]]:
+        from .sampling import Drawer
+
+        return Drawer(self.events, self.trace.result)
 
     def log_evidence(self) -> float:
         with self.blaming_evidence():
@@ -100,7 +105,7 @@ class Solution(networks.Solution):
 
     def result(self) -> Answer:
         """One distribution for a discrete result or a number, and else one for each part."""
-        value = None if self.trace.result is ABSENT else self.trace.result
+        value = self.returned
         with self.blaming_evidence():
             if has_real(value) and is_structure(value):
                 return marginals(self.events, named_parts(value), self.trace.show, self._discrete)
@@ -113,9 +118,7 @@ class Solution(networks.Solution):
             raise UnsupportedError("the result has continuous parts in a shape that depends on chance")
         variable = whole_variable(value)
         table, details = chances(self.events, index_of(variable), variable.size, held)
-        shown = self.shown_states(variable, table)
-        name = self.trace.naming.assigned.get(variable, name)
-        return distribution_of(variable.values[shown].tolist(), table[shown], details, name, self.trace.show)
+        return self.listed(variable, table, name).with_details(**details)
 
     def answer(self, query: Query) -> Answer:
         return respond(QuadratureBackend(self.trace, self.events, query), query)

@@ -13,11 +13,11 @@ from bnkit import answers
 from bnkit.answers import Accuracy, Answer, Details, Method
 from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
 
-from ...assembly.networks import as_state
 from ...distributions.intervals import is_step
 from ...graph.events import Event
 from ...graph.reals import Formula, Switch
 from ...graph.values import Random, Real, Value, Variable
+from ..results import ResultDistribution
 from .gaussians import marginal_forms, plain_moments
 from .integration import WORST_ERROR, Estimate, estimate_cases
 from .lowering import Integrand, lower, observed_states
@@ -169,21 +169,15 @@ def _is_whole(value: Value) -> bool:
     return True
 
 
-def distribution_of(
-    values: list[Value], table: np.ndarray, details: Details, name: str, show: Callable[[Value], str]
-) -> Answer:
-    states = [as_state(value, show) for value in values]
-    found = answers.Distribution(states, table, labels=list(map(show, values)), name=name, **details)
-    found.outcomes = values
-    return found
-
-
 def real_answers(events: Sequence[Event], values: dict[str, Real], show: Callable[[Value], str]) -> dict[str, Answer]:
     """The distribution of each continuous value, which is a table if it takes only whole numbers."""
     found: dict[str, Answer] = {}
     for (name, value), own in zip(values.items(), each_moments(events, list(values.values())), strict=True):
         whole = whole_values(value, own)
-        found[name] = Spread(events, value, own) if whole is None else distribution_of(*whole, name, show)
+        if whole is None:
+            found[name] = Spread(events, value, own)
+        else:
+            found[name] = ResultDistribution(whole[0], whole[1], show, name, **whole[2])
     return found
 
 

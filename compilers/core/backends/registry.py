@@ -1,0 +1,90 @@
+"""The back ends for programs. Each is imported only once it has been chosen, which keeps start-up short."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from bnkit.errors import Refusal, UnsupportedError
+
+from ..effort import SAMPLING
+from ..evaluation.jobs import FIRST_DEPTH, Job
+from ..graph.events import CUT, Cause, Stop
+from ..graph.trace import Trace
+from ..graph.values import ABSENT
+from .exact import ExactSolution, extent_of
+from .protocol import Backend, Plan, Solution
+from .tables import TableSolution
+
+_DEEP_SUPPORT = 4096
+"""A depth at which what is left of a Poisson or geometric draw is far too faint for any sample to reach."""
+
+_SAMPLING_SECONDS = SAMPLING / 1e6
+
+
+class Evaluated(Protocol):
+    """What the driver shows a sampler: a model, and its graph at any depth if it has one."""
+
+    job: Job
+
+    def trace(self, depth: int) -> Trace | Refusal: ...
+
+
+def tables(subject: tuple[Job, Trace]) -> Plan[ExactSolution] | Refusal:
+    """Variable elimination on dense tables."""
+    job, trace = subject
+    if trace.is_continuous:
+        return Refusal(UnsupportedError, "a continuous value has no table")
+    return Plan(2e-4 + trace.cells * 5e-8 + extent_of(trace) * 3e-6, lambda: TableSolution(trace, job.budget))
+
+
+def quadrature(subject: tuple[Job, Trace]) -> Plan[ExactSolution] | Refusal:
+    """Closed forms and numerical integration. An integral is taken for each state of whatever was cut."""
+    job, trace = subject
+    if not trace.is_continuous:
+        return Refusal(UnsupportedError, "there is no continuous value to integrate over")
+
+    def solve() -> ExactSolution:
+        from .quadrature.solution import QuadratureSolution
+
+        return QuadratureSolution(trace, job.budget)
+
+    return Plan(2e-4 + trace.cells * 5e-8 + extent_of(trace) * 3e-4, solve)
+
+
+def particles(subject: Evaluated, depth: int = FIRST_DEPTH) -> Plan[Solution] | Refusal:
+    """Sampling thousands of runs at once, as columns of the graph."""
+    if isinstance(trace := subject.trace(depth), Refusal):
+        return trace
+    if trace.result is ABSENT:
+        return Refusal(UnsupportedError, "no run ends within the graph")
+    return Plan(_SAMPLING_SECONDS, lambda: _sampled(subject.job, trace))
+
+
+def particles_on_long_supports(subject: Evaluated) -> Plan[Solution] | Refusal:
+    """For when particles reach a cut. A longer support costs little, unlike a loop that is followed further."""
+    if isinstance(trace := subject.trace(FIRST_DEPTH), Refusal):
+        return trace
+    if {event.cause for event in trace.events if type(event) is Stop and event.kind == CUT} != {Cause.SUPPORT}:
+        return Refusal(UnsupportedError, "what was cut is not a support")
+
+    def solve() -> Solution:
+        if isinstance(plan := particles(subject, _DEEP_SUPPORT), Refusal):
+            raise plan.error()
+        return plan.solve()
+
+    return Plan(2 * _SAMPLING_SECONDS, solve)
+
+
+def single_runs(subject: Evaluated) -> Plan[Solution]:
+    """Sampling by running the program again and again. It needs no graph, and takes far longer for the same error."""
+    return Plan(100 * _SAMPLING_SECONDS, lambda: _sampled(subject.job, None))
+
+
+def _sampled(job: Job, trace: Trace | None) -> Solution:
+    from .particles.solution import SampledSolution
+
+    return SampledSolution(job, trace)
+
+
+EXACT: tuple[Backend[tuple[Job, Trace], ExactSolution], ...] = (tables, quadrature)
+SAMPLERS: tuple[Backend[Evaluated, Solution], ...] = (particles, particles_on_long_supports, single_runs)

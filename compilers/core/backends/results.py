@@ -1,0 +1,41 @@
+"""The distribution of a program's result, for a program that goes on to compute with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from bnkit.answers import Distribution
+from bnkit.model import FloatArray
+
+from ..assembly.networks import as_state
+from ..graph.values import Value
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+    from bnkit.answers import Details
+
+
+class ResultDistribution(Distribution):
+    """`outcomes` has the program's own value for each state: a list or a function, where the state is its text."""
+
+    def __init__(
+        self,
+        outcomes: Sequence[Value],
+        probabilities: FloatArray,
+        show: Callable[[Value], str],
+        name: str,
+        standard_errors: FloatArray | None = None,
+        **details: Unpack[Details],
+    ) -> None:
+        states, labels = [as_state(value, show) for value in outcomes], list(map(show, outcomes))
+        super().__init__(states, probabilities, labels=labels, name=name, standard_errors=standard_errors, **details)
+        self.outcomes = outcomes
+        self.is_of_nothing = len(outcomes) == 1 and outcomes[0] in (None, ())
+
+    def for_users(self) -> Distribution:
+        """A copy without the program's values, which cannot always be pickled."""
+        plain = Distribution.over(self.variables, self.table)
+        vars(plain).update({key: value for key, value in vars(self).items() if key != "outcomes"})
+        return plain
