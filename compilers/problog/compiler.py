@@ -21,7 +21,8 @@ from bnkit.queryable.base import strategy_for
 from ..core.backends.protocol import Backend, Plan
 from ..core.driver.choice import cheapest
 from .database import Database
-from .questions import Named, Problem, Questions, at_line
+from .problem import Goal, Problem, at_line
+from .questions import Questions
 from .solving import exact_model, network_of, probabilities
 
 if TYPE_CHECKING:
@@ -143,7 +144,7 @@ def _apart(problem: Problem) -> Plan[Probabilities] | Refusal:
 _EXACT: tuple[Backend[Problem, Probabilities], ...] = (_together, _apart)
 
 
-def _chances(problem: Problem, goals: Sequence[Named], settings: Settings) -> Probabilities:
+def _chances(problem: Problem, goals: Sequence[Goal], settings: Settings) -> Probabilities:
     is_exact = settings.method == Method.EXACT
     network = network_of(problem._replace(goals=goals), exactly=is_exact)
     model = network.model

@@ -19,6 +19,7 @@ from .builtins import ENUMERATORS, TESTS, proper_list
 from .clauses import linked
 from .ground import FALSE, TRUE, Body
 from .printing import quote
+from .solving import conditional_probability
 from .tables import Answer, Branches, Proof, Table, continued, note_mode, offset_of, renamed
 from .terms import NIL, Arguments, Real, Struct, Term, Var, elements, is_atom, is_ground, operands, parts_of, walk
 from .vocabulary import OUTPUT
@@ -146,8 +147,6 @@ def _possible(grounder: Grounder, proof: Proof, goal: Term) -> Branches:
 
 
 def _subquery(grounder: Grounder, proof: Proof, goal: Term, result: Term, evidence: Term = NIL, *__: Term) -> Branches:
-    from .solving import conditional_probability
-
     terms, bindings, literal = grounder.terms, proof[3], grounder.ground.literal
     given = []
     for condition in proper_list(evidence, bindings, "the evidence of subquery"):

@@ -12,7 +12,7 @@ from bnkit.source import Source
 
 from .ground import Choice
 from .printing import show
-from .questions import Reward
+from .problem import Reward
 
 
 def options_of(decisions: Mapping[str, Choice]) -> dict[str, tuple[str, ...]]:

@@ -4,50 +4,24 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from bnkit.errors import BnkitError, BnkitWarning, UnsupportedError, suggest
 from bnkit.model import Program
-from bnkit.source import Position, Source
+from bnkit.source import Source
 
 from . import vocabulary
 from .arithmetic import evaluate
 from .clauses import INHIBITOR
 from .database import Database
-from .ground import FALSE, TRUE, Asked, Ground
+from .ground import FALSE, TRUE, Asked
 from .grounder import Grounder
 from .parser import Parser
 from .printing import quote, show
+from .problem import Goal, Problem, Reward
 from .terms import Arguments, Term, Var, has_functor, is_atom, is_ground, parts_of
 
 _EXPLORING_STEPS = 300_000
 """A predicate that has not listed its atoms by then is taken to have no end of them, and is left out."""
-
-
-class Named(NamedTuple):
-    name: str
-    literal: int
-    at: int
-
-
-class Reward(NamedTuple):
-    """What is earned when the goal has this truth value."""
-
-    goal: Named
-    when: bool
-    value: float
-
-
-class Problem(NamedTuple):
-    ground: Ground
-    source: Source
-    goals: Sequence[Named]
-    evidence: Sequence[tuple[Named, bool]]
-    rewards: Sequence[Reward]
-
-
-def at_line(source: Source, line: int | None) -> Position | None:
-    return Position(source.name, line, 1, source.line_text(line)) if line else None
 
 
 class Questions:
@@ -63,7 +37,7 @@ class Questions:
                 raise BnkitError(f"do({name} = ...) needs true or false")
             self.grounder.intervene(self._typed_atom(name), bool(value))
 
-    def problem(self, goals: Sequence[Named]) -> Problem:
+    def problem(self, goals: Sequence[Goal]) -> Problem:
         """These goals, under the program's evidence and with its utilities. This ends the grounding."""
         evidence, rewards = self._evidence(), self._utilities()
         problem = Problem(self.grounder.finish(), self.source, goals, evidence, rewards)
@@ -81,15 +55,15 @@ class Questions:
     def asks_anything(self) -> bool:
         return not self.database.predicates.keys().isdisjoint([("query", 1), ("utility", 2)])
 
-    def queries(self) -> list[Named]:
+    def queries(self) -> list[Goal]:
         """A goal that holds in no world has one answer, which is false."""
-        found: dict[str, Named] = {}
+        found: dict[str, Goal] = {}
         for (goal,), _, at in self._stated("query", 1):
             for named in self._instances(goal, at):
                 found.setdefault(named.name, named)
         return list(found.values())
 
-    def _evidence(self) -> list[tuple[Named, bool]]:
+    def _evidence(self) -> list[tuple[Goal, bool]]:
         found = []
         for args, is_certain, at in (*self._stated("evidence", 1), *self._stated("evidence", 2)):
             goal, value = (*args, "true")[:2]
@@ -119,7 +93,7 @@ class Questions:
                 found.append(Reward(named, is_positive, value))
         return found
 
-    def typed(self, names: Iterable[str]) -> list[Named]:
+    def typed(self, names: Iterable[str]) -> list[Goal]:
         """The ground atoms that a user names outside the program."""
         found = []
         for name in names:
@@ -129,12 +103,12 @@ class Questions:
                 warnings.warn(
                     f"{name} is false: the program never mentions {quote(strangers[0])}", BnkitWarning, stacklevel=2
                 )
-            found.append(Named(name, answers[0].literal if answers else FALSE, 0))
+            found.append(Goal(name, answers[0].literal if answers else FALSE, 0))
         return found
 
-    def everything(self) -> list[Named]:
+    def everything(self) -> list[Goal]:
         """For a program that asks nothing: the uncertain atoms of each predicate that can list its own."""
-        found: list[Named] = []
+        found: list[Goal] = []
         for predicate in list(self.database.predicates.values()):
             if (
                 predicate.is_plain_data
@@ -171,7 +145,7 @@ class Questions:
                 f"the body of this {what} rule is uncertain; it counts wherever the body is possible", at
             )
 
-    def _instances(self, goal: Term, at: int) -> list[Named]:
+    def _instances(self, goal: Term, at: int) -> list[Goal]:
         if type(goal) is Var:
             raise BnkitError("this asks about a variable that has no value", self.source.at(at))
         answers = self.grounder.solve(goal, at) or [Asked(goal, FALSE, at)]
@@ -179,7 +153,7 @@ class Questions:
             if literal != FALSE and Var in map(type, parts_of(instance)[1]):
                 message = f"the answer {quote(instance)} still has a variable; give it a value or a domain"
                 raise BnkitError(message, self.source.at(at))
-        return [Named(show(answer.goal), answer.literal, at) for answer in answers]
+        return [Goal(show(answer.goal), answer.literal, at) for answer in answers]
 
     def _typed_atom(self, name: str) -> Term:
         if (name, 0) in self.database.predicates:  # A query drops the quotation marks around a name.

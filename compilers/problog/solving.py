@@ -20,7 +20,7 @@ from .decisions import options_of, utilities_of
 from .ground import FALSE, TRUE, Ground
 from .network import NetworkBuilder
 from .printing import show_atom
-from .questions import Named, Problem, at_line
+from .problem import Goal, Problem, at_line
 
 
 def network_of(
@@ -106,9 +106,9 @@ def conditional_probability(ground: Ground, source: Source, literal: int, given:
     if FALSE in given:
         raise ImpossibleEvidenceError("the evidence of this subquery is impossible")
     evidence = [
-        (Named(f"its condition {n}", other, ground.offsets[abs(other)]), True) for n, other in enumerate(given, 1)
+        (Goal(f"its condition {n}", other, ground.offsets[abs(other)]), True) for n, other in enumerate(given, 1)
     ]
-    network = network_of(Problem(ground, source, [Named("goal", literal, 0)], evidence, []))
+    network = network_of(Problem(ground, source, [Goal("goal", literal, 0)], evidence, []))
     if network.model.decisions:
         raise UnsupportedError("a subquery cannot depend on a decision")
     return probabilities(exact_model(network, source), ["goal"], Settings())["goal"]
