@@ -17,13 +17,13 @@ from bnkit.errors import UnsupportedError
 from ..core.evaluation.dialect import NeedsWholeModel
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.ancestry import ancestors, subject_of
 from ..core.graph.events import Stop
 from ..core.graph.reals import Continuous, Formula, Switch, bounds_of
-from ..core.graph.values import NUMBERS, Choice, Random, Real, Value, settle
+from ..core.graph.values import NUMBERS, Choice, Node, Random, Real, Value, settle
 from ..core.library import operators as core
 from ..core.library.control import add_score
 from ..core.library.scoring import observe_value
-from .ancestry import ancestors
 from .distributions import HOLDER
 from .operators import ARITHMETIC, NEGATE, wrong_type
 
@@ -97,7 +97,7 @@ def _point_masses(machine: Machine, value: Value, target: Value) -> Task:
     machine.observe(False)
 
 
-def _has_free_draw(value: Value, blocked: set[Any]) -> bool:
+def _has_free_draw(value: Value, blocked: set[Node]) -> bool:
     """Whether the value can be solved for a draw on which nothing in `blocked` depends."""
     if _is_cell(value):
         return value not in blocked
@@ -107,9 +107,9 @@ def _has_free_draw(value: Value, blocked: set[Any]) -> bool:
     return type(value) is Formula and next(_free_sides(value, blocked), None) is not None
 
 
-def _free_sides(formula: Formula, blocked: set[Any]) -> Iterator[int]:
+def _free_sides(formula: Formula, blocked: set[Node]) -> Iterator[int]:
     """The last operand comes first, since noise is usually written last."""
-    function, operands = formula.operation.real, formula.operands
+    function, operands = formula.operation, formula.operands
     if function not in _INVERTIBLE or formula in blocked:
         return
     for side in reversed(range(len(operands))):
@@ -122,13 +122,13 @@ def _free_sides(formula: Formula, blocked: set[Any]) -> Iterator[int]:
 def _may_be_zero(value: Any) -> bool:
     if isinstance(value, Real):
         low, high = bounds_of(value)
-        return low <= 0 <= high and not value.diffuse  # type: ignore[attr-defined]
+        return low <= 0 <= high and not value.diffuse
     return bool((value.table == 0).any()) if type(value) is Random else value == 0
 
 
 def _undo(machine: Machine, formula: Formula, side: int, target: Value) -> Task:
     """What one operand must be for the formula to equal the target. A change of scale goes into the weight."""
-    function = formula.operation.real
+    function = formula.operation
     if function is np.negative:
         return machine.apply(NEGATE, [target])
     other = formula.operands[1 - side]
@@ -161,11 +161,11 @@ def _set(machine: Machine, cell: Switch, solution: Value) -> Task:
     # A run that has stopped never meets the cobserve, so for that run the draw would have to stay as it was.
     since = machine.trace.events[machine.dialect.builtins[HOLDER].events_before[draw] :]
     last_stop = max((number for number, event in enumerate(since) if type(event) is Stop), default=-1)
-    if cell in ancestors(since[: last_stop + 1]):
+    if cell in ancestors(map(subject_of, since[: last_stop + 1])):
         raise UnsupportedError("cobserve of a value on which an earlier error may depend is not supported")
     yield observe_value(machine, draw.distribution, solution)
     if draw.path is machine.path or (here := machine.path.truth()) is True:
-        cell.options = (solution,)
+        cell.operands = (cell.selector, solution)
     else:
-        cell.selector, cell.options = here, (_in_cell(draw), solution)
+        cell.operands = (here, _in_cell(draw), solution)
     cell.diffuse = False

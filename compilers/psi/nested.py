@@ -20,12 +20,13 @@ from ..core.evaluation.dialect import NeedsWholeModel
 from ..core.evaluation.jobs import FIRST_DEPTH, Job
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.ancestry import ancestors, subject_of
 from ..core.graph.cases import enumerate_cases
 from ..core.graph.distribution import Distribution
 from ..core.graph.events import Event, Observation, Stop
 from ..core.graph.values import Closure, Fault, Primitive, Real, RunEnded, Value, is_known, settle
 from ..core.library.control import add_score, fold_values
-from .ancestry import ancestors, level_of
+from .ancestry import level_of
 from .distributions import require
 from .operators import ARITHMETIC, CALL, COMPARISONS, simplest, wrong_type
 
@@ -162,7 +163,7 @@ def _solve_isolated(machine: Machine, procedure: _Procedure, subject: Callable[[
     """The answer for an inner model that reads nothing random from outside."""
     events, value = yield _run_isolated(machine, procedure)
     value = subject(value)
-    if any(level_of(source) <= machine.path.level for source in ancestors([value, *events])):
+    if any(level_of(source) <= machine.path.level for source in ancestors([value, *map(subject_of, events)])):
         raise UnsupportedError("an inner model with continuous draws that reads random values has no exact form")
     with _building(machine):
         return _solve(machine, events, value)
@@ -245,7 +246,7 @@ def _so_far(machine: Machine, value: Value) -> answers.Answer:
 
 def _solve(machine: Machine, events: Sequence[Event], value: Value) -> answers.Answer:
     """The distribution of a value, given events that have already been collected."""
-    is_continuous = any(isinstance(source, Real) for source in ancestors([value, *events]))
+    is_continuous = any(isinstance(source, Real) for source in ancestors([value, *map(subject_of, events)]))
 
     def replay(inner: Machine) -> Value:
         inner.trace.events += [event for event in events if event[0] is not True]

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..graph.ancestry import has_real
 from ..graph.trace import Trace
-from ..graph.values import ABSENT, PLAIN, Choice, Random, Real, Value, Variable, is_structure, parts_of, with_parts
+from ..graph.values import ABSENT, PLAIN, Choice, Random, Real, Value, Variable, parts_of, with_parts
 from .naming import Naming, name_network, scalars_of
-
-
-def has_real(value: Value) -> bool:
-    """Whether any part of a value is continuous."""
-    pending = [value]
-    while pending:
-        if isinstance(value := pending.pop(), Real):
-            return True
-        pending += value.options if type(value) is Choice else parts_of(value) if is_structure(value) else ()
-    return False
 
 
 def name_trace(trace: Trace, stand_in: Callable[[Real], Random]) -> tuple[Naming, dict[Variable, Real]]:

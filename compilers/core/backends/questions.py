@@ -26,12 +26,11 @@ from ..evaluation.dialect import Dialect
 from ..evaluation.tasks import finish
 from ..graph.events import CUT, Event, Observation, Score, Stop, is_zero
 from ..graph.merging import select
-from ..graph.reals import Continuous, Formula, Reading, Switch, is_diffuse
+from ..graph.reals import Continuous, Formula, LogMass, Reading, Switch, is_diffuse
 from ..graph.tables import as_array, make
 from ..graph.trace import Trace
 from ..graph.values import Random, Real, RunEnded, Value, Variable, settle
 from ..library import operators
-from ..library.scoring import LogMass
 
 _OPERATORS = {
     "+": operators.ADD,

@@ -15,7 +15,7 @@ from ..distributions.intervals import is_step
 from ..graph.events import Cause, Stop
 from ..graph.reals import Formula, bounds_of, is_diffuse
 from ..graph.tables import align, common_scope, make
-from ..graph.values import Primitive, Random, Real, Value, Variable
+from ..graph.values import Operation, Primitive, Random, Real, Value, Variable
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -25,17 +25,13 @@ _MOST_STEPS = 2048
 _ROUNDING = 1e-12
 """A probability that was computed may miss its range by this much."""
 
-_LESS, _AT_MOST, _EQUAL, _ADD = (
-    Primitive(name, test, real=test)
-    for name, test in (("<", np.less), ("<=", np.less_equal), ("==", np.equal), ("+", np.add))
-)
 _LOGARITHMS = (np.log, np.log2, np.log10)
 _CHANCE_AT = {BERNOULLI: 0, BINOMIAL: 1, GEOMETRIC: 0}
 
 
 def discrete_if_possible(formula: Formula) -> Value:
     """A comparison, or a rounded value with few cases, as a variable. Any other formula stays as it is."""
-    function: Any = formula.operation.real
+    function = formula.operation
     low, high = formula.bounds
     if len(formula.operands) == 1 and is_step(function) and high - low < _MOST_STEPS:
         values = np.arange(int(low), int(high) + 1)
@@ -56,18 +52,18 @@ def _gives_truths(function: Any, count: int) -> bool:
 def check_operands(machine: Machine, primitive: Primitive, operands: Sequence[Value]) -> None:
     function, first, last = primitive.real, operands[0], operands[-1]
     if function is np.sqrt or function in _LOGARITHMS:
-        _forbid(machine, _LESS, first, 0, f"'{primitive.name}' cannot be applied to a negative number")
+        _forbid(machine, np.less, first, 0, f"'{primitive.name}' cannot be applied to a negative number")
     elif function is np.divide or function is np.mod:
         low, high = bounds_of(last)
         if low <= 0 <= high and not is_diffuse(last):
-            _fail_if(machine, _compare(machine, _EQUAL, last, 0), "division by zero")
+            _fail_if(machine, _compare(machine, np.equal, last, 0), "division by zero")
     elif function is np.power and not _is_whole(last):
-        _forbid(machine, _LESS, first, 0, "a negative number has no real power that is not whole")
+        _forbid(machine, np.less, first, 0, "a negative number has no real power that is not whole")
 
 
 def _is_whole(value: Value) -> bool:
     if isinstance(value, Real):
-        return type(value) is Formula and len(value.operands) == 1 and is_step(value.operation.real)
+        return type(value) is Formula and len(value.operands) == 1 and is_step(value.operation)
     return bool(np.all((value.table if type(value) is Random else value) % 1 == 0))
 
 
@@ -75,23 +71,23 @@ def check_parameters(machine: Machine, family: Any, parameters: Sequence[Value])
     """For a family of which at least one parameter is continuous."""
     if family in _CHANCE_AT:
         chance, reason = parameters[_CHANCE_AT[family]], "a probability must lie between 0 and 1, but this one can be"
-        _forbid(machine, _LESS, chance, -_ROUNDING, f"{reason} negative")
-        _forbid(machine, _LESS, 1 + _ROUNDING, chance, f"{reason} above 1")
+        _forbid(machine, np.less, chance, -_ROUNDING, f"{reason} negative")
+        _forbid(machine, np.less, 1 + _ROUNDING, chance, f"{reason} above 1")
         if family is GEOMETRIC:
-            _forbid(machine, _AT_MOST, chance, 0, family.complaint(0))
+            _forbid(machine, np.less_equal, chance, 0, family.complaint(0))
     elif family is POISSON or isinstance(family, Categorical):
         what = "rate" if family is POISSON else "weight"
         for parameter in parameters:
-            _forbid(machine, _LESS, parameter, -_ROUNDING, f"a {what} must not be negative, but this one can be")
+            _forbid(machine, np.less, parameter, -_ROUNDING, f"a {what} must not be negative, but this one can be")
         if family is not POISSON:
             _check_total(machine, parameters)
     elif family.continuous:
         for name, parameter in zip(family.parameters, parameters, strict=True):
             if name in family.positive:
-                _forbid(machine, _AT_MOST, parameter, 0, f"the {name} of {family.name} must be positive")
+                _forbid(machine, np.less_equal, parameter, 0, f"the {name} of {family.name} must be positive")
         if "upper end" in family.parameters:
             *_, low, high = parameters
-            _forbid(machine, _AT_MOST, high, low, f"the lower end of {family.name} must be below the upper end")
+            _forbid(machine, np.less_equal, high, low, f"the lower end of {family.name} must be below the upper end")
     else:
         _check_validity(machine, family, parameters)
 
@@ -102,7 +98,7 @@ def _check_validity(machine: Machine, family: Family, parameters: Sequence[Value
     def is_invalid(*numbers: Any) -> Any:
         return ~np.asarray(family.valid(*numbers))
 
-    test = Formula(Primitive(family.name, is_invalid, real=is_invalid), tuple(parameters), machine.path, machine.at)
+    test = Formula(is_invalid, tuple(parameters), machine.path, machine.at)
     _fail_if(machine, discrete_if_possible(test), f"the parameters of {family.name} are not valid")
 
 
@@ -110,14 +106,14 @@ def _check_total(machine: Machine, weights: Sequence[Value]) -> None:
     if not any(is_diffuse(weight) or bounds_of(weight)[0] > 0 for weight in weights):
         total = next(weight for weight in weights if isinstance(weight, Real))
         for weight in weights:
-            total = Formula(_ADD, (total, weight), machine.path, machine.at)
-        _fail_if(machine, _compare(machine, _EQUAL, total, 0), "the weights must have a positive sum")
+            total = Formula(np.add, (total, weight), machine.path, machine.at)
+        _fail_if(machine, _compare(machine, np.equal, total, 0), "the weights must have a positive sum")
 
 
-def _forbid(machine: Machine, test: Primitive, first: Value, second: Value, reason: str) -> None:
-    """End the runs on which `first` is below `second`, or with `_AT_MOST` equal to it."""
+def _forbid(machine: Machine, test: Operation, first: Value, second: Value, reason: str) -> None:
+    """End the runs on which `first` is below `second`, or with `np.less_equal` equal to it."""
     gap = bounds_of(first)[0] - bounds_of(second)[1]
-    if gap > 0 or (gap == 0 and (test is _LESS or is_diffuse(first) or is_diffuse(second))):
+    if gap > 0 or (gap == 0 and (test is np.less or is_diffuse(first) or is_diffuse(second))):
         return
     # A loop over data asks the same thing each time round.
     checked = machine.trace.checked_domains
@@ -129,11 +125,11 @@ def _forbid(machine: Machine, test: Primitive, first: Value, second: Value, reas
         _fail_if(machine, _compare(machine, test, first, second), reason)
 
 
-def _compare(machine: Machine, test: Primitive, first: Value, second: Value) -> Value:
+def _compare(machine: Machine, test: Operation, first: Value, second: Value) -> Value:
     if isinstance(first, Real) or isinstance(second, Real):
         return discrete_if_possible(Formula(test, (first, second), machine.path, machine.at))
     scope = common_scope((first, second))
-    return make(scope, np.asarray(test.function(align(first, scope), align(second, scope)), dtype=bool))
+    return make(scope, np.asarray(test(align(first, scope), align(second, scope)), dtype=bool))
 
 
 def _fail_if(machine: Machine, truth: Value, reason: str) -> None:

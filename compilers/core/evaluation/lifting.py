@@ -85,4 +85,4 @@ def _formula(machine: Machine, primitive: Primitive, arguments: Sequence[Value])
         if not isinstance(argument, Real) and not (NUMBERS | {bool}).issuperset(map(type, atoms)):
             raise UnsupportedError(f"'{primitive.name}' of a continuous value and something that is not a number")
     check_operands(machine, primitive, arguments)
-    return discrete_if_possible(Formula(primitive, tuple(arguments), machine.path, machine.at))
+    return discrete_if_possible(Formula(primitive.real, tuple(arguments), machine.path, machine.at))

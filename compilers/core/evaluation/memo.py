@@ -16,6 +16,7 @@ from typing import Any
 
 from bnkit.errors import UnsupportedError
 
+from ..graph.ancestry import has_real
 from ..graph.cases import enumerate_cases
 from ..graph.events import Stop
 from ..graph.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
@@ -59,7 +60,7 @@ class Memoised(Wrapper):
 
     def __call__(self, machine: Machine, *arguments: Value) -> Task | Value:
         if not PLAIN.issuperset(map(type, arguments)) and not is_known(arguments):
-            if _has_real(arguments):
+            if has_real(arguments):
                 return self._of_continuous(machine, arguments)
             selector, cases = enumerate_cases(arguments)
             return machine.branch(selector, [partial(self, machine, *case) for case in cases])
@@ -201,7 +202,7 @@ class Memoised(Wrapper):
         if not self.uses_state(machine, arguments):
             value = yield machine.apply(self.function, arguments)
             only_fails = all(type(event) is Stop for event in trace.events[events:])
-            if trace.draws == draws and only_fails and (not shared or len(shared.held) == held) and _has_real(value):
+            if trace.draws == draws and only_fails and (not shared or len(shared.held) == held) and has_real(value):
                 return value
         machine.at = at
         raise UnsupportedError("a memoised function of a continuous value has no exact form unless it only computes")
@@ -212,12 +213,6 @@ def _key(arguments: tuple[Value, ...]) -> Any:
     while arguments and arguments[-1] is None:
         arguments = arguments[:-1]
     return key_of(arguments)
-
-
-def _has_real(value: Value) -> bool:
-    from ..assembly.real_names import has_real
-
-    return has_real(value)
 
 
 def _open_traces(machine: Machine) -> list[PartialTrace]:

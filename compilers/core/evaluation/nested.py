@@ -13,10 +13,9 @@ from bnkit.inference import log_joint
 
 from ..assembly.naming import whole_variable
 from ..assembly.networks import assemble
-from ..assembly.real_names import has_real
 from ..assembly.stops import until_stopped
 from ..distributions.families import BERNOULLI, CATEGORICAL
-from ..graph.ancestry import ContinuousError
+from ..graph.ancestry import ContinuousError, has_real
 from ..graph.distribution import Distribution
 from ..graph.events import CUT, FAULT, Event, Stop, impossible_query
 from ..graph.tables import cells, check_cells, joined, make, shape_over, spread

@@ -1,13 +1,18 @@
-"""Walking the graph of variables."""
+"""Walking the graph: the nodes that a value reads, the inputs of a node, and all that lies behind those."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from bnkit.errors import UnsupportedError
 
+from .distribution import Distribution
 from .events import Event, Observation, Score
-from .values import PLAIN, Choice, Random, Real, Value, Variable, is_structure, parts_of, settle
+from .values import PLAIN, Choice, Node, Random, Real, Value, Variable, is_structure, parts_of, settle
+
+N = TypeVar("N", bound=Node)
+T = TypeVar("T")
 
 
 class ContinuousError(UnsupportedError):
@@ -22,51 +27,102 @@ def subject_of(event: Event) -> Value:
     return event.holds if type(event) is Observation else event.log_weight if type(event) is Score else event[1]
 
 
+def nodes_in(values: Iterable[Value]) -> list[Node]:
+    """The nodes that some values read directly, in order and with repeats."""
+    found: list[Node] = []
+    for value in values:
+        if isinstance(value, Real):
+            found.append(value)
+        elif type(value) in PLAIN:
+            continue
+        elif type(value := settle(value)) is Random:
+            found += value.scope
+        elif type(value) is Choice:
+            found += nodes_in((value.selector, *reversed(value.options)))
+        elif is_structure(value):
+            found += nodes_in(parts_of(value))
+    return found
+
+
 def variables_in(value: Value) -> Iterator[Variable]:
-    """The variables that a discrete value reads, with repeats."""
+    """The same for a value that must be discrete."""
+    for node in nodes_in([value]):
+        if isinstance(node, Real):
+            raise ContinuousError
+        yield node
+
+
+def has_real(value: Value) -> bool:
+    """Whether any part of a value is continuous. Unlike `nodes_in`, it leaves draws free to merge."""
     pending = [value]
     while pending:
-        value = settle(pending.pop())
-        if type(value) is Random:
-            yield from value.scope
-        elif type(value) is Choice:
-            pending += (*value.options, value.selector)
-        elif is_structure(value):
-            pending += [part for part in reversed(parts_of(value)) if type(part) not in PLAIN]
-        elif isinstance(value, Real):
-            raise ContinuousError
+        if isinstance(value := pending.pop(), Real):
+            return True
+        pending += value.options if type(value) is Choice else parts_of(value) if is_structure(value) else ()
+    return False
+
+
+def inputs_of(node: Node) -> Sequence[Node]:
+    """The nodes from which one is computed or drawn."""
+    if isinstance(node, Real):
+        return nodes_in(node.operands)
+    if (law := node.law) is None:
+        return node.parents
+    return nodes_in(law.parameters if isinstance(law, Distribution) else law.operands)
+
+
+def walk(
+    roots: Iterable[N], inputs: Callable[[N], Iterable[N]], compute: Callable[[N], T], found: dict[N, T]
+) -> dict[N, T]:
+    """Add to `found` what `compute` gives for the roots and all behind them, each node after its `inputs`.
+
+    Nodes that are there already end the walk. It does not recurse, as a chain may be as long as a program's run.
+    """
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        node, is_ready = pending.pop()
+        if node not in found:
+            if is_ready or not (waiting := [(each, False) for each in inputs(node) if each not in found]):
+                found[node] = compute(node)
+            else:
+                pending += (node, True), *reversed(waiting)
+    return found
+
+
+def ancestors(values: Iterable[Value]) -> set[Node]:
+    """All the nodes that some values read, directly or not."""
+    return set(walk(nodes_in(values), inputs_of, id, {}))
 
 
 class Ancestry:
-    """Variables with all that they descend from, parents first. Those of outer models are `free`, and end the walk.
+    """Discrete variables with all that they descend from, in `order` of parents first.
 
-    With `all_reads`, a variable also descends from those that it has `unused`.
+    Those of outer models are `free`, and end the walk. With `all_reads`, a variable also descends from those that it
+    has `unused`.
     """
 
     def __init__(self, level: int = 0, *, all_reads: bool = False) -> None:
         self._all_reads = all_reads
+        self._seen: dict[Variable, None] = {}
         self.level = level
-        self.order: dict[Variable, None] = {}
+        self.order: list[Variable] = []
         self.free: dict[Variable, None] = {}
 
     def add(self, variables: Iterable[Variable]) -> list[Variable]:
         """Take in more variables, and return the model's own that are new."""
-        order, level = self.order, self.level
-        new = []
-        pending = list(variables)[::-1]
-        while pending:
-            variable = pending[-1]
-            if variable.level < level:
-                self.free[variable] = None
-            elif variable not in order:
-                if variable.law is not None:
-                    raise ContinuousError
-                parents = variable.parents + variable.unused if self._all_reads else variable.parents
-                waiting = [p for p in parents if p not in order and p not in self.free]
-                if waiting:
-                    pending += reversed(waiting)
-                    continue
-                order[variable] = None
-                new.append(variable)
-            pending.pop()
-        return new
+        known = len(self.order)
+        walk(variables, self._parents, self._take, self._seen)
+        return self.order[known:]
+
+    def _parents(self, variable: Variable) -> Sequence[Variable]:
+        if variable.level < self.level:
+            return ()
+        if variable.law is not None:
+            raise ContinuousError
+        return variable.parents + variable.unused if self._all_reads else variable.parents
+
+    def _take(self, variable: Variable) -> None:
+        if variable.level < self.level:
+            self.free[variable] = None
+        else:
+            self.order.append(variable)

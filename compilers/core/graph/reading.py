@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from .ancestry import nodes_in
 from .tables import certain, distinct, table_of
-from .values import PLAIN, Choice, Random, Scope, Value, Variable, is_structure, parts_of, settle
+from .values import PLAIN, Random, Scope, Value, Variable, settle
 
 
 def copy_of(random: Random) -> Variable:
@@ -63,13 +64,4 @@ def ancestors_since(variables: Iterable[Variable], since: float) -> Iterator[Var
 
 def discrete_reads(values: Iterable[Value]) -> Scope:
     """The variables of the values' discrete parts, each once."""
-    found: dict[Variable, None] = {}
-    pending = list(values)[::-1]
-    while pending:
-        if type(value := settle(pending.pop())) is Random:
-            found.update(dict.fromkeys(value.scope))
-        elif type(value) is Choice:
-            pending += (*value.options, value.selector)
-        elif is_structure(value):
-            pending += [part for part in reversed(parts_of(value)) if type(part) not in PLAIN]
-    return tuple(found)
+    return tuple({node: None for node in nodes_in(values) if isinstance(node, Variable)})

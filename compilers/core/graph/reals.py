@@ -1,77 +1,162 @@
-"""Values that depend on continuous draws. They stay expressions until the network is built.
-
-Each has `bounds`, which hold all its values, and is `diffuse` if no one value is known to have a probability above 0.
-"""
+"""The nodes whose values depend on continuous draws. They stay expressions for a back end to evaluate."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..distributions.families import Family
 from ..distributions.intervals import ANYTHING, Interval, hull, image, is_step
-from .values import Primitive, Random, Real, Value
+from .distribution import Distribution
+from .paths import Path
+from .values import PLAIN, Operation, Random, Real, Value
 
-if TYPE_CHECKING:
-    from .distribution import Distribution
-    from .paths import Path
+COMPARISONS = frozenset({np.less, np.less_equal, np.greater, np.greater_equal})
+_EVERY_RUN = Path(None)
+
+N = TypeVar("N")
 
 
 class Continuous(Real):
     """A draw from a distribution with a density. Its parameters need only be valid on `path`."""
 
-    __slots__ = ("at", "bounds", "distribution", "path")
-    diffuse = True
+    __slots__ = ("at", "distribution", "path")
 
     def __init__(self, distribution: Distribution, path: Path, at: int) -> None:
+        self.operation, self.operands = None, distribution.parameters
         self.distribution = distribution
         self.path = path
         self.at = at
         self.bounds = support_of(distribution.family, list(map(bounds_of, distribution.parameters)))
+        self.diffuse = True
 
 
 class Formula(Real):
-    """`operation.real` of numbers, `Random` numbers and at least one `Real`. It need only be defined on `path`."""
+    """An operation on numbers, `Random` numbers and other `Real`s. It need only be defined on `path`."""
 
-    __slots__ = ("at", "bounds", "diffuse", "operands", "operation", "path")
+    __slots__ = ("at", "path")
 
-    def __init__(self, operation: Primitive, operands: tuple[Value, ...], path: Path, at: int) -> None:
+    operation: Operation
+
+    def __init__(
+        self, operation: Operation, operands: tuple[Value, ...], path: Path = _EVERY_RUN, at: int = -1
+    ) -> None:
         self.operation = operation
         self.operands = operands
         self.path = path
         self.at = at
-        function = operation.real
-        assert function is not None
-        bounds = list(map(bounds_of, operands))
-        if function is np.multiply and operands[0] is operands[1]:
-            self.bounds = image(np.power, [bounds[0], (2.0, 2.0)])
-        else:
-            self.bounds = image(function, bounds)
-        self.diffuse: bool = _stays_diffuse(function, operands, bounds)
+        self.bounds = bounds_of_result(operation, operands)
+        self.diffuse = _stays_diffuse(operation, operands)
 
 
-class Switch(Real):
-    """`options[selector]`, where each option is a number, a `Random` number or a `Real`."""
+class Switch(Formula):
+    """`options[selector]`: what a variable holds after a random branch whose arms give it different numbers."""
 
-    __slots__ = ("bounds", "diffuse", "options", "selector")
+    __slots__ = ()
 
     def __init__(self, selector: Random, options: tuple[Value, ...]) -> None:
-        self.selector = selector
-        self.options = options
-        self.bounds = hull(list(map(bounds_of, options)))
-        self.diffuse: bool = all(map(is_diffuse, options))
+        super().__init__(choose, (selector, *options))
+
+    @property
+    def selector(self) -> Random:
+        return self.operands[0]
+
+    @property
+    def options(self) -> tuple[Value, ...]:
+        return self.operands[1:]
 
 
-class Reading(Primitive):
-    """The operation of a score by a density, under which some draws have one value wherever they are used."""
+def choose(selector: Any, *options: Any) -> Any:
+    """The operation of a `Switch`."""
+    chosen = options[0]
+    for index in range(1, len(options)):
+        chosen = np.where(selector == index, options[index], chosen)
+    return chosen
 
-    __slots__ = ("draws", "value")
+
+class LogMass(NamedTuple):
+    """The operation that scores its first operand under a family, with the others as parameters."""
+
+    family: Family
+
+    def __call__(self, value: Any, *parameters: Any) -> Any:
+        return self.family.log_mass(value, *parameters)
+
+
+class Reading:
+    """The operation that marks a log-density as a measurement's: `draws` then equal `value` everywhere."""
 
     def __init__(self, draws: list[Continuous], value: float) -> None:
-        super().__init__("reading", np.positive, real=np.positive)
         self.draws = draws
         self.value = value
+
+    def __call__(self, log_density: Any) -> Any:
+        return log_density
+
+
+class Expressions(Generic[N]):
+    """Makes formulas. Equal ones are one object, so that they are computed once, and `x + 0` is `x`."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, N] = {}
+        self.zero, self.one = self.constant(0.0), self.constant(1.0)
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def constant(self, number: float) -> N:
+        plain: Value = float(number)
+        return self._known.setdefault(number, plain)
+
+    def apply(self, operation: Operation, *operands: N) -> N:
+        """Operands that are numbers should come from `constant`."""
+        key = (operation, operands)
+        if (found := self._known.get(key)) is None:
+            found = self._simplified(operation, operands)
+            found = self._known[key] = self._made(operation, operands) if found is None else found
+        return found
+
+    def _simplified(self, operation: Operation, operands: tuple[N, ...]) -> N | None:
+        first, last, zero, one = operands[0], operands[-1], self.zero, self.one
+        if operation is np.add:
+            return last if first is zero else first if last is zero else None
+        if operation is np.subtract:
+            return first if last is zero else zero if first is last else None
+        if operation is np.multiply:
+            return zero if zero in operands else last if first is one else first if last is one else None
+        if operation is np.divide:
+            return first if last is one or (first is zero and last is not zero) else None
+        if operation is choose:
+            if (index := number_of(first)) is not None:
+                return operands[1 + int(index)]
+            return last if all(option is last for option in operands[1:]) else None
+        return first if operation is np.positive else None
+
+    def _made(self, operation: Operation, operands: tuple[N, ...]) -> Value:
+        if not PLAIN.issuperset(map(type, operands)):
+            return Formula(operation, operands)
+        with np.errstate(all="ignore"):
+            return self.constant(float(operation(*operands)))
+
+
+def number_of(value: Value) -> float | None:
+    """The one value of an operand, if it has only one."""
+    return value.number if isinstance(value, Real) else bounds_of(value)[0] if type(value) in PLAIN else None
+
+
+def bounds_of_result(operation: Operation, operands: Sequence[Value]) -> Interval:
+    """An interval that holds every value that the operation can give."""
+    if operation in COMPARISONS:
+        return 0.0, 1.0
+    bounds = list(map(bounds_of, operands))
+    if operation is choose:
+        return hull(bounds[1:])
+    if operation is np.multiply and operands[0] is operands[1]:
+        return image(np.power, [bounds[0], (2.0, 2.0)])
+    return image(operation, bounds)
 
 
 def support_of(family: Any, parameters: list[Interval]) -> Interval:
@@ -82,7 +167,7 @@ def support_of(family: Any, parameters: list[Interval]) -> Interval:
 
 def bounds_of(value: Value) -> Interval:
     if isinstance(value, Real):
-        return value.bounds  # type: ignore[attr-defined]
+        return value.bounds
     try:
         low, high = (value.table.min(), value.table.max()) if type(value) is Random else (value, value)
         return (float(low), float(high)) if -math.inf <= low <= high else ANYTHING
@@ -91,15 +176,18 @@ def bounds_of(value: Value) -> Interval:
 
 
 def is_diffuse(value: Value) -> bool:
-    return isinstance(value, Real) and value.diffuse  # type: ignore[attr-defined]
+    return isinstance(value, Real) and value.diffuse
 
 
-def _stays_diffuse(function: Any, operands: tuple[Value, ...], bounds: list[Interval]) -> bool:
-    spread = list(map(is_diffuse, operands))
+def _stays_diffuse(function: Operation, operands: tuple[Value, ...]) -> bool:
+    diffuse = list(map(is_diffuse, operands))
+    if function is choose:
+        return all(diffuse[1:])
     if len(operands) == 1:
-        return spread[0] and not is_step(function)
+        return diffuse[0] and not is_step(function)
     if function is np.add or function is np.subtract:
-        return any(spread) and operands[0] is not operands[1]
+        return any(diffuse) and operands[0] is not operands[1]
     if function is np.multiply or function is np.divide or function is np.power:
-        return any(spread) and all(own or not low <= 0 <= high for own, (low, high) in zip(spread, bounds, strict=True))
-    return all(spread)
+        factors = [bounds_of(operand) for operand in operands if not is_diffuse(operand)]
+        return any(diffuse) and not any(low <= 0 <= high for low, high in factors)
+    return all(diffuse)

@@ -9,14 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from fractions import Fraction
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
 if TYPE_CHECKING:
+    from ..distributions.intervals import Interval
     from ..evaluation.frames import Frame
     from ..syntax import Lambda
+    from .distribution import Distribution
     from .paths import Path
+    from .reals import Formula
 
 Value: TypeAlias = Any
 Scope: TypeAlias = "tuple[Variable, ...]"
@@ -30,6 +33,12 @@ _OWN_KEYS = frozenset({int, str})
 
 next_serial = count().__next__
 """Tells which of two variables was made first."""
+
+
+class Operation(Hashable, Protocol):
+    """A function of arrays of floats that broadcast. It may have a `work`, in passes over them."""
+
+    def __call__(self, *operands: Any, **options: Any) -> Any: ...
 
 
 class Fault(Exception):
@@ -52,7 +61,13 @@ class Variable:
     __slots__ = ("at", "law", "level", "parents", "path", "serial", "size", "table", "unused", "values")
 
     def __init__(
-        self, values: np.ndarray, parents: Scope, table: Any, path: Path | None = None, at: int = -1, law: Any = None
+        self,
+        values: np.ndarray,
+        parents: Scope,
+        table: Any,
+        path: Path | None = None,
+        at: int = -1,
+        law: Distribution | Formula | None = None,
     ) -> None:
         self.values = values
         self.size = len(values)
@@ -114,9 +129,26 @@ def settle(value: Value) -> Value:
 
 
 class Real:
-    """A number that depends on a continuous draw. `reals.py` has the kinds."""
+    """A node whose value is a number that no table holds, as it depends on a continuous draw. `reals.py` has the kinds.
 
-    __slots__ = ()
+    It is `operation` of `operands`, or without an operation a leaf, such as a draw with those as its parameters.
+    `bounds` hold all its values. It is `diffuse` if no one value is known to have a probability above 0.
+    """
+
+    __slots__ = ("bounds", "diffuse", "operands", "operation")
+
+    operation: Operation | None
+    operands: tuple[Value, ...]
+    bounds: Interval
+    diffuse: bool
+
+    @property
+    def number(self) -> float | None:
+        """Its value, if it is a constant. Bounds cannot tell: those of `1 - tiny` both round to 1."""
+        return None
+
+
+Node: TypeAlias = Variable | Real
 
 
 class Compound:
@@ -184,7 +216,7 @@ class Primitive:
         function: Callable[..., Value],
         *,
         vector: Callable[..., Any] | None = None,
-        real: Callable[..., Any] | None = None,
+        real: Operation | None = None,
         inspects: Sequence[int] | None = None,
         controls: bool = False,
         raises_weight: bool = False,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..distributions.families import BERNOULLI, Family, Trials
+from ..distributions.families import BERNOULLI, Trials
 from ..evaluation.draws import (
     as_floats,
     check_any_parameters,
@@ -21,21 +21,11 @@ from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
 from ..graph.distribution import Distribution
 from ..graph.merging import select
-from ..graph.reals import Formula, bounds_of
+from ..graph.reals import Formula, LogMass, bounds_of
 from ..graph.tables import align, common_scope, make
-from ..graph.values import NUMBERS, Choice, Primitive, Random, Real, Value, is_known, key_of, settle
+from ..graph.values import NUMBERS, Choice, Random, Real, Value, is_known, key_of, settle
 from . import operators
 from .control import add_score, fold_values
-
-
-class LogMass(Primitive):
-    """The operation of a `Formula` that scores its first operand under a family with the others as parameters."""
-
-    __slots__ = ("family",)
-
-    def __init__(self, family: Family) -> None:
-        super().__init__(family.name, family.log_mass, real=family.log_mass)
-        self.family = family
 
 
 def score(machine: Machine, distribution: Distribution, value: Value) -> Task | Value:

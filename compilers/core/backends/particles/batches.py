@@ -13,6 +13,7 @@ import numpy as np
 
 from ...distributions.densities import UNIFORM
 from ...distributions.families import Family, log
+from ...graph.reals import choose
 from .coordinates import Standardised, coordinate_of
 
 
@@ -82,6 +83,12 @@ class Fixed(Batch):
 
 
 class Function(Batch):
+    """Formulas with the operation `what`."""
+
+    def seal(self) -> None:
+        super().seal()
+        self.work = 4 if self.what is choose else 1
+
     def compute(self, inputs: list[Any], count: int) -> np.ndarray:
         return _filled(np.asarray(self.what(*inputs), dtype=float), (len(self), count))
 
@@ -100,18 +107,6 @@ class Decided(Batch):
         if found.dtype != bool:
             found = np.fmin(np.fmax(found, self._first), self._last) - self._first
         return _filled(found.astype(np.int64), (len(self), count))
-
-
-class Chosen(Batch):
-    """The first operand says which of the others to take."""
-
-    work = 4
-
-    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
-        selector, found, *others = inputs
-        for index, option in enumerate(others, 1):
-            found = np.where(selector == index, option, found)
-        return _filled(found, (len(self), count))
 
 
 class LogMasses(Batch):

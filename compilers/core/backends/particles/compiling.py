@@ -9,13 +9,12 @@ import numpy as np
 
 from ...distributions.families import log
 from ...evaluation.draws import as_floats
+from ...graph.ancestry import inputs_of, walk
 from ...graph.distribution import Distribution
-from ...graph.reals import Continuous, Formula, Switch
+from ...graph.reals import Continuous, Formula, LogMass
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
-from ...library.scoring import LogMass
 from .batches import (
     Batch,
-    Chosen,
     Counts,
     Decided,
     Densities,
@@ -87,55 +86,41 @@ class Compiler:
         return self.node(value) if isinstance(value, Real) else float(value)
 
     def node(self, wanted: Variable | Real) -> Node:
-        nodes, pending = self._nodes, [wanted]
-        while pending:
-            if (thing := pending[-1]) not in nodes:
-                if waiting := [source for source in self._sources(thing) if source not in nodes]:
-                    pending += reversed(waiting)
-                    continue
-                nodes[thing] = self._variable(thing) if isinstance(thing, Variable) else self._real(thing)
-                if type(thing) is Variable and isinstance(nodes[thing].batch, Draws):
-                    self.choices[nodes[thing]] = Random((thing,), np.arange(thing.size))
-            pending.pop()
-        return nodes[wanted]
+        if wanted not in self._nodes:
+            walk([wanted], self._sources, self._scheduled, self._nodes)
+        return self._nodes[wanted]
 
     def log_mass(self, variable: Variable, state: int) -> Node:
         """The score of a drawn variable's state."""
-        if variable.law is None:
+        if not isinstance(law := variable.law, Distribution):
             return self._choice(variable.parents, log(variable.table[..., state]))
         point = float(_first_value(variable) + state)
-        if (precise := self._rewriter.log_mass(variable.law.family, point, variable.law.parameters)) is not None:
+        if (precise := self._rewriter.log_mass(law.family, point, law.parameters)) is not None:
             return self.node(precise)
-        return self.shared(LogMasses, variable.law.family, [point, *map(self.number, variable.law.parameters)])
+        return self.shared(LogMasses, law.family, [point, *map(self.number, law.parameters)])
 
-    def _sources(self, thing: Value) -> list[Variable | Real]:
-        if type(thing) is Variable:
-            if thing in self._fixed:
-                return []
-            if thing.law is None:
-                return list(thing.parents)
-            thing = self._rewriter.twin(thing.law) if type(thing.law) is Formula else thing.law
-        elif (twin := self._rewriter.twin(thing)) is not thing:
-            return [twin]
-        if isinstance(thing, Continuous):
-            thing = thing.distribution
-        if isinstance(thing, Switch):
-            operands = (thing.selector, *thing.options)
-        else:
-            operands = thing.parameters if isinstance(thing, Distribution) else thing.operands
-        sources: list[Variable | Real] = []
-        for operand in map(settle, operands):
-            sources += operand.scope if type(operand) is Random else [operand] if isinstance(operand, Real) else ()
-        return sources
+    def _sources(self, node: Variable | Real) -> Sequence[Variable | Real]:
+        if isinstance(node, Real):
+            return inputs_of(node) if (twin := self._rewriter.twin(node)) is node else [twin]
+        if node in self._fixed:
+            return ()
+        return inputs_of(self._rewriter.twin(node.law) if isinstance(node.law, Formula) else node)
+
+    def _scheduled(self, node: Variable | Real) -> Node:
+        if isinstance(node, Real):
+            return self._real(node)
+        if isinstance((row := self._variable(node)).batch, Draws):
+            self.choices[row] = Random((node,), np.arange(node.size))
+        return row
 
     def _variable(self, variable: Variable) -> Node:
         if variable in self._fixed:
             return self.add(Fixed, None, (), self._fixed[variable])
         law = variable.law
         if isinstance(law, Formula):
-            law = self._rewriter.twin(law)
+            twin = self._rewriter.twin(law)
             ends = float(variable.values[0]), float(variable.values[-1])
-            return self.add(Decided, law.operation.real, list(map(self.number, law.operands)), ends)
+            return self.add(Decided, twin.operation, list(map(self.number, twin.operands)), ends)
         if law is not None:
             what = law.family, _first_value(variable), variable.size
             return self.add(Counts, what, list(map(self.number, law.parameters)))
@@ -149,16 +134,12 @@ class Compiler:
     def _real(self, real: Real) -> Node:
         if (twin := self._rewriter.twin(real)) is not real:
             return self._nodes[twin]
-        if isinstance(real, Continuous):
-            return self.add(Densities, real.distribution.family, list(map(self.number, real.distribution.parameters)))
-        if isinstance(real, Switch):
-            selector = self._choice(real.selector.scope, real.selector.table.astype(np.int64))
-            return self.shared(Chosen, None, [selector, *map(self.number, real.options)])
-        assert isinstance(real, Formula)
         operands = list(map(self.number, real.operands))
+        if isinstance(real, Continuous):
+            return self.add(Densities, real.distribution.family, operands)
         if isinstance(real.operation, LogMass):
             return self.shared(LogMasses, real.operation.family, operands)
-        return self.shared(Function, real.operation.real, operands)
+        return self.shared(Function, real.operation, operands)
 
 
 def _first_value(variable: Variable) -> int:

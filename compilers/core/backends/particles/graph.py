@@ -10,7 +10,7 @@ import numpy as np
 
 from ...graph.ancestry import subject_of
 from ...graph.events import Event, Observation, Score, Stop
-from ...graph.reals import Formula
+from ...graph.reals import COMPARISONS, Formula
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from .batches import Batch, Draws, Fixed, Function, Node, Operand
 from .compiling import Compiler
@@ -19,7 +19,6 @@ from .rare_states import Proposal
 
 Values = dict[Batch, np.ndarray]
 
-_INEQUALITIES = (np.less, np.less_equal, np.greater, np.greater_equal)
 _CALL_WORK, _CELL_WORK = 1.0, 1.0e-3
 _PRIOR = Proposal(())
 
@@ -116,7 +115,7 @@ class Graph:
     def _distance(self, variable: Variable, allowed: np.ndarray) -> Node:
         compiler, law = self.compiler, variable.law
         missed = compiler.lookup([variable], distances(variable, allowed))
-        if isinstance(law, Formula) and law.operation.real in _INEQUALITIES and allowed.any():
+        if isinstance(law, Formula) and law.operation in COMPARISONS and allowed.any():
             return compiler.shared(Function, gap, [missed, *map(compiler.number, law.operands)])
         return missed
 
@@ -242,7 +241,7 @@ def _summands(score: Value) -> Iterator[Value]:
     pending, seen = [score], set[Real]()
     while pending:
         value = pending.pop()
-        if type(value) is Formula and value.operation.real is np.add and value not in seen:
+        if type(value) is Formula and value.operation is np.add and value not in seen:
             seen.add(value)
             pending += value.operands
         else:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...graph.ancestry import nodes_in
 from ...graph.tables import as_array
 from ...graph.values import Choice, Random, Real, Value, is_known, is_structure, parts_of, settle, with_parts
-from .batches import Draws, Node
+from .batches import Draws
 from .columns import Columns, values_at
 from .graph import Graph, cost_of, work_of
 from .rare_states import Proposal
@@ -20,18 +21,7 @@ class Outputs:
     def __init__(self, graph: Graph, value: Value) -> None:
         self._graph = graph
         self._value = value
-        self._nodes: dict[Value, Node] = {}
-        pending = [value]
-        while pending:
-            part = settle(pending.pop())
-            if type(part) is Random:
-                self._nodes |= {variable: graph.compiler.node(variable) for variable in part.scope}
-            elif isinstance(part, Real):
-                self._nodes[part] = graph.compiler.node(part)
-            elif type(part) is Choice:
-                pending += (part.selector, *part.options)
-            elif is_structure(part):
-                pending += reversed(parts_of(part))
+        self._nodes = {node: graph.compiler.node(node) for node in nodes_in([value])}
         self._batches = graph.compiler.sealed()
         needed = {node.batch for node in self._nodes.values()}
         for batch in reversed([*graph.batches, *self._batches]):

@@ -1,23 +1,19 @@
-"""A trace's continuous values in forms that keep their digits, by the rules of `symbolic/rewriting.py`."""
+"""A trace's continuous values in forms that keep their digits, by the rules of `graph/rewriting.py`."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...distributions.densities import BETA, GAMMA, Density
-from ...distributions.intervals import ANYTHING, Interval, logistic
+from ...distributions.intervals import ANYTHING, logistic
 from ...graph.distribution import Distribution
-from ...graph.paths import Path
-from ...graph.reals import Continuous, Formula, Switch, bounds_of
-from ...graph.rewriting import Function, Rewriter
-from ...graph.values import PLAIN, Primitive, Real, Value, settle
-from ...library.scoring import LogMass
+from ...graph.reals import Continuous, Expressions, Formula, LogMass, bounds_of
+from ...graph.rewriting import Rewriter
+from ...graph.values import Real, Value
 from .coordinates import ALMOST_ONE, BETA_AS_ODDS, GAMMA_AS_LOG, TINY
 
-_NOWHERE = Path(None)
 _SMALL_SHAPE = 0.5
 """Below this, over 1e-8 of a Beta's mass is closer to 1 than a float can show."""
 
@@ -30,10 +26,9 @@ def _from_odds(odds: Any) -> Any:
     return np.clip(logistic(odds), TINY, ALMOST_ONE)
 
 
-class RealRewriter(Rewriter[Value]):
+class RealRewriter(Rewriter):
     def __init__(self) -> None:
-        super().__init__()
-        self._made: dict[Hashable, Value] = {}
+        super().__init__(Expressions())
         self._twins: dict[Real, Value] = {}
         self._raws: dict[Continuous, Continuous] = {}
 
@@ -52,31 +47,6 @@ class RealRewriter(Rewriter[Value]):
             self._twins[real] = found if isinstance(found, Real) else real
         return self._twins[real]
 
-    def parts(self, node: Value) -> tuple[Function | None, Sequence[Value]]:
-        return (node.operation.real, node.operands) if type(node) is Formula else (None, ())
-
-    def number(self, node: Value) -> float | None:
-        return self.bounds(node)[0] if type(node) in PLAIN else None
-
-    def bounds(self, node: Value) -> Interval:
-        return bounds_of(settle(node))
-
-    def make(self, function: Function, *operands: Value) -> Value:
-        if PLAIN.issuperset(map(type, operands)):
-            with np.errstate(all="ignore"):
-                return float(function(*map(float, operands)))
-        if function is np.multiply and operands[0] == 1:
-            return operands[1]
-        if (key := (function, *operands)) not in self._made:
-            self._made[key] = Formula(Primitive("", function, real=function), operands, _NOWHERE, -1)
-        return self._made[key]
-
-    def options(self, node: Value) -> Sequence[Value]:
-        return node.options if type(node) is Switch else ()
-
-    def with_options(self, node: Value, options: Sequence[Value]) -> Value:
-        return Switch(node.selector, tuple(options))
-
     def log_of_draw(self, node: Value) -> Continuous | None:
         return self._raw(node, GAMMA, GAMMA_AS_LOG, shapes=1)
 
@@ -88,7 +58,7 @@ class RealRewriter(Rewriter[Value]):
         if type(node) is not Continuous or node.distribution.family is not family:
             return None
         parameters = node.distribution.parameters
-        if node not in self._raws and any(self.bounds(shape)[0] < _SMALL_SHAPE for shape in parameters[:shapes]):
+        if node not in self._raws and any(bounds_of(shape)[0] < _SMALL_SHAPE for shape in parameters[:shapes]):
             raw = self._raws[node] = Continuous(Distribution(raw_family, parameters), node.path, node.at)
             raw.bounds = ANYTHING
         return self._raws.get(node)

@@ -13,9 +13,10 @@ import numpy as np
 from ...distributions.densities import UNIFORM
 from ...distributions.families import BERNOULLI, BINOMIAL, CATEGORICAL
 from ...distributions.intervals import is_step
+from ...graph.reals import COMPARISONS, choose
 from .lowering import is_constant, is_piecewise
 from .operations import Mass, stays_equal
-from .terms import COMPARISONS, Axis, Term, Terms, choose, in_order
+from .terms import Axis, Term, Terms, in_order
 
 Degree: TypeAlias = dict[Axis, float]
 

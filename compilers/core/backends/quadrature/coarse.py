@@ -14,17 +14,15 @@ from bnkit.model.compiled import ProgramNetwork, Sketch
 from ...assembly.networks import Presentation, assemble
 from ...assembly.real_names import name_trace
 from ...evaluation.draws import as_floats
-from ...graph.ancestry import subject_of
+from ...graph.ancestry import inputs_of, nodes_in, subject_of, walk
 from ...graph.distribution import Distribution
 from ...graph.events import Score
-from ...graph.reals import Continuous, Formula, Switch
+from ...graph.reals import Continuous, Formula, LogMass
 from ...graph.tables import align, cells, distinct, joined, shape_over
 from ...graph.trace import Trace
-from ...graph.values import Random, Real, Scope, Value, Variable, settle
-from ...library.scoring import LogMass
+from ...graph.values import Node, Operation, Random, Real, Scope, Value, Variable, settle
 from .operations import Mass, safe
 from .rules import FAMILIES, gauss_rule
-from .terms import choose
 
 _POINTS = 12
 _MOST_CELLS = 1 << 12
@@ -69,19 +67,14 @@ class _Grid:
 
     def tabulate(self, value: Value) -> Value:
         """A table for a continuous value. All that it or a discrete value descends from gets one too."""
-        done = self._done
-        pending = _sources([value])
-        while pending:
-            if (item := pending[-1]) not in done:
-                unused = item.unused if type(item) is Variable else ()
-                if waiting := [source for source in (*_sources(_inputs(item)), *unused) if source not in done]:
-                    pending += reversed(waiting)
-                    continue
-                if type(item) is Variable:
-                    self._variable(item)
-                done[item] = self._real(item) if isinstance(item, Real) else None
-            pending.pop()
-        return done[value] if isinstance(value, Real) else value
+        walk(nodes_in([value]), _read_by, self._node, self._done)
+        return self._done[value] if isinstance(value, Real) else value
+
+    def _node(self, node: Node) -> Random | None:
+        if isinstance(node, Real):
+            return self._real(node)
+        self._variable(node)
+        return None
 
     def _aligned(self, values: Sequence[Value], most: int = _MOST_CELLS) -> tuple[Scope, list[np.ndarray]]:
         """Values over one scope. To keep that small they are rounded, the widest first."""
@@ -112,7 +105,7 @@ class _Grid:
         return variable.random()
 
     def _real(self, real: Any) -> Random:
-        scope, tables = self._aligned(_inputs(real))
+        scope, tables = self._aligned(real.operands)
         if type(real) is Continuous:
             points, table = _prior(real.distribution.family, tables, shape_over(scope))
             variable = Variable(points, scope, table, real.path, real.at)
@@ -125,11 +118,11 @@ class _Grid:
     def _variable(self, variable: Variable) -> None:
         if (law := variable.law) is None:
             return
-        inputs = _inputs(variable)
+        inputs = law.parameters if isinstance(law, Distribution) else law.operands
         key = (law.family if type(law) is Distribution else law, *inputs)
         if key not in self._tables:
             scope, tables = self._aligned(inputs, min(_MOST_CELLS, _MOST_ENTRIES // variable.size))
-            if type(law) is Distribution:
+            if isinstance(law, Distribution):
                 logs = Mass(law.family)(variable.values, *[table[..., None] for table in tables])
                 table = _normalised(np.broadcast_to(logs, (*shape_over(scope), variable.size)))
             else:
@@ -141,29 +134,12 @@ class _Grid:
         self.reasons[variable] = Sketch.BELOW_CONTINUOUS
 
 
-def _function(real: Formula | Switch) -> Any:
-    if isinstance(real, Switch):
-        return choose
-    return Mass(real.operation.family) if type(real.operation) is LogMass else real.operation.real
+def _function(formula: Formula) -> Operation:
+    return Mass(formula.operation.family) if type(formula.operation) is LogMass else formula.operation
 
 
-def _inputs(item: Any) -> Sequence[Value]:
-    if type(item) is Variable:
-        if item.law is None:
-            return [parent.random() for parent in item.parents]
-        item = item.law
-    if type(item) is Switch:
-        return (item.selector, *item.options)
-    if type(item) is Formula:
-        return item.operands
-    return item.distribution.parameters if type(item) is Continuous else item.parameters
-
-
-def _sources(values: Sequence[Value]) -> list[Real | Variable]:
-    found: list[Real | Variable] = []
-    for value in map(settle, values):
-        found += value.scope if type(value) is Random else [value] if isinstance(value, Real) else []
-    return found
+def _read_by(node: Node) -> Sequence[Node]:
+    return (*inputs_of(node), *node.unused) if isinstance(node, Variable) else inputs_of(node)
 
 
 def _prior(family: Any, parameters: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from ...graph.distribution import Distribution
 from ...graph.events import CUT, FAULT, Event, Stop, impossible_query
 from ...graph.reals import Formula
 from ...graph.tables import align, common_scope, make
-from ...graph.values import ABSENT, Primitive, Random, Real, RunEnded, Value, Variable, settle
+from ...graph.values import ABSENT, Operation, Random, Real, RunEnded, Value, Variable, settle
 from .integration import Integrator, goal_for
 from .plans import MOST_WORK, make_plan
 from .splitting import cases
@@ -121,12 +121,12 @@ def inner_distribution(machine: Machine, events: Sequence[Event], result: Variab
         accuracy = Accuracy(Method.QUADRATURE, estimate=error)
         machine.trace.inexact_inputs.append(Answer(accuracy=accuracy))
     operands = [source if isinstance(source, Real) else index_of(source) for source in shares.sources]
-    chance, test = (Primitive("infer", function, real=function) for function in (shares, _Exceeds(shares)))
+    chance, test = shares, _Exceeds(shares)
 
-    def column(operation: Primitive, number: int) -> Value:
+    def column(operation: Operation, number: int) -> Value:
         if not any(isinstance(operand, Real) for operand in operands):
             scope = common_scope(operands)
-            return make(scope, operation.function(number, *[align(operand, scope) for operand in operands]))
+            return make(scope, operation(number, *[align(operand, scope) for operand in operands]))
         formula = Formula(operation, (number, *operands), machine.path, machine.at)
         formula.bounds, formula.diffuse = (0.0, 1.0), True
         if operation is chance:

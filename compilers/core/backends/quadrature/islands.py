@@ -14,11 +14,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...graph.reals import choose
 from ...graph.tables import cells, spread
 from ...graph.values import Scope
 from ..protocol import UnsampleableError
 from .operations import Mass
-from .terms import Axis, Term, choose, in_order
+from .terms import Axis, Term, in_order
 
 Box: TypeAlias = tuple[np.ndarray, np.ndarray]
 """Lower and upper ends."""

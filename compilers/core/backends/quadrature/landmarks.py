@@ -16,13 +16,14 @@ import numpy as np
 from ...distributions.densities import GAUSSIAN, LAPLACE, UNIFORM, Shifted
 from ...distributions.families import BINOMIAL, POISSON
 from ...distributions.intervals import is_step, logistic
+from ...graph.reals import COMPARISONS
 from ...graph.values import Variable
 from .algebra import has_few_steps, solve, vertices
 from .islands import is_bent, search
 from .lowering import Integrand, Prior
 from .operations import Mass, Summary
 from .refusals import too_costly
-from .terms import COMPARISONS, Axis, Term, Terms, examples, in_order
+from .terms import Axis, Term, Terms, examples, in_order
 
 _TOO_MANY = "the model has too many thresholds and peaks between its continuous values"
 _MOST_LANDMARKS = 3_000

@@ -14,15 +14,15 @@ from bnkit.errors import LimitError, UnsupportedError
 from ...distributions.families import CATEGORICAL, Categorical
 from ...distributions.intervals import is_step
 from ...evaluation.draws import as_floats
+from ...graph.ancestry import walk
 from ...graph.distribution import Distribution
 from ...graph.events import Event, Observation, Score, Stop
-from ...graph.reals import Continuous, Formula, Reading, Switch
+from ...graph.reals import COMPARISONS, Continuous, Formula, LogMass, Reading, Switch, choose
 from ...graph.tables import check_cells
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from ...library import operators
-from ...library.scoring import LogMass
 from .operations import Mass, close, only_if, safe, same, stays_equal
-from .terms import COMPARISONS, Axis, Term, Terms, choose, examples, in_order
+from .terms import Axis, Term, Terms, examples, in_order
 
 _SMALLEST, _LARGEST = 1e-300, 1e150
 _MOST_PARTS = 100_000
@@ -266,41 +266,41 @@ class _Lowering:
             if type(value := settle(value)) is Random:
                 return self._table(value.scope, value.table)
             return self.terms.constant(float(value))
-        lowered = self._lowered
-        pending = [value]
-        while pending:
-            if (real := pending[-1]) not in lowered:
-                if waiting := [part for part in self._parts(real) if isinstance(part, Real) and part not in lowered]:
-                    pending += reversed(waiting)
-                    continue
-                lowered[real] = self._lower(real)
-            pending.pop()
-        return lowered[value]
+        if value not in self._lowered:
+            walk([value], self._inputs, self._lower, self._lowered)
+        return self._lowered[value]
 
-    def _parts(self, real: Any) -> Sequence[Value]:
+    def _inputs(self, real: Real) -> list[Real]:
+        return [part for part in self._parts(real) if isinstance(part, Real)]
+
+    def _parts(self, real: Real) -> Sequence[Value]:
+        """The operands that matter: none of an outer model's draw, and one of a switch whose selector is held."""
         if type(real) is Continuous and real.path.level < self.level:
             return ()
         if type(real) is not Switch:
-            return real.operands if type(real) is Formula else real.distribution.parameters
+            return real.operands
         index = self.term(real.selector).number
         return real.options if index is None else [real.options[int(index)]]
 
-    def _lower(self, real: Any) -> Term:
+    def _lower(self, real: Real) -> Term:
         terms, parts = self.terms, list(map(self.term, self._parts(real)))
         if type(real) is Continuous:
             return self._axis(real, parts) if parts else self._input(real, real.bounds)
         if type(real) is Switch:
             return terms.apply(choose, self.term(real.selector), *parts) if parts[1:] else parts[0]
         operation = real.operation
+        assert operation is not None
+        if type(operation) is Reading:
+            return parts[0]
         if type(operation) is LogMass:
             return self._mass(Mass(operation.family), *parts)
-        if operation.real is np.equal:
+        if operation is np.equal:
             return self._equal(*parts)
-        if operation.real is np.not_equal or operation.real is operators.NON_ZERO.real:
+        if operation is np.not_equal or operation is operators.NON_ZERO.real:
             return terms.subtract(terms.one, self._equal(*[*parts, terms.zero][:2]))
-        if operation.real in COMPARISONS and parts[0].axes and parts[1].axes:
+        if operation in COMPARISONS and parts[0].axes and parts[1].axes:
             parts = [terms.subtract(*parts), terms.zero]
-        return terms.apply(operation.real, *parts)
+        return terms.apply(operation, *parts)
 
     def _axis(self, draw: Continuous, parameters: list[Term]) -> Axis:
         if len(self.priors) >= _MOST_DRAWS:

@@ -1,4 +1,4 @@
-"""An integrand in forms that keep their digits, by the rules of `symbolic/rewriting.py`."""
+"""An integrand in forms that keep their digits, by the rules of `graph/rewriting.py`."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ import numpy as np
 
 from ...distributions.densities import UNIFORM, Shifted
 from ...distributions.families import BERNOULLI, Trials, log_complement
-from ...distributions.intervals import Interval
-from ...graph.rewriting import Function, Rewriter
+from ...graph.ancestry import walk
+from ...graph.reals import COMPARISONS, choose
+from ...graph.rewriting import Rewriter
 from .charts import LOG, LOGIT
 from .lowering import Integrand, Prior, new_axis
 from .operations import Mass, stays_equal
-from .terms import COMPARISONS, Axis, Term, Terms, choose, in_order
+from .terms import Axis, Term, Terms, in_order
 
 _EXACT_AT_ENDS = frozenset(
     {None, choose, np.add, np.subtract, np.multiply, np.negative, np.minimum, np.maximum, np.abs}
@@ -25,11 +26,11 @@ _FAR = 1e5
 """A draw that lies this many widths from 0 would leave its variance fewer than 11 digits."""
 
 
-class TermRewriter(Rewriter[Term]):
+class TermRewriter(Rewriter):
     """`kinds` has the chart of each axis that is integrated on panels, and so has a raw coordinate."""
 
     def __init__(self, terms: Terms, kinds: Mapping[Axis, int], *, nudged: bool) -> None:
-        super().__init__()
+        super().__init__(terms)
         self.terms = terms
         self.may_cancel = False
         """Whether a complement was met for which no better form is known."""
@@ -38,24 +39,7 @@ class TermRewriter(Rewriter[Term]):
         self._nudged = nudged
         self._kinds = kinds
         self._done: dict[Term, Term] = {}
-
-    def parts(self, node: Term) -> tuple[Function | None, Sequence[Term]]:
-        return node.operation, node.operands
-
-    def number(self, node: Term) -> float | None:
-        return node.number
-
-    def bounds(self, node: Term) -> Interval:
-        return node.bounds
-
-    def make(self, function: Function, *operands: Term | float) -> Term:
-        return self.terms.apply(function, *[o if isinstance(o, Term) else self.terms.constant(o) for o in operands])
-
-    def options(self, node: Term) -> Sequence[Term]:
-        return node.operands[1:] if node.operation is choose else ()
-
-    def with_options(self, node: Term, options: Sequence[Term]) -> Term:
-        return self.terms.apply(choose, node.operands[0], *options)
+        self._twins: dict[Term, Term | None] = {}
 
     def log_of_draw(self, node: Term) -> Term | None:
         return node.raw if type(node) is Axis and self._kinds.get(node) == LOG else None
@@ -65,22 +49,17 @@ class TermRewriter(Rewriter[Term]):
 
     def precise(self, whole: Term) -> Term:
         """The term with each of its parts in its best form."""
-        done, pending = self._done, [whole]
-        twins: dict[Term, Term | None] = {}
-        while pending:
-            if (term := pending[-1]) not in done and term.operands:
-                if term not in twins:
-                    twins[term] = self._twin(term)
-                twin = twins[term]
-                if waiting := [
-                    part for part in ([twin] if twin else term.operands) if part.operands and part not in done
-                ]:
-                    pending += waiting
-                    continue
-                operands = [done.get(operand, operand) for operand in term.operands]
-                done[term] = done.get(twin, twin) if twin else self.terms.apply(term.operation, *operands)
-            pending.pop()
-        return done.get(whole, whole)
+        return walk([whole], self._sources, self._rebuilt, self._done)[whole]
+
+    def _sources(self, term: Term) -> Sequence[Term]:
+        if term.operands and term not in self._twins:
+            self._twins[term] = self._twin(term)
+        return [twin] if (twin := self._twins.get(term)) else term.operands[::-1]
+
+    def _rebuilt(self, term: Term) -> Term:
+        if twin := self._twins.get(term):
+            return self._done[twin]
+        return self.terms.apply(term.operation, *map(self._done.__getitem__, term.operands)) if term.operands else term
 
     def _twin(self, term: Term) -> Term | None:
         if type(mass := term.operation) is not Mass:

@@ -14,6 +14,7 @@ import numpy as np
 from bnkit.errors import LimitError, UnsupportedError
 
 from ...distributions.intervals import is_step
+from ...graph.reals import choose
 from ...graph.tables import distinct
 from .algebra import solve
 from .charts import LOG, LOGIT, Chart
@@ -22,7 +23,7 @@ from .lowering import Integrand, Prior, new_axis
 from .operations import Mass, only_if, same
 from .panels import Goal, partial_integrals
 from .plans import MOST_WORK, make_plan
-from .terms import Axis, Term, choose, examples, in_order
+from .terms import Axis, Term, examples, in_order
 
 _MOST_PIECES = 128
 _MOST_MISSING = 1e-5

@@ -15,8 +15,9 @@ from bnkit.queries.syntax import Query
 
 from ...assembly.naming import whole_variable
 from ...assembly.networks import variable_of
-from ...assembly.real_names import has_real, named_parts
+from ...assembly.real_names import named_parts
 from ...assembly.stops import Stopped, until_stopped
+from ...graph.ancestry import has_real
 from ...graph.events import CUT, FAULT, Event, Observation, Stop, is_zero
 from ...graph.values import Real, Value, Variable, is_structure
 from ..exact import ExactSolution

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...graph.events import Event
+from ...graph.reals import choose
 from ...graph.tables import cells, shape_over
 from ...graph.values import Scope, Value, Variable
 from .clusters import connected
@@ -15,7 +16,7 @@ from .conjugates import simplified
 from .integration import Estimate, Integrator, estimate_cases
 from .lowering import Integrand, lower
 from .operations import Mass
-from .terms import Axis, Term, choose, in_order
+from .terms import Axis, Term, in_order
 
 _MOST_CASES = 256
 _MOST_TERMS = 60_000

@@ -159,7 +159,7 @@ def _is_whole(value: Value) -> bool:
         if type(value) is Switch:
             pending += value.options
         elif type(value) is Formula:
-            function = value.operation.real
+            function = value.operation
             if function in (np.add, np.subtract, np.multiply, np.negative, np.abs, np.minimum, np.maximum, np.mod):
                 pending += value.operands
             elif len(value.operands) > 1 or not is_step(function):

@@ -1,11 +1,11 @@
-"""Expressions over continuous axes and discrete variables. Equal ones are one object, so repeats are computed once.
+"""The graph's formulas as functions of the axes of an integral and of the discrete variables that are summed.
 
 A term evaluates to an array with an axis for each variable in its scope, and a last one for the points.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -14,26 +14,30 @@ import numpy as np
 
 from bnkit.errors import LimitError
 
-from ...distributions.intervals import ANYTHING, Interval, hull, image
+from ...distributions.intervals import ANYTHING, Interval
+from ...graph.ancestry import walk
+from ...graph.reals import Expressions, bounds_of_result
 from ...graph.tables import cells, joined, shape_over, spread
-from ...graph.values import Scope, Variable
+from ...graph.values import Operation, Real, Scope, Variable
 
-Operation: TypeAlias = Any
-"""A hashable function of arrays. It may have a `work`, in passes over them."""
 Points: TypeAlias = "dict[Term, np.ndarray]"
 """The values of some axes, each with one entry for each point."""
 
-COMPARISONS = frozenset({np.less, np.less_equal, np.greater, np.greater_equal})
-
 _MOST_AXES = 500
+"""Each term holds the set of its axes, so a sum of many draws takes memory that grows with their square."""
 _MOST_CELLS = 1 << 16
+"""A term is computed for each of its cells at each of hundreds of points."""
+_OPERANDS = attrgetter("operands")
 _NO_AXES: frozenset[Axis] = frozenset()
 
 
-class Term:
-    """`operation` of `operands`. Without one it is an axis or, if it has no `axes`, the number or table `data`."""
+class Term(Real):
+    """A node that knows the `axes` and the `scope` of variables that it depends on.
 
-    __slots__ = ("axes", "bounds", "data", "operands", "operation", "scope", "serial")
+    Without an operation it is an axis or, if it has no `axes`, the number or table `data`.
+    """
+
+    __slots__ = ("axes", "data", "scope", "serial")
 
     def __init__(self, serial: int, scope: Scope, bounds: Interval, data: Any = None) -> None:
         self.serial = serial
@@ -63,23 +67,12 @@ class Axis(Term):
         self.raw.axes = self.axes
 
 
-def choose(selector: Any, *options: Any) -> Any:
-    chosen = options[0]
-    for index in range(1, len(options)):
-        chosen = np.where(selector == index, options[index], chosen)
-    return chosen
-
-
-class Terms:
+class Terms(Expressions[Term]):
     """Makes the terms of one problem."""
 
     def __init__(self) -> None:
-        self._known: dict[Hashable, Term] = {}
         self._serials = count()
-        self.zero, self.one = self.constant(0.0), self.constant(1.0)
-
-    def __len__(self) -> int:
-        return len(self._known)
+        super().__init__()
 
     def axis(self, bounds: Interval, examples: np.ndarray) -> Axis:
         return Axis(next(self._serials), bounds, examples)
@@ -104,28 +97,6 @@ class Terms:
         """A log-weight of 0 that keeps a variable among those that are summed."""
         return Term(next(self._serials), (variable,), (0.0, 0.0), np.zeros((variable.size, 1)))
 
-    def apply(self, operation: Operation, *operands: Term) -> Term:
-        key = (operation, operands)
-        if (term := self._known.get(key)) is None:
-            term = self._known[key] = self._simplified(operation, operands) or self._made(operation, operands)
-        return term
-
-    def _simplified(self, operation: Operation, operands: tuple[Term, ...]) -> Term | None:
-        first, last, zero, one = operands[0], operands[-1], self.zero, self.one
-        if operation is np.add:
-            return last if first is zero else first if last is zero else None
-        if operation is np.subtract:
-            return first if last is zero else zero if first is last else None
-        if operation is np.multiply:
-            return zero if zero in operands else last if first is one else first if last is one else None
-        if operation is np.divide:
-            return first if last is one or (first is zero and last is not zero) else None
-        if operation is choose:
-            if (index := first.number) is not None:
-                return operands[1 + int(index)]
-            return last if all(option is last for option in operands[1:]) else None
-        return first if operation is np.positive else None
-
     def _made(self, operation: Operation, operands: tuple[Term, ...]) -> Term:
         scope: Scope = ()
         axes = _NO_AXES
@@ -143,7 +114,7 @@ class Terms:
         if not axes:
             value = _compute(term, [operand.data for operand in operands])
             return self.table(scope, np.ascontiguousarray(value)) if scope else self.constant(float(value))
-        term.axes, term.bounds = axes, _bounds(operation, operands)
+        term.axes, term.bounds = axes, bounds_of_result(operation, operands)
         return term
 
     def add(self, first: Term, second: Term) -> Term:
@@ -169,27 +140,9 @@ class Terms:
         return [new.get(term, term) for term in terms]
 
 
-def _bounds(operation: Operation, operands: tuple[Term, ...]) -> Interval:
-    bounds = [operand.bounds for operand in operands]
-    if operation is choose:
-        return hull(bounds[1:])
-    if operation in COMPARISONS:
-        return 0.0, 1.0
-    if operation is np.multiply and operands[0] is operands[1]:
-        return image(np.power, [bounds[0], (2.0, 2.0)])
-    return image(operation, bounds) if isinstance(operation, np.ufunc) or len(operands) == 1 else ANYTHING
-
-
 def in_order(terms: Iterable[Term]) -> list[Term]:
-    """The terms with all their parts, each after its operands."""
-    seen = set(terms)
-    pending = list(seen)
-    while pending:
-        for operand in pending.pop().operands:
-            if operand not in seen:
-                seen.add(operand)
-                pending.append(operand)
-    return sorted(seen, key=attrgetter("serial"))
+    """The terms with all their parts, in the order in which they were made."""
+    return sorted(walk(terms, _OPERANDS, id, {}), key=attrgetter("serial"))
 
 
 def _compute(term: Term, values: list[Any]) -> Any:
