@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from itertools import product
 from math import prod
 
@@ -21,13 +22,13 @@ def parse(subscripts: str) -> tuple[list[str], str]:
     return inputs.split(","), output
 
 
-def align(table: np.ndarray, label: str, axes: str) -> np.ndarray:
-    """A view that broadcasts against a table whose axes are `axes`."""
+def align(table: np.ndarray, label: Sequence[Hashable], axes: Sequence[Hashable]) -> np.ndarray:
+    """A view of a table whose axes are `label` that broadcasts against one whose axes are `axes`."""
     order, where = alignment(label, axes)
     return table.transpose(order)[where]
 
 
-def alignment(label: str, axes: str) -> tuple[list[int], tuple]:
+def alignment(label: Sequence[Hashable], axes: Sequence[Hashable]) -> tuple[list[int], tuple]:
     order = [label.index(letter) for letter in axes if letter in label]
     return order, (*[slice(None) if letter in label else None for letter in axes], ...)
 

@@ -1,4 +1,9 @@
-"""The query language: its parser, and the way from a query to the engine and back."""
+"""The query language, and the way from a query to a back end.
+
+    text --parser--> syntax.Query --lowering--> request --QueryBackend--> answer
+
+`expressions` evaluates a query's expressions for every back end. `answering` is the back end of a network's tables.
+"""
 
 from .answering import answer, answer_from_tables, explain
 from .methods import METHODS, Settings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -84,10 +84,11 @@ def _condition(name: str, value: object) -> Operation:
     return Operation("in", (Name(name), *map(_literal, value)))
 
 
-def _likelihood(name: str, weights: Any) -> Likelihood:
+def _likelihood(name: str, weights: object) -> Likelihood:
+    """`weights` is a sequence, or has them by state as a mapping or a Series does."""
     by_state = dict(weights.items()) if hasattr(weights, "items") else None
     try:
-        numbers = tuple(map(float, weights if by_state is None else by_state.values()))
+        numbers = tuple(map(float, cast("Iterable[float]", weights) if by_state is None else by_state.values()))
     except (TypeError, ValueError):
         raise BnkitError(f"the likelihood of '{name}' must give a number for each state") from None
     return Likelihood(Name(name), None if by_state is None else tuple(map(_literal, by_state)), numbers)

@@ -16,6 +16,7 @@ from .conditions import Conditioned
 SAMPLERS = ("forward", "rejection", "weighting")
 METHODS = ("exact", *SAMPLERS, "pgmpy")
 _FEW_SAMPLES = 100
+"""With fewer independent samples, the standard error of a probability can pass 0.05."""
 
 
 class Limits(TypedDict):
@@ -24,6 +25,8 @@ class Limits(TypedDict):
 
 
 class Settings(NamedTuple):
+    """How a query is to be computed: the keywords of `net.query`, and the options of `bnkit query`."""
+
     method: str = "exact"
     samples: int | None = None
     precision: float | None = None
@@ -66,6 +69,8 @@ def bytes_of(size: float | str | None) -> int | None:
 
 
 class Posteriors(NamedTuple):
+    """Posterior tables, each with its standard errors if it was sampled."""
+
     tables: Sequence[FloatArray]
     errors: Sequence[FloatArray | None]
     details: Details

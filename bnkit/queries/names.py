@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 from ..errors import BnkitError, listing, suggest
 from ..model import Model, Node, State
@@ -54,7 +53,7 @@ class Vocabulary:
         """Whether a word that queries know, such as `sum`, is instead the name of a logic program's predicate."""
         self._nodes = nodes
         self._constants = constants or {}
-        self._indices: dict[str, dict[State, int]] = {}
+        self._indices: dict[str, dict[object, int]] = {}
         self._spellings: dict[str, dict[str, list[int]]] = {}
 
     @staticmethod
@@ -126,22 +125,22 @@ class Vocabulary:
             return constant_node(name, self._constants[name])
         raise BnkitError(f"'{name}' is an array; name one element, such as {self._arrays[name][0]}", position)
 
-    def plain_evidence(self, evidence: Any) -> dict[str, int] | None:
+    def plain_evidence(self, evidence: Mapping[str, object] | str | None) -> dict[str, int] | None:
         """State indices, if every name and state is given exactly. This is the path that repeated queries take."""
-        if evidence is None:
-            return {}
+        if evidence is None or isinstance(evidence, str):
+            return {} if evidence is None else None
         indices = self._indices
         try:
             return {name: (indices.get(name) or self._index_states(name))[value] for name, value in evidence.items()}
         except (AttributeError, KeyError, TypeError):
             return None
 
-    def _index_states(self, name: str) -> dict[State, int]:
+    def _index_states(self, name: str) -> dict[object, int]:
         node = self._nodes[name]
         by_label, by_state = ({key: index for index, key in enumerate(keys)} for keys in (node.labels, node.states))
         # A dict cannot tell true from 1, so a node that has both takes the careful path.
         is_clear = len(by_label) == len(by_state) == len(node.states)
-        self._indices[name] = {**by_label, **by_state} if is_clear else {}
+        self._indices[name] = dict([*by_label.items(), *by_state.items()]) if is_clear else {}
         return self._indices[name]
 
     def _has(self, name: str) -> bool:

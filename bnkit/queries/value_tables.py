@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..errors import LimitError
+from ..inference.arithmetic import align
 from ..model import IntArray, Model, Node, State
 from ..model.matching import number_of
 from .expressions import Conversion
@@ -153,7 +154,9 @@ class TableAlgebra:
         if self._cells > MAX_CELLS:
             raise LimitError(f"the query's arithmetic has more combinations than the limit of {MAX_CELLS:,}")
         scope, shape = tuple(sizes), tuple(sizes.values())
-        columns = (np.broadcast_to(_aligned(table, scope), shape).ravel().tolist() for table in (left, right))
+        columns = (
+            np.broadcast_to(align(table.values, table.scope, scope), shape).ravel().tolist() for table in (left, right)
+        )
         return ValueTable(scope, objects(map(function, *columns), shape))
 
     def _narrowed(self, table: ValueTable) -> ValueTable:
@@ -175,9 +178,3 @@ def _mapped(function: _Function, table: ValueTable) -> ValueTable:
 
 def _sizes(*tables: ValueTable) -> dict[str, int]:
     return {name: size for table in tables for name, size in zip(table.scope, table.values.shape, strict=True)}
-
-
-def _aligned(table: ValueTable, scope: tuple[str, ...]) -> np.ndarray:
-    sizes = _sizes(table)
-    order = [table.scope.index(name) for name in scope if name in sizes]
-    return table.values.transpose(order).reshape([sizes.get(name, 1) for name in scope])

@@ -13,12 +13,11 @@ sky ~ Categorical({"sun": 3, "rain": 1});
 wet ~ Bernoulli(sky == "rain" ? 0.9 : 0.2);
 n ~ UniformInt(0, 3);
 """
-TOO_MANY_DIMENSIONS = "".join(f"{name} ~ Gaussian(0, 1);" for name in "abcdef") + "observe(a*b + c*d*a + e*f*b*c > 0);"
 # What is added bears on none of the queries. It only takes the cheaper methods away.
 PROGRAMS = {
     "tables": DISCRETE,
     "quadrature": DISCRETE + "u ~ Uniform(0, 1);",
-    "particles": DISCRETE + "u ~ Uniform(0, 1);" + TOO_MANY_DIMENSIONS,
+    "particles": DISCRETE + "u ~ Uniform(0, 1); ticket ~ UniformInt(1, 1000000000);",
 }
 WORLDS = [
     ((sky, wet, n), share * (chance if wet else 1 - chance) / 4)
@@ -39,7 +38,10 @@ def asker(back_end):
         assert found.method.samples == (back_end == "particles") and found.label == query
         return found
 
-    ask.near = lambda value: pytest.approx(value, abs=0.03 if back_end == "particles" else 1e-9)
+    # Over four standard errors, for any of the sampled figures below.
+    ask.near = lambda value: (
+        pytest.approx(value, rel=0.05, abs=0.04) if back_end == "particles" else pytest.approx(value, abs=1e-9)
+    )
     return ask
 
 
@@ -72,7 +74,7 @@ def test_numbers(ask, query, expected):
 def test_distributions(ask):
     joint = ask("P(sky, n > 0 | wet = 1)")
     assert joint["rain", True] == ask.near(0.6 * 0.75)
-    assert math.exp(joint.log_evidence - ask("P(sky)").log_evidence) == ask.near(0.375)
+    assert math.exp(joint.log_evidence) == ask.near(0.375)
     assert ask("P(n, n)")[2, 2] == ask.near(1 / 4)
     parts = ask("marginals(sky, n % 2 | wet = 1)")
     assert list(parts) == ["sky", "n % 2"]
