@@ -177,8 +177,8 @@ class Network:
         max_memory: int | str | None = None,
     ) -> pd.DataFrame:
         """Independent draws from the posterior, one column for each variable. `partitions` makes it a Dask frame."""
-        from .sampling import checked_count, sample_frame
-        from .sampling.frames import frame_of
+        from .sampling import checked_count
+        from .sampling.frames import frame_of, sample_frame
 
         query, count = build_query(self._vocabulary, None, evidence, do, likelihood), checked_count(count)
         if partitions is None and method == Method.EXACT and (columns := self.subject.source_draws(query, count, seed)):

@@ -19,14 +19,14 @@ from ..model import FloatArray, IntArray, Model, Weight
 from ..model.cycle import Cycle
 from . import streams
 from .cycles import CycleSampler
-from .forward import ForwardSampler
+from .forward import ForwardSampler, Given
 from .heavy_weights import log_likelihood
 
 METHODS = ("exact", "forward", "rejection", "weighting")
 MAX_WASTED_CELLS = 2e10
-"""Sampling is refused if it would draw more states than this only to throw them away."""
+"""Sampling is refused if it would draw more states than this, minutes of work, only to throw them away."""
 MAX_FRUITLESS_CELLS = 2e8
-"""Or if it has drawn this many and not one row has agreed with the evidence."""
+"""It is also refused once it has drawn this many, a second or so, and not one row has agreed with the evidence."""
 
 
 class Block(NamedTuple):
@@ -102,8 +102,8 @@ class Sampler:
         return Block(states[self.lines], log_weights, count)
 
     def draw(self, start: int, count: int, on_kernel: bool) -> tuple[IntArray, FloatArray | None]:
-        """All that the forward sampler draws, of which `lines` were asked for, and the weights if there are any."""
-        given: Mapping[int, object] = self.findings.observed if self.method == Method.WEIGHTING else {}
+        """The states of every variable that is needed, of which `lines` were asked for, and any log-weights."""
+        given: Given = self.findings.observed if self.method == Method.WEIGHTING else {}
         if self.posterior:
             given = self.posterior.draw(self.seed, start, count, self.forward.dtype)
         if self.cycles:
@@ -140,6 +140,7 @@ class Sampler:
         drawn = kept = 0
         with progress.task("Sampling", count) as advance:
             while kept < count:
+                # A little more than the rate so far calls for, so that one more block is usually the last.
                 expected = int(1.1 * (count - kept) * (drawn + 1) / (kept + 1)) + 64
                 rows = min(expected, self.forward.block_rows)
                 states = self.draw(drawn, rows, self.forward.wants_kernel(self.model, rows))[0]
@@ -153,8 +154,8 @@ class Sampler:
 
     def check_progress(self, drawn: int, useful: float, needed: int) -> None:
         """Refuse as soon as it is clear that too few rows are of use."""
-        cells = drawn * max(len(self.forward.variables), 8)
-        hopeful = useful + 3 * sqrt(useful) + 7
+        cells = drawn * self.forward.row_cells
+        hopeful = useful + 3 * sqrt(useful) + 7  # A Poisson count's mean is hardly ever above this.
         hopeless = hopeful < 0.01 * drawn and cells * (needed - useful) / hopeful > MAX_WASTED_CELLS
         if hopeless or (not useful and cells > MAX_FRUITLESS_CELLS):
             self.refuse(drawn, useful)
@@ -170,7 +171,7 @@ class Sampler:
         others = "weighting, with more samples" if self.cycles else others
         raise LimitError(
             f"the evidence is too rare for --method {self.method}: {found} of {drawn:,} samples "
-            f"{'counted' if self.method == 'weighting' else 'agreed with it'}. Try --method {others}"
+            f"{'counted' if self.method == Method.WEIGHTING else 'agreed with it'}. Try --method {others}"
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from ..inference.index import index_of
 from ..inference.problem import Findings
 from ..model import IntArray, Model
 from ..model.cycle import Cycle
-from .forward import ForwardSampler
+from .forward import ForwardSampler, Given
 
 
 class CycleSampler:
+    """Draws the inputs of each cycle, and gives its atoms their values in the rules' least model."""
+
     def __init__(self, model: Model, cycles: Sequence[Cycle]) -> None:
         number = index_of(model).number.__getitem__
         self._cycles = [(list(map(number, c.atoms)), list(map(number, c.inputs)), c.least_model) for c in cycles]
@@ -28,12 +30,12 @@ class CycleSampler:
         return Findings(observed, weights)
 
     def draw(
-        self, forward: ForwardSampler, seed: int, start: int, count: int, given: Mapping[int, object], on_kernel: bool
+        self, forward: ForwardSampler, seed: int, start: int, count: int, given: Given, on_kernel: bool
     ) -> IntArray:
         """A variable gets the same random numbers each time, so rows are drawn again until every cycle has settled."""
         atoms: dict[int, int | IntArray] = dict.fromkeys(self.atoms, 0)
         line = forward.line.__getitem__
-        read = {parent for _, parents, _, _ in forward.draws for parent, _ in parents}
+        read = {parent for draw in forward.draws for parent, _ in draw.parents}
         while True:
             states = forward.draw(seed, start, count, {**given, **atoms}, on_kernel=on_kernel)
             is_settled = True

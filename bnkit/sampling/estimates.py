@@ -17,10 +17,13 @@ from .blocks import Block, Sampler, checked_count
 from .heavy_weights import log_largest_weight, log_unseen_weight
 
 DEFAULT_SAMPLES = 100_000
+"""Without evidence, the standard error of a probability is then at most 0.0016."""
 RISK = 0.05
 """The chance that an estimate misses a requested precision."""
 MAX_CELLS = 1e12
+"""Drawing this many states takes over an hour."""
 MAX_ENTRIES = 1 << 25
+"""The two sums for each entry of a joint table then take 512 MB."""
 _FEW_ROWS = 10
 """A quick bound on unseen weight that amounts to no more typical rows than this is not worth tightening."""
 
@@ -71,7 +74,7 @@ def estimate(
         count, method = samples_for(precision), Method.REJECTION if method == Method.FORWARD else method
     names = tuple(visible_names(model) if targets is None else targets)
     sampler = Sampler(model, names, evidence, weights, method, seed, cycles=cycles)
-    if count * max(len(sampler.forward.variables), 8) > MAX_CELLS:
+    if count * sampler.forward.row_cells > MAX_CELLS:
         raise LimitError(f"{count:,} samples would take hours; ask for fewer, or for less precision")
     sizes = [len(model.node[name].states) for name in names]
     tally = _Tally(sizes, [[line] for line in range(len(names))] if targets is None else [list(range(len(names)))])

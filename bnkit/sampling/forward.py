@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,10 +18,30 @@ from . import streams
 KERNEL = f"{__package__}.kernel"
 
 _NUMPY_ROWS = 1 << 14
-_SECONDS_PER_CELL = 6e-9
+"""Rows at a time, few enough for NumPy's temporary arrays to stay in the cache."""
+_SECONDS_PER_DRAW, _SECONDS_PER_CELL = 1e-5, 6e-9
+"""What NumPy takes for each variable, and for each of its rows. The kernel would save most of it."""
 _CELLS_PER_THREAD = 400_000
+"""Less work than this does not repay starting a thread."""
 _BLOCK_CELLS = 1 << 22
+"""States held at a time, so that any number of rows streams in some megabytes."""
 _CACHED_SAMPLERS = 8
+"""Each holds a copy of the CPDs, so a model keeps only a few."""
+
+
+Given: TypeAlias = "Mapping[int, int | IntArray]"
+"""The states that are supplied for some variables: one for all rows, or one for each."""
+
+
+class _Draw(NamedTuple):
+    """How one variable is drawn."""
+
+    line: int
+    parents: list[tuple[int, int]]
+    """Each one's line and number of states."""
+    table: np.ndarray
+    bits: int
+    """With `table`, what `streams.thresholds` gives. A function has -1, and its own flat table."""
 
 
 class ForwardSampler:
@@ -33,10 +53,10 @@ class ForwardSampler:
         self.line = {variable: line for line, variable in enumerate(self.variables)}
         """Each variable's line in a block of states."""
         self.dtype = np.min_scalar_type(-max([index.sizes[variable] for variable in self.variables], default=1) - 1)
-        self.block_rows = max(512, _BLOCK_CELLS // max(len(self.variables), 8))
-        self.draws: list[tuple[int, list[tuple[int, int]], np.ndarray, int]] = []
-        """For each variable drawn: its line, its parents' lines and sizes, its thresholds and their bits.
-        A function has its own flat table and -1 in place of the last two."""
+        self.row_cells = max(len(self.variables), 8)
+        """The cost of a row. Its own overhead is that of a few variables."""
+        self.block_rows = max(512, _BLOCK_CELLS // self.row_cells)
+        self.draws: list[_Draw] = []
         prepared: dict[int, tuple[np.ndarray, int]] = {}
         for variable in self.variables:
             if variable not in given:
@@ -46,7 +66,7 @@ class ForwardSampler:
                         (node.table.ravel(), -1) if node.is_function else streams.thresholds(node.table)
                     )
                 parents = [(self.line[parent], index.sizes[parent]) for parent in index.families[variable][:-1]]
-                self.draws.append((self.line[variable], parents, *prepared[id(node.table)]))
+                self.draws.append(_Draw(self.line[variable], parents, *prepared[id(node.table)]))
 
     @classmethod
     def of(cls, model: Model, wanted: Iterable[int], given: Collection[int] = ()) -> ForwardSampler:
@@ -61,9 +81,9 @@ class ForwardSampler:
 
     def wants_kernel(self, model: Model, count: int) -> bool:
         """Whether a job of `count` rows should run on Numba."""
-        return jit.pays(model, KERNEL, len(self.draws) * (1e-5 + count * _SECONDS_PER_CELL))
+        return jit.pays(model, KERNEL, len(self.draws) * (_SECONDS_PER_DRAW + count * _SECONDS_PER_CELL))
 
-    def draw(self, seed: int, start: int, count: int, given: Mapping[int, Any], *, on_kernel: bool) -> IntArray:
+    def draw(self, seed: int, start: int, count: int, given: Given, *, on_kernel: bool) -> IntArray:
         """The states of rows `start` onwards: a line for each variable and a column for each row."""
         states = np.empty((len(self.variables), count), self.dtype)
         for variable, values in given.items():
@@ -80,7 +100,7 @@ class ForwardSampler:
     def _draw_on_numpy(self, states: IntArray, origins: IntArray, start: int) -> None:
         positions = streams.positions(start, states.shape[1])
         for line, parents, table, bits in self.draws:
-            cases: Any = states[parents[0][0]].astype(np.intp) if parents else 0
+            cases: IntArray | int = states[parents[0][0]].astype(np.intp) if parents else 0
             for parent, size in parents[1:]:
                 cases *= size
                 cases += states[parent]

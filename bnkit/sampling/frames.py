@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,29 +13,56 @@ from ..answers import Method
 from ..errors import BnkitError, LimitError
 from ..inference.columns import categories_of
 from ..inference.partitions import from_ranges
-from ..inference.posteriors import visible_names
+from ..inference.posteriors import NO_EVIDENCE, visible_names
 from ..model import FloatArray, IntArray, Model, Node, Weight
 from ..model.cycle import Cycle
 from . import streams
-from .blocks import Sampler, weight_column
+from .blocks import Sampler, checked_count, weight_column
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
 
 MAX_FRAME_BYTES = 16 << 30
+"""More than most machines have, so a larger frame is refused before it exhausts their memory."""
 
 
-def sample_rows(
+def sample_frame(
     model: Model,
-    start: int,
-    stop: int,
-    evidence: Mapping[str, int],
-    weights: Sequence[Weight],
-    method: str,
-    seed: int | None,
-    max_memory: int | None,
-    cycles: Sequence[Cycle],
-) -> pd.DataFrame:
-    """Rows `start` to `stop` of all that this seed gives."""
+    count: int,
+    evidence: Mapping[str, int] = NO_EVIDENCE,
+    weights: Sequence[Weight] = (),
+    *,
+    method: str = "exact",
+    seed: int | None = None,
+    partitions: int | None = None,
+    max_memory: int | None = None,
+    cycles: Sequence[Cycle] = (),
+) -> pd.DataFrame | DaskFrame:
+    """Weighting adds the column `log_weight`. With `partitions`, the same rows come as a Dask DataFrame."""
+    count, seed = checked_count(count), streams.resolve(seed)
+    sampler_of = partial(
+        Sampler,
+        evidence=dict(evidence),
+        weights=weights,
+        method=method,
+        seed=seed,
+        max_memory=max_memory,
+        cycles=cycles,
+    )
+    if partitions is None:
+        return _rows(model, 0, count, sampler_of)
+    if method not in (Method.EXACT, Method.WEIGHTING):
+        raise BnkitError(f"partitions need the method 'exact' or 'weighting', not '{method}'")
+    if not isinstance(partitions, int) or partitions < 1:
+        raise BnkitError(f"the number of partitions must be a whole number of at least 1, not {partitions!r}")
+    partitions = max(1, min(partitions, count))
+    return from_ranges(_rows, model, [count * part // partitions for part in range(partitions + 1)], sampler_of)
+
+
+def _rows(model: Model, start: int, stop: int, sampler_of: Callable[[Model, list[str]], Sampler]) -> pd.DataFrame:
+    """Rows `start` to `stop` of all that the sampler's seed gives."""
     names, count = visible_names(model), stop - start
-    sampler = Sampler(model, names, evidence, weights, method, seed, max_memory, cycles)
+    sampler = sampler_of(model, names)
     layout = _Layout.of(model, names)
     if count * (len(names) + 8 * len(layout.numeric) + 8) > MAX_FRAME_BYTES:
         raise LimitError(
@@ -49,7 +77,7 @@ def sample_rows(
     blocks = list(sampler.blocks(count, start))
     states = np.hstack([np.empty((len(names), 0), forward.dtype), *[block.states for block in blocks]])
     log_weights = None
-    if method == Method.WEIGHTING:
+    if sampler.method == Method.WEIGHTING:
         log_weights = np.hstack(
             [np.empty(0), *[block.log_weights for block in blocks if block.log_weights is not None]]
         )
@@ -64,29 +92,6 @@ def frame_of(columns: Sequence[tuple[Node, np.ndarray]], count: int) -> pd.DataF
     layout = _Layout(Model([node for node, _ in discrete]), [node.name for node, _ in discrete])
     frame = layout.frame([values for _, values in discrete], None, 0, count)
     return pd.DataFrame({node.name: frame.get(node.name, values) for node, values in columns})
-
-
-def sample_partitions(
-    model: Model,
-    count: int,
-    partitions: int,
-    evidence: Mapping[str, int],
-    weights: Sequence[Weight],
-    method: str,
-    seed: int | None,
-    max_memory: int | None,
-    cycles: Sequence[Cycle],
-) -> Any:
-    """A Dask DataFrame with the rows that one process would give."""
-    if method not in (Method.EXACT, Method.WEIGHTING):
-        raise BnkitError(f"partitions need the method 'exact' or 'weighting', not '{method}'")
-    if not isinstance(partitions, int) or partitions < 1:
-        raise BnkitError(f"the number of partitions must be a whole number of at least 1, not {partitions!r}")
-    partitions = max(1, min(partitions, count))
-    bounds = [count * part // partitions for part in range(partitions + 1)]
-    return from_ranges(
-        sample_rows, model, bounds, dict(evidence), weights, method, streams.resolve(seed), max_memory, cycles
-    )
 
 
 class _Layout:
@@ -111,7 +116,7 @@ class _Layout:
         return model.cache["sample layout"]
 
     def frame(self, states: list[IntArray], log_weights: FloatArray | None, start: int, count: int) -> pd.DataFrame:
-        columns: dict[str, Any] = {}
+        columns: dict[str, np.ndarray | pd.Categorical] = {}
         # One allocation for all, as the system hands out large blocks several times faster than small ones.
         room = iter(np.empty((len(self.numeric), count), np.int64))
         for position, (name, codes) in enumerate(zip(self.names, states, strict=True)):

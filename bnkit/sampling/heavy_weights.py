@@ -11,21 +11,24 @@ from math import log, prod
 
 import numpy as np
 
+from ..inference.arithmetic import align
 from ..inference.index import Index, one_hot
 from ..inference.problem import Findings, Scope, restrict
 from ..model import FloatArray
 
 _POWERS = np.array([2.0, 3.0, 6.0, 24.0])
+"""The powers k that are tried. Each gives a valid bound, and the least is used."""
 _MOST_CELLS = 1 << 14
 """A table of this size takes about as long as drawing one variable for the usual number of rows."""
 _MOST_CPD_CELLS = 1 << 20
+"""Summing over a larger CPD would cost more than the sampling, so its variable is maximised over instead."""
 
 Factor = tuple[Scope, FloatArray]
 """Logarithms. While moments are taken, the last axis is that of the powers."""
 
 
 def log_likelihood(index: Index, variable: int, state: int) -> FloatArray:
-    """That of an observation, over its parents."""
+    """The log-probability of a variable's state, for each combination of its parents."""
     table = index.tables[variable]
     with np.errstate(divide="ignore"):
         found: FloatArray = np.log(table == state if variable in index.functions else table[..., state], dtype=float)
@@ -88,9 +91,5 @@ def _log_cpd(index: Index, findings: Findings, variable: int) -> Factor:
 
 def _product(first: Factor, second: Factor) -> Factor:
     scope = tuple(sorted({*first[0], *second[0]}))
-
-    def aligned(own: Scope, table: FloatArray) -> FloatArray:
-        missing = [axis for axis, variable in enumerate(scope) if variable not in own]
-        return np.expand_dims(table.transpose(*np.argsort(own).tolist(), len(own)), missing)
-
-    return scope, aligned(*first) + aligned(*second)
+    left, right = (align(table, (*own, "power"), (*scope, "power")) for own, table in (first, second))
+    return scope, left + right

@@ -15,6 +15,8 @@ from . import streams
 
 
 class PosteriorSampler:
+    """Runs the elimination once and keeps its tables. Each row then only makes choices in them."""
+
     def __init__(self, model: Model, findings: Findings, max_memory: int | None) -> None:
         # The rows depend on the plan, so the plan must not depend on what was asked before.
         planner = Planner(None, max_memory)

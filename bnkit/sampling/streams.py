@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 from hashlib import blake2b
 from operator import index
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,7 @@ RANGE = 2.0**63
 """Random numbers are integers below this."""
 
 
-def scramble(counter: Any) -> Any:
+def scramble(counter: IntArray) -> IntArray:
     """63 random bits. This runs on arrays, which it overwrites, and in the kernel on single numbers.
 
     SplitMix64's last step is left out: it changes only the low bits, and draws are decided by the high ones.
@@ -37,6 +36,7 @@ def scramble(counter: Any) -> Any:
 
 
 def resolve(seed: int | None) -> int:
+    """The seed as an integer. None gets a fresh one from the operating system."""
     try:
         return int.from_bytes(os.urandom(16)) if seed is None else index(seed)
     except TypeError:
@@ -70,7 +70,7 @@ def thresholds(weights: FloatArray) -> tuple[IntArray, int]:
 
 def choose(limits: IntArray, bits: int, cases: IntArray | int, numbers: IntArray) -> IntArray:
     """For each random number, its option in its case's row of `thresholds`: a binary search, one bit a pass."""
-    found: Any = cases << bits
+    found = np.left_shift(cases, bits)
     for bit in reversed(range(bits)):
         beyond = limits[(1 << bit) - 1 :].take(found, mode="wrap") <= numbers
         if bits == 1:

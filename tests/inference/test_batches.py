@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from bnkit.errors import BnkitWarning
 from bnkit.inference.prediction import predict, predict_proba
 from bnkit.model import Model, Node
-from bnkit.sampling import sample_frame
+from bnkit.sampling.frames import sample_frame
 
 MODEL = Model(
     [

@@ -13,7 +13,8 @@ from scipy.stats import binom
 from bnkit import jit
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 from bnkit.model import Model, Node, Weight
-from bnkit.sampling import Sampler, estimate, forward, sample_frame
+from bnkit.sampling import Sampler, estimate, forward
+from bnkit.sampling.frames import sample_frame
 
 
 def rare(chance):
