@@ -8,31 +8,31 @@ from typing import NamedTuple
 from ..model import Model, Node, open_table
 
 
-def blind(node: Node) -> Node:
-    """A decision as a root on which to condition."""
+def as_root(node: Node) -> Node:
+    """A decision without its parents and with a uniform table, so that conditioning on it sets it."""
     return node._replace(parents=(), table=open_table([len(node.states)]))
 
 
-class Needs(NamedTuple):
-    """What a conditional distribution depends on."""
+class Requisite(NamedTuple):
+    """What a conditional distribution depends on: Shachter's requisite observations and probability nodes."""
 
     observations: set[str]
-    tables: set
-    """Nodes by name, and weights by number."""
+    tables: set[str]
+    weights: set[int]
 
 
-def part_for(model: Model, needs: Needs, names: Iterable[str]) -> Model:
+def part_for(model: Model, requisite: Requisite, names: Iterable[str]) -> Model:
     """The part of a model that gives the same conditional distribution. `names` are the targets and what is given."""
-    weights = [model.weights[number] for number in sorted(key for key in needs.tables if isinstance(key, int))]
-    nodes = {name: model.node[name] for name in sorted(key for key in needs.tables if isinstance(key, str))}
+    weights = [model.weights[number] for number in sorted(requisite.weights)]
+    nodes = {name: model.node[name] for name in sorted(requisite.tables)}
     scopes = [names, *(weight.scope for weight in weights), *(node.parents for node in nodes.values())]
-    nodes |= {name: blind(model.node[name]) for scope in scopes for name in scope if name not in nodes}
+    nodes |= {name: as_root(model.node[name]) for scope in scopes for name in scope if name not in nodes}
     evidence = {name: model.evidence[name] for name in nodes if name in model.evidence}
     return Model(nodes.values(), evidence=evidence, weights=weights)
 
 
-class Graph:
-    """The arcs of a model whose decisions are roots, with the arcs of `sight` added."""
+class InfluenceGraph:
+    """The arcs of a model whose decisions are roots, with an arc to each decision from what it sees."""
 
     def __init__(self, model: Model, sight: Mapping[str, tuple[str, ...]]) -> None:
         # A weight acts as an observed child of its scope. It goes by a number, which no node has for a name.
@@ -44,9 +44,10 @@ class Graph:
             {name: node.parents for name, node in model.node.items()} | weights | dict(sight)
         ).items():
             self.connect(name, parents)
-        self._bounces = self._reached(self._observed, self._parents)
+        self._above_evidence = self._reached(self._observed, self._parents)
 
     def connect(self, name: str | int, parents: tuple[str, ...]) -> None:
+        """Replace the arcs into a node."""
         for parent in self._parents.get(name, ()):
             self._children[parent].remove(name)
         self._parents[name] = parents
@@ -58,16 +59,16 @@ class Graph:
         for name in names:
             self.connect(name, ())
 
-    def sways_evidence(self, name: str) -> bool:
-        return name in self._bounces
+    def affects_evidence(self, name: str) -> bool:
+        return name in self._above_evidence
 
     def descendants(self, name: str) -> set[str]:
         """With the node itself."""
         return self._reached([name], self._children)
 
-    def needs(self, targets: Iterable[str], given: Collection[str] = ()) -> Needs:
+    def requisite(self, targets: Iterable[str], given: Collection[str] = ()) -> Requisite:
         """For P(targets | given, evidence), by Shachter's Bayes-ball (1998)."""
-        visited, above, below = set(), set(), set()
+        visited, above, below = set(), set[str | int](), set()
         pending = [(name, True) for name in targets]
         while pending:
             name, from_child = pending.pop()
@@ -77,10 +78,11 @@ class Graph:
                 above.add(name)
                 pending += [(parent, True) for parent in self._parents[name]]
             # With nothing known, a ball that goes down never comes back.
-            if not is_known and name not in below and (given or name in self._bounces):
+            if not is_known and name not in below and (given or name in self._above_evidence):
                 below.add(name)
                 pending += [(child, False) for child in self._children[name]]
-        return Needs(visited.intersection(given) - self._observed, above)
+        tables, weights = {k for k in above if isinstance(k, str)}, {k for k in above if isinstance(k, int)}
+        return Requisite(visited.intersection(given) - self._observed, tables, weights)
 
     @staticmethod
     def _reached(starts: Iterable, links: Mapping) -> set:

@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 
 from .. import inference
+from ..inference.arithmetic import align
 from ..model import FloatArray, Model, Utility
 
 
@@ -15,14 +16,8 @@ def shape_of(model: Model, names: Iterable[str]) -> list[int]:
     return [len(model.node[name].states) for name in names]
 
 
-def count_of(model: Model, names: Iterable[str]) -> int:
+def state_count(model: Model, names: Iterable[str]) -> int:
     return prod(shape_of(model, names))
-
-
-def spread(table: np.ndarray, scope: Sequence[str], axes: Sequence[str]) -> np.ndarray:
-    """A view of a table over `scope` that broadcasts against one over `axes`."""
-    order = [scope.index(name) for name in axes if name in scope]
-    return table.transpose(order)[(*[slice(None) if name in scope else None for name in axes], ...)]
 
 
 def add_term(terms: dict[tuple[str, ...], Utility], term: Utility) -> None:
@@ -53,7 +48,7 @@ def expected(model: Model, term: Utility, given: Sequence[str]) -> FloatArray:
     axes = list(dict.fromkeys([*given, *term.parents]))
     summed = tuple(range(len(given), len(axes)))
     if not summed:
-        return np.broadcast_to(spread(term.table, term.parents, axes), shape_of(model, axes))
+        return np.broadcast_to(align(term.table, term.parents, axes), shape_of(model, axes))
     if model.evidence or model.weights:
         # One choice may make the evidence far less probable than another does.
         logs = inference.log_joint(model, axes)
@@ -61,7 +56,7 @@ def expected(model: Model, term: Utility, given: Sequence[str]) -> FloatArray:
     else:
         shares = inference.joint(model, axes).table
     total = shares.sum(axis=summed)
-    return np.asarray((shares * spread(term.table, term.parents, axes)).sum(axis=summed) / np.where(total, total, 1))
+    return np.asarray((shares * align(term.table, term.parents, axes)).sum(axis=summed) / np.where(total, total, 1))
 
 
 def tolerance(utilities: Iterable[Utility]) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import BnkitWarning, UnsupportedError, listing
 from ..inference.posteriors import NO_EVIDENCE, impossible
 from ..model import Model, Node, Weight
-from .diagram import blind
+from .diagram import as_root
 from .policies import Policy, solve
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def following_best(
 
 def for_rows(model: Model, target: str, frame: pd.DataFrame) -> Model:
     """The network for predicting from a frame, which gives either every decision in every row or none at all."""
-    from ..data import encode
+    from ..data import encode  # It imports pandas.
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BnkitWarning)  # prediction itself gives these notes
@@ -114,7 +114,7 @@ def _is_certain(node: Node) -> bool:
 
 def _settled(model: Model, policies: Mapping[str, Policy]) -> Model:
     """A decision may lack a policy only if it will be conditioned on, or if nothing that is asked depends on it."""
-    nodes = {name: blind(node) if name in model.decisions else node for name, node in model.node.items()}
+    nodes = {name: as_root(node) if name in model.decisions else node for name, node in model.node.items()}
     for name, policy in policies.items():
         nodes[name] = nodes[name]._replace(parents=policy.seen, table=np.array(policy.choices))
     return model.replace(nodes=nodes.values(), decisions={}, utilities=(), recall=False)

@@ -1,4 +1,4 @@
-"""Orders in which to sweep a network with few nodes in hand at a time."""
+"""Orders in which to sweep a network with few nodes on the frontier at a time."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ _FEW_CHILDREN = 8
 
 
 def sweep_order(parents: Sequence[Sequence[int]], sizes: Sequence[int], widest: int) -> list[int] | None:
-    """Every node, children first, or None if the nodes in hand would have more than `widest` joint states.
+    """Every node, children first, or None if the frontier would have more than `widest` joint states.
 
-    Nodes are numbered parents first. A node is in hand from when its first child is swept until it is swept itself.
+    Nodes are numbered parents first. A node is on the frontier from the sweep of its first child to its own.
     """
     depth: list[int] = []
     for family in parents:
@@ -26,8 +26,8 @@ def free_order(
 ) -> list[int] | None:
     """Every factor, in an order that ignores the arcs, for networks in which influence runs both ways along a chain.
 
-    A node is in hand from its first factor to its last. Each of `closers` is the factor of the node with its number,
-    and must be that node's last.
+    A node is on the frontier from its first factor to its last. Each of `closers` is the factor of the node with its
+    number, and must be that node's last.
     """
     holders: list[set[int]] = [set() for _ in sizes]
     for factor, scope in enumerate(scopes):
@@ -43,28 +43,29 @@ def free_order(
             )
 
     def rank(factor: int) -> tuple[int, int]:
-        added = prod(sizes[node] for node in scopes[factor] if node not in hand)
+        added = prod(sizes[node] for node in scopes[factor] if node not in frontier)
         removed = prod(sizes[node] for node in scopes[factor] if len(holders[node]) == 1)
         return added > removed, place[factor]
 
-    hand: set[int] = set()
+    frontier: set[int] = set()
     order = []
     while place:
-        near = {factor for node in hand for factor in holders[node]} or place.keys()
+        near = {factor for node in frontier for factor in holders[node]} or place.keys()
         factor = min((each for each in near if each not in closers or len(holders[each]) == 1), key=rank)
         order.append(factor)
         del place[factor]
-        hand.update(scopes[factor])
-        if prod(sizes[node] for node in hand) > widest:
+        frontier.update(scopes[factor])
+        if prod(sizes[node] for node in frontier) > widest:
             return None
         for node in scopes[factor]:
             holders[node].remove(factor)
             if not holders[node]:
-                hand.remove(node)
+                frontier.remove(node)
     return order
 
 
 def _by_distance(start: int, scopes: Sequence[Sequence[int]], holders: Sequence[set[int]]) -> list[int]:
+    """The factors that are connected to `start`, in breadth-first order."""
     found, crossed, pending = {start}, set(), [start]
     for factor in pending:
         for node in scopes[factor]:
@@ -84,10 +85,10 @@ class _Sweeper:
         for node in self.left:
             for parent in parents[node]:
                 self.children[parent][node] = None
-        self.hand: set[int] = set()
+        self.frontier: set[int] = set()
 
     def run(self, widest: int, *, by_depth: bool) -> tuple[float, list[int] | None]:
-        """The cost and the order. Where the hand must grow, take the deepest node or else the least growth."""
+        """The cost and the order. Where the frontier must grow, take the deepest node or else the least growth."""
 
         def rank(node: int) -> tuple[float, ...]:
             growth = self._growth(node)
@@ -98,20 +99,20 @@ class _Sweeper:
             node = min(self._candidates(), key=rank)
             order.append(node)
             del self.left[node]
-            self.hand.update(self.parents[node])
-            width = prod(self.sizes[held] for held in self.hand)
+            self.frontier.update(self.parents[node])
+            width = prod(self.sizes[held] for held in self.frontier)
             if width > widest:
                 return inf, None
             cost += width
-            self.hand.discard(node)
+            self.frontier.discard(node)
             for parent in self.parents[node]:
                 del self.children[parent][node]
         return cost, order
 
     def _candidates(self) -> set[int]:
-        """Nodes with no child left that are in hand, or that keep one in hand waiting."""
+        """Nodes with no child left that are on the frontier, or that keep one on the frontier waiting."""
         found = set()
-        for held in self.hand or [next(reversed(self.left))]:
+        for held in self.frontier or [next(reversed(self.left))]:
             children = self.children[held]
             for node in children if 0 < len(children) <= _FEW_CHILDREN else [held]:
                 while self.children[node]:
@@ -120,5 +121,5 @@ class _Sweeper:
         return found
 
     def _growth(self, node: int) -> float:
-        added = prod(self.sizes[parent] for parent in self.parents[node] if parent not in self.hand)
+        added = prod(self.sizes[parent] for parent in self.parents[node] if parent not in self.frontier)
         return added / self.sizes[node]

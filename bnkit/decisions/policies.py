@@ -16,8 +16,8 @@ from ..errors import LimitError
 from ..inference.posteriors import impossible
 from ..model import IntArray, Model, Node, Utility, open_table
 from ..model.recall import sight_of
-from .diagram import Graph, blind, part_for
-from .expectations import add_term, count_of, expected, possible, shape_of, tolerance
+from .diagram import InfluenceGraph, as_root, part_for
+from .expectations import add_term, expected, possible, shape_of, state_count, tolerance
 from .strategies import best_strategies
 
 MAX_RULES = 1 << 22
@@ -45,16 +45,16 @@ class Policy(NamedTuple):
         return Policy(tuple(name for name in self.seen if name not in states), self.choices[where], self.arises[where])
 
 
-class Solution(NamedTuple):
+class Optimum(NamedTuple):
     strategies: list[tuple[dict[str, Policy], float]]
     """From the best down, each with its expected utility."""
     idle: list[str]
     """The decisions that make no difference."""
-    swaying: list[str]
+    affecting_evidence: list[str]
     """Those on which the probability of the evidence depends."""
 
 
-def solve(model: Model, count: int) -> Solution:
+def solve(model: Model, count: int) -> Optimum:
     """Evidence on a decision itself sets it."""
     return _Solver(model).solve(count)
 
@@ -63,7 +63,7 @@ class _Solver:
     def __init__(self, problem: Model) -> None:
         self.sight = sight_of(problem, recall=problem.recall)
         # Conditioning on a root that is uniform sets it, and leaves every history possible.
-        nodes = [blind(node) if name in self.sight else node for name, node in problem.node.items()]
+        nodes = [as_root(node) if name in self.sight else node for name, node in problem.node.items()]
         self.model = Model(nodes, evidence=problem.evidence, weights=problem.weights)
         settled = {name: 0 for name, node in problem.node.items() if len(node.states) == 1} | dict(problem.evidence)
         self.policies = {name: Policy.always(settled[name]) for name in self.sight if name in settled}
@@ -73,16 +73,16 @@ class _Solver:
             if name not in settled
         }
         """The decisions yet to be solved, with what each may still need to see."""
-        self.graph = Graph(self.model, self.open)
+        self.graph = InfluenceGraph(self.model, self.open)
         self.utilities: dict[tuple[str, ...], Utility] = {}
         for term in problem.utilities:
             add_term(self.utilities, term)
         self.idle: list[str] = []
 
-    def solve(self, count: int) -> Solution:
-        swaying = list(filter(self.graph.sways_evidence, self.open))
+    def solve(self, count: int) -> Optimum:
+        affecting_evidence = list(filter(self.graph.affects_evidence, self.open))
         with progress.task("Solving decisions"):
-            while self._induce(blind_too=False) or (any(self.open.values()) and self._induce(blind_too=True)):
+            while self._induce(uninformed_too=False) or (any(self.open.values()) and self._induce(uninformed_too=True)):
                 pass
             model, rules = self._with_policies_as_decisions()
             names = [rules[name][0] if name in rules else name for name in self.open]
@@ -94,48 +94,48 @@ class _Solver:
             for name, (_, every) in rules.items():
                 policies[name] = every._replace(choices=every.choices[chosen[name]])
             strategies.append(({name: self._within_sight(name, policies) for name in self.sight}, utility))
-        return Solution(strategies, self.idle[::-1], swaying)
+        return Optimum(strategies, self.idle[::-1], affecting_evidence)
 
-    def _induce(self, *, blind_too: bool) -> bool:
+    def _induce(self, *, uninformed_too: bool) -> bool:
         """Solve what can be solved alone, from the last decision back. False if nothing changed.
 
         Decisions that see nothing are left to the joint search, which finds the runners-up, unless they are in the way.
         """
         before = dict(self.open)
         for name in reversed(before):
-            if self.graph.sways_evidence(name):
+            if self.graph.affects_evidence(name):
                 continue
             below = self.graph.descendants(name)
             terms = [term for parents, term in self.utilities.items() if not below.isdisjoint(parents)]
             if not terms:
                 self.idle.append(name)
                 self._close(name, Policy.always(0))
-            elif self.open[name] or blind_too:
-                self._try_alone(name, terms, below, blind_too=blind_too)
+            elif self.open[name] or uninformed_too:
+                self._try_alone(name, terms, below, uninformed_too=uninformed_too)
         return self.open != before
 
-    def _try_alone(self, name: str, terms: list[Utility], below: set[str], *, blind_too: bool) -> None:
+    def _try_alone(self, name: str, terms: list[Utility], below: set[str], *, uninformed_too: bool) -> None:
         targets = {parent for term in terms for parent in term.parents}
-        needs = self.graph.needs(targets, {name, *self.open[name]})
-        seen = self.open[name] = tuple(other for other in self.open[name] if other in needs.observations)
+        requisite = self.graph.requisite(targets, {name, *self.open[name]})
+        seen = self.open[name] = tuple(other for other in self.open[name] if other in requisite.observations)
         self.graph.connect(name, seen)
-        others = tuple(sorted(filter(self.open.__contains__, needs.tables)))
+        others = tuple(sorted(filter(self.open.__contains__, requisite.tables)))
         if others:
             # A decision that sees nothing is a constant, which this one may as well be told.
-            if not seen or any(map(self.open.get, others)) or count_of(self.model, seen + others) > _FEW_RULES:
+            if not seen or any(map(self.open.get, others)) or state_count(self.model, seen + others) > _FEW_RULES:
                 return
-            needs = self.graph.needs(targets, {name, *seen, *others})
-            if not needs.tables.isdisjoint(self.open):
+            requisite = self.graph.requisite(targets, {name, *seen, *others})
+            if not requisite.tables.isdisjoint(self.open):
                 return
             seen += others
-        elif not seen and not blind_too:
+        elif not seen and not uninformed_too:
             return
-        if count_of(self.model, (*seen, name)) > MAX_RULES:
+        if state_count(self.model, (*seen, name)) > MAX_RULES:
             raise LimitError(
                 f"the policy for '{name}' must weigh {len(seen)} observations, which passes the limit of "
                 f"{MAX_RULES:,} cases"
             )
-        part = part_for(self.model, needs, [*seen, name, *sorted(targets)])
+        part = part_for(self.model, requisite, [*seen, name, *sorted(targets)])
         worth = np.sum([expected(part, term, (*seen, name)) for term in terms], axis=0)
         best = worth.max(axis=-1, keepdims=True)
         choices = np.asarray((worth >= best - tolerance(terms)).argmax(axis=-1))
@@ -160,9 +160,9 @@ class _Solver:
             if not seen:
                 continue
             size = len(nodes[name].states)
-            arises = possible(self.model, seen) if count_of(self.model, seen) <= _FEW_RULES else None
+            arises = possible(self.model, seen) if state_count(self.model, seen) <= _FEW_RULES else None
             if arises is None or size ** int(arises.sum()) > MAX_POLICIES:
-                cause = "bears on the evidence" if self.graph.sways_evidence(name) else "does not see what others saw"
+                cause = "bears on the evidence" if self.graph.affects_evidence(name) else "does not see what others saw"
                 raise LimitError(
                     f"the decision '{name}' {cause}, so its policies must be searched together with theirs, and it "
                     f"has more than the limit of {MAX_POLICIES:,}"

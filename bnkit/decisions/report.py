@@ -31,13 +31,15 @@ def decide(
         raise BnkitError("this model has no decisions and no utilities")
     if not (isinstance(runners_up, int) and 0 <= runners_up <= MAX_RUNNERS_UP):
         raise BnkitError(f"the number of runners-up must be a whole number from 0 to {MAX_RUNNERS_UP:,}")
-    found, idle, swaying = solve(with_findings(model, evidence, weights), 1 + runners_up)
+    found, idle, affecting_evidence = solve(with_findings(model, evidence, weights), 1 + runners_up)
     (best, utility), *others = [(_described(model, policies), utility) for policies, utility in found]
     notes = [clause] if (clause := forgotten(model)) else []
     if idle:
         notes.append(f"no utility depends on {_named(model, idle)}")
-    if swaying:
-        notes.append(f"the evidence depends on {_named(model, swaying)}; each strategy is judged given that it holds")
+    if affecting_evidence:
+        notes.append(
+            f"the evidence depends on {_named(model, affecting_evidence)}; each strategy is judged given that it holds"
+        )
     return Decisions(best, utility, runners_up=others, notes=notes)
 
 

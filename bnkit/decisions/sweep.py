@@ -1,14 +1,14 @@
 """The best strategies where many decisions act through shared chance nodes: branch and bound on an elimination bound.
 
-Backward, nodes are eliminated children first. The future is a set of vectors over the nodes in hand, one for each
-way to make the later decisions. Dominated vectors are dropped. If too many remain, near ones are merged into their
-maximum, so that the set is still an upper bound.
+Backward, nodes are eliminated children first. The frontier is the nodes that the factors so far share with the rest.
+The future is a set of vectors over it, one for each way to make the later decisions. Dominated vectors are dropped.
+If too many remain, near ones are merged into their maximum, so that the set is still an upper bound.
 
-Forward, partial strategies carry their distribution over the nodes in hand. One is dropped when the bound shows that
+Forward, partial strategies carry their distribution over the frontier. One is dropped when the bound shows that
 it cannot beat the threshold, the worst of the strategies wanted so far. A pass that drops nothing else is a proof.
 
 Under evidence e the aim is a ratio, E[U | e]. A strategy beats the threshold t if E[(U - t) 1(e)] > 0, which is linear
-(Dinkelbach, 1967). So arrays have the axes (2, rows, *nodes in hand): forward, probability and probability times the
+(Dinkelbach, 1967). So arrays have the axes (2, rows, *frontier): forward, probability and probability times the
 utility so far; backward, what each of those two is worth.
 """
 
@@ -16,6 +16,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from math import inf, prod
 from typing import NamedTuple
 
@@ -28,11 +29,11 @@ from ..model import FloatArray, Model, Utility
 from .expectations import tolerance
 from .layout import free_order, sweep_order
 
-Found = list[tuple[tuple[int, ...], float]]
+Strategies = list[tuple[tuple[int, ...], float]]
 """Strategies, as a state for each decision, with their expected utilities."""
 
 MAX_WIDTH = 1 << 20
-"""Joint states of the nodes in hand. Every partial strategy holds a vector this long."""
+"""Joint states of the frontier. Every partial strategy holds a vector this long."""
 MAX_SECONDS = 8.0
 """Modelled and not measured, so that a problem is solved or refused alike on every machine."""
 _EFFORTS = ((16, 64), (64, 512), (256, 4096), (1024, 32768), (1024, 262144))
@@ -43,10 +44,17 @@ _CHUNK = 1 << 18
 """Entries of one matrix product, few enough to stay in the processor's cache."""
 
 
+class _Role(Enum):
+    CHANCE = auto()
+    DECISION = auto()
+    UTILITY = auto()
+    WEIGHT = auto()
+
+
 class _Factor(NamedTuple):
     scope: tuple[str, ...]
     table: np.ndarray
-    kind: str
+    role: _Role
 
 
 class _Product(NamedTuple):
@@ -56,10 +64,11 @@ class _Product(NamedTuple):
     backward: str
     forward: str
     rescales: bool
+    """Whether the table is evidence, after which the numbers are scaled up again so that they do not underflow."""
 
 
 class _Branch(NamedTuple):
-    """A step at a decision, which is the first node in hand. The other decisions in hand follow it."""
+    """A step at a decision, which is the first node on the frontier. The other decisions on the frontier follow it."""
 
     decision: int
     cases: int
@@ -69,40 +78,34 @@ class _Branch(NamedTuple):
     """The range of the utility that comes before it."""
 
 
-def best_first(found: Found, count: int, slack: float) -> Found:
-    """The best `count`. Of those that tie, the one with the earliest states comes first."""
-    left = sorted(found)
-    best: Found = []
-    while left and len(best) < count:
-        top = max(utility for _, utility in left)
-        best.append(left.pop(next(place for place, (_, utility) in enumerate(left) if utility >= top - slack)))
-    return best
-
-
 class Sweep:
-    """`decisions` are roots of `model`. `tilted` says whether the probability of the evidence depends on them."""
+    """`decisions` are roots of `model`. If `evidence_varies`, the probability of the evidence depends on them."""
 
-    def __init__(self, model: Model, decisions: Sequence[str], utilities: Sequence[Utility], *, tilted: bool) -> None:
-        self.tilted = tilted
+    def __init__(
+        self, model: Model, decisions: Sequence[str], utilities: Sequence[Utility], *, evidence_varies: bool
+    ) -> None:
+        self.evidence_varies = evidence_varies
         self.count = len(decisions)
         self.slack = tolerance(utilities)
+        # Clearly below every strategy: a tenth of the utilities' size under their least sum.
         self.floor = sum(float(term.table.min()) for term in utilities) - 1e12 * self.slack
         self.seconds = 0.0
         self.width = self.stored = 1
         self.steps = list(self._plan(model, decisions, _factors(model, decisions, utilities)))
 
-    def best(self, count: int) -> Found:
-        best: Found = []
+    def best(self, count: int) -> Strategies:
+        best: Strategies = []
         threshold, futures = self.floor, None
         for vectors, partials in _EFFORTS:
             vectors = max(1, min(vectors, _MOST_ENTRIES // self.width, 4 * _MOST_ENTRIES // self.stored))
             partials = max(count, min(partials, _MOST_ENTRIES // self.width))
             futures = None
             while True:
-                if futures is None or self.tilted:
+                if futures is None or self.evidence_varies:
                     futures = self._backward(threshold + self.slack, vectors)
                 found, is_whole = self._forward(threshold + self.slack, futures, partials, count)
-                best = best_first(list(dict(found + best).items()), count, self.slack)
+                known = sorted(dict(found + best).items())
+                best = [known[k] for k in leading(np.array([utility for _, utility in known]), count, self.slack)]
                 if is_whole:
                     return best
                 if len(best) < count or best[-1][1] <= threshold + self.slack:
@@ -112,46 +115,50 @@ class Sweep:
 
     def _plan(self, model: Model, decisions: Sequence[str], factors: list[_Factor]) -> Iterator[_Product | _Branch]:
         """The steps of the backward pass."""
-        own = {scope[-1]: number for number, (scope, _, kind) in enumerate(factors) if kind in ("chance", "decision")}
+        own = {
+            scope[-1]: number
+            for number, (scope, _, role) in enumerate(factors)
+            if role in (_Role.CHANCE, _Role.DECISION)
+        }
         size = {name: len(model.node[name].states) for name in own}
         parents = [[own[name] for name in factor.scope if own[name] != place] for place, factor in enumerate(factors)]
         sizes = [*size.values()] + [1] * (len(factors) - len(own))
         order = sweep_order(parents, sizes, MAX_WIDTH)
         if order is None:
-            # What is left of the network then acts as evidence on the nodes in hand.
-            self.tilted = True
+            # What is left of the network then acts as evidence on the frontier.
+            self.evidence_varies = True
             scopes = [[own[name] for name in factor.scope] for factor in factors]
             order = free_order(scopes, sizes, {own[name] for name in decisions}, MAX_WIDTH)
         if order is None:
             raise LimitError(f"they act through nodes with more than {MAX_WIDTH:,} joint states at a time")
-        terms = [factor.table for factor in factors if factor.kind == "utility"]
+        terms = [factor.table for factor in factors if factor.role is _Role.UTILITY]
         lowest, highest = sum(table.min() for table in terms), sum(table.max() for table in terms)
         place_of = {name: place for place, name in enumerate(decisions)}
-        hand: list[str] = []
+        frontier: list[str] = []
         uses = Counter(name for factor in factors for name in factor.scope)
-        for scope, table, kind in map(factors.__getitem__, order):
-            involved = list(dict.fromkeys([*hand, *scope]))
+        for scope, table, role in map(factors.__getitem__, order):
+            involved = list(dict.fromkeys([*frontier, *scope]))
             letter = dict(zip(involved, LETTERS, strict=False))
             uses.subtract(scope)
             after = [name for name in involved if uses[name]]
             after.sort(key=lambda name: name not in place_of)
-            below, label, above = ("".join(map(letter.__getitem__, names)) for names in (hand, scope, after))
+            below, label, above = ("".join(map(letter.__getitem__, names)) for names in (frontier, scope, after))
             self.width = max(self.width, prod(map(size.__getitem__, involved)))
-            if kind == "decision":
+            if role is _Role.DECISION:
                 self.stored += prod(map(size.__getitem__, involved))
                 yield _Product(
                     table, f"YZ{below},{label}->YZ{label}{above}", f"YZ{label}{above},{label}->YZ{below}", False
                 )
                 cases = prod(size[name] for name in after if name in place_of)
                 yield _Branch(place_of[scope[0]], cases, lowest, highest)
-            elif kind == "utility":
+            elif role is _Role.UTILITY:
                 lowest, highest = lowest - table.min(), highest - table.max()
                 shear = np.array([[np.ones_like(table), table], [np.zeros_like(table), np.ones_like(table)]])
                 yield _Product(shear, f"YZ{below},XY{label}->XZ{above}", f"XZ{above},XY{label}->YZ{below}", False)
             else:
                 backward, forward = f"YZ{below},{label}->YZ{above}", f"YZ{above},{label}->YZ{below}"
-                yield _Product(table, backward, forward, kind == "weight")
-            hand = after
+                yield _Product(table, backward, forward, role is _Role.WEIGHT)
+            frontier = after
 
     def _backward(self, threshold: float, most: int) -> list[FloatArray]:
         """For each decision, from the last, the vectors that bound what follows it."""
@@ -163,7 +170,7 @@ class Sweep:
             futures.append(future)
             rest = future.shape[3:]
             worth, likelihood = future.reshape(2, -1, step.cases, prod(rest) // step.cases)
-            if self.tilted:
+            if self.evidence_varies:
                 # The utility so far lies between two ends, so a vector that is better at both is better.
                 low, span = step.lowest - threshold, max(step.highest - step.lowest, 1e9 * self.slack)
                 ends = np.concatenate([worth + low * likelihood, worth + (low + span) * likelihood], axis=-1)
@@ -199,7 +206,7 @@ class Sweep:
         np.maximum.at(merged, (nearest, cases), vectors)
         return merged
 
-    def _forward(self, threshold: float, futures: list[FloatArray], most: int, count: int) -> tuple[Found, bool]:
+    def _forward(self, threshold: float, futures: list[FloatArray], most: int, count: int) -> tuple[Strategies, bool]:
         """The best strategies found above the threshold, and whether all above it were looked at."""
         past, is_whole = np.array([[1.0], [0.0]]), True
         trail = []
@@ -268,22 +275,22 @@ def _too_close() -> LimitError:
 
 def _factors(model: Model, decisions: Sequence[str], utilities: Sequence[Utility]) -> list[_Factor]:
     """One for each node that matters, parents first, and then the utilities and the evidence."""
-    leaves = [_Factor(term.parents, term.table, "utility") for term in utilities]
+    leaves = [_Factor(term.parents, term.table, _Role.UTILITY) for term in utilities]
     for scope, logs, _ in model.weights:
-        leaves.append(_Factor(scope, np.exp(logs - np.nan_to_num(logs.max())), "weight"))
+        leaves.append(_Factor(scope, np.exp(logs - np.nan_to_num(logs.max())), _Role.WEIGHT))
     for name, state in model.evidence.items():
-        leaves.append(_Factor((name,), 1.0 * (np.arange(len(model.node[name].states)) == state), "weight"))
+        leaves.append(_Factor((name,), 1.0 * (np.arange(len(model.node[name].states)) == state), _Role.WEIGHT))
     needed, chosen = model.ancestors([*decisions, *(name for leaf in leaves for name in leaf.scope)]), set(decisions)
     factors = []
     for node in (model.node[name] for name in model.order if name in needed):
         if node.name in chosen:
-            factors.append(_Factor((node.name,), np.ones(len(node.states)), "decision"))
+            factors.append(_Factor((node.name,), np.ones(len(node.states)), _Role.DECISION))
         elif node.is_function and node.table.size * len(node.states) > MAX_WIDTH:
             raise LimitError(f"they act through '{node.name}', whose table has more than {MAX_WIDTH:,} entries")
         elif len(node.states) > 1:
-            factors.append(_Factor((*node.parents, node.name), node.dense_table(), "chance"))
+            factors.append(_Factor((*node.parents, node.name), node.dense_table(), _Role.CHANCE))
     # NumPy allows few axes, and a node with one state needs none.
     return [
-        _Factor(tuple(name for name in scope if len(model.node[name].states) > 1), np.squeeze(table), kind)
-        for scope, table, kind in factors + leaves
+        _Factor(tuple(name for name in scope if len(model.node[name].states) > 1), np.squeeze(table), role)
+        for scope, table, role in factors + leaves
     ]
