@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     from ..answers.sensitivity import Gradient, Sensitivity
     from ..queries.syntax import Query
 
-SHARE = 0.1
-"""How far a parameter moves each way, as a share of its value."""
-
 
 def analyse(
     subject: Queryable,

@@ -10,8 +10,12 @@ import numpy as np
 
 from ..model import FloatArray
 
+SHARE = 0.1
+"""How far a parameter moves each way by default, as a share of its value."""
 _MOST_DEGREE = 7
+"""Above this, a polynomial through evenly spaced points starts to swing between them."""
 _ROUGH = 2e-3
+"""A miss of this share of the curve's height would just show in a plot."""
 _PEAKS, _CLIMBS = 4, 36
 """How many of the highest peaks are climbed, and in how many steps at most."""
 _LEVEL = 1e-7

@@ -16,18 +16,17 @@ from ..model import FloatArray
 Distances = dict[str, float]
 """By metric, without those that have no meaning. That of the expectation keeps its sign."""
 
-_INNER, _OUTER = (np.sqrt(5 + sign * 2 * np.sqrt(10 / 7)) / 3 for sign in (-1, 1))
-_POINTS = (np.array([-_OUTER, -_INNER, 0, _INNER, _OUTER]) + 1) / 2
-_WEIGHTS = (np.array([322, 322, 512, 322, 322]) + 13 * np.sqrt(70) * np.array([-1, 1, 0, 1, -1])) / 1800
+_POINTS, _WEIGHTS = (np.array(np.polynomial.legendre.leggauss(5)) + np.array([[1], [0]])) / 2
 """The Gauss-Legendre rule of five points, on the unit interval."""
 
 _EVEN = np.linspace(0, 1, 25)
 _HALVES = 0.5 ** np.arange(15)
 _SPLIT = np.union1d(_HALVES, 1 - _HALVES)
 """Where a cell is split: finely at both ends, where poles lie."""
-_ROUNDS = 4
-_MOST_SPLIT = 16
+_ROUNDS, _MOST_SPLIT = 4, 16
+"""How often cells are split, and how many each time. Three splits narrow a pole to 1e-13 of its cell."""
 _LIGHT = 1e-11
+"""A cell that holds less probability cannot change a distance in the digits that are shown."""
 _FADING = 1e-9
 """A density that falls to this share of its peak is in a tail, where a 0 is too faint to compute and not impossible."""
 
@@ -43,6 +42,7 @@ def divergence(base: FloatArray, moved: FloatArray) -> FloatArray:
 
 
 def density_distances(base: Continuous, moved: Continuous) -> Distances:
+    """The Kolmogorov-Smirnov and total variation distances and, where it can be told, the divergence."""
     pair = (base, moved)
     atoms = np.array(sorted({*base.point_masses, *moved.point_masses}))
     masses = np.array([[answer.point_masses.get(atom, 0.0) for atom in atoms.tolist()] for answer in pair])

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from itertools import starmap
 
 import numpy as np
 
@@ -17,10 +16,8 @@ from .densities import Distances, density_distances, divergence
 def distances(base: Answer, moved: Answer, *, is_probability: bool = False) -> Distances:
     """For several variables or queries, each distance is the greatest of theirs."""
     if isinstance(base, Marginals | Probabilities) and isinstance(moved, Marginals | Probabilities):
-        parts: list[Distances] = []
-        for name in filter(moved.__contains__, base):
-            measure: Any = _of_event if isinstance(base, Probabilities) else distances
-            parts.append(measure(base[name], moved[name]))
+        pairs = [(base[name], moved[name]) for name in base if name in moved]
+        parts = list(starmap(_of_event if isinstance(base, Probabilities) else distances, pairs))
         metrics = {metric: None for part in parts for metric in part}
         return {metric: max((part.get(metric, 0.0) for part in parts), key=abs) for metric in metrics}
     if isinstance(base, Distribution) and isinstance(moved, Distribution):
@@ -36,15 +33,15 @@ def distances(base: Answer, moved: Answer, *, is_probability: bool = False) -> D
     raise UnsupportedError("sensitivity is measured for a distribution, a probability or an expectation")
 
 
-def _of_event(base: Any, moved: Any) -> Distances:
+def _of_event(base: float, moved: float) -> Distances:
     kl = divergence(np.clip([base, 1 - base], 0, 1), np.clip([moved, 1 - moved], 0, 1)).sum()
     return {"expectation": moved - base, "ks": abs(moved - base), "tvd": abs(moved - base), "kl": float(kl)}
 
 
-def _chances(answer: Distribution) -> Mapping[Any, float]:
-    """By state. An error is an outcome like any other."""
+def _chances(answer: Distribution) -> dict[str | None, float]:
+    """The probability of each label. First comes None for an error, which is an outcome like any other."""
     pairs = zip(answer.labels, answer.probabilities.tolist(), strict=True)
-    chances: dict[Any, float] = {None: answer.error_probability or 0.0}
+    chances: dict[str | None, float] = {None: answer.error_probability or 0.0}
     for label, chance in pairs:
         chances[label] = chances.get(label, 0.0) + chance
     return chances
@@ -60,7 +57,7 @@ def _of_discrete(base: Distribution, moved: Distribution) -> Distances:
     if base.mean is None or moved.mean is None:
         return found
     state_of = {label: state for each in (base, moved) for label, state in zip(each.labels, each.states, strict=True)}
-    states: list[Any] = [state_of[label] for label in labels[1:]]
+    states = [state_of[label] for label in labels if label is not None]
     numbers = np.array([state if isinstance(state, int) else number_of(state) for state in states], dtype=float)
     ks = abs((after - before)[1:][np.argsort(numbers)].cumsum()).max()
     return {"expectation": moved.mean - base.mean, "ks": float(ks), **found}

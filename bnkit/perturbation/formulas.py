@@ -13,7 +13,9 @@ from ..model import FloatArray
 _FRESH = 2
 """At least this many points take no part in the fit, and so verify it."""
 _MOST_UNKNOWNS = 10
-_SIMPLE = 10_000
+"""With more coefficients the fit is too ill-conditioned to trust, and the formula too long to read."""
+_MOST_DENOMINATOR = 10**8
+"""Whole coefficients with more digits than this read no better than decimals."""
 
 
 class Rational(NamedTuple):
@@ -88,6 +90,7 @@ def recover(eps: FloatArray, changes: FloatArray, noise: float, most_inexact: in
 
 
 def _holds(function: Rational, eps: FloatArray, changes: FloatArray, noise: float) -> bool:
+    """Whether the function has no pole in the range of `eps`, and gives the `changes` to within `noise`."""
     between = np.append(np.linspace(eps.min(), eps.max(), 101), [0.0, *eps])
     if not any(function.top) or (np.polyval(function.bottom[::-1], between) <= 0).any():
         return False
@@ -95,14 +98,15 @@ def _holds(function: Rational, eps: FloatArray, changes: FloatArray, noise: floa
 
 
 def _with_integers(function: Rational, digits: float) -> Rational | None:
+    """The function with whole coefficients, if each is within the relative error `digits` of a simple fraction."""
     fractions = []
     for coefficient in (*function.top, *function.bottom):
-        near = Fraction(coefficient).limit_denominator(min(_SIMPLE**2, int((100 * digits) ** -0.5)))
+        near = Fraction(coefficient).limit_denominator(min(_MOST_DENOMINATOR, int((100 * digits) ** -0.5)))
         if abs(near - coefficient) > digits * max(abs(coefficient), 1e-3):
             return None
         fractions.append(near)
     scale = math.lcm(*(fraction.denominator for fraction in fractions))
-    if scale > _SIMPLE**2:
+    if scale > _MOST_DENOMINATOR:
         return None
     # A function with no divisor but a power of ten reads better in the program's own decimals.
     is_decimal = len(function.bottom) == 1 and 10**8 % scale == 0

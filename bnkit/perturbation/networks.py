@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import overload
 
 import numpy as np
 
@@ -23,14 +23,18 @@ from ..queries.lowering import Joint, Mean, Probability, lower
 from ..queries.syntax import EVERY_MARGINAL, Kind, Name, Query
 from ..queries.value_tables import ValueTable
 from ..queryable import CompiledProgram, Queryable
-from . import SHARE
+from .curves import SHARE
 
 MOST_STATES = 64
+"""Each state of the target takes a reverse pass of its own."""
 _MOST_DENSE = 1 << 16
+"""A function with more rows is left as it is: as a CPD it would slow every pass."""
 _ROUNDING = 1e-13
+"""A difference below this share of its terms is what rounding leaves of 0."""
 
 
 def gradient(subject: Queryable, query: Query | None, eps: float | None) -> Gradient:
+    """How the query, or else the model's result, moves with each CPD entry, from the greatest derivative down."""
     if query is None or not query.targets:
         query = (query or EVERY_MARGINAL)._replace(kind=Kind.P, targets=tuple(map(Name, subject.model.result)))
     request = lower(query)
@@ -161,7 +165,11 @@ class _Entries(Sequence[Entry]):
     def __len__(self) -> int:
         return len(self._order)
 
-    def __getitem__(self, rank: Any) -> Any:
+    @overload
+    def __getitem__(self, rank: int) -> Entry: ...
+    @overload
+    def __getitem__(self, rank: slice) -> list[Entry]: ...
+    def __getitem__(self, rank: int | slice) -> Entry | list[Entry]:
         if isinstance(rank, slice):
             return [self[each] for each in range(len(self))[rank]]
         flat = int(self._order[rank])

@@ -17,7 +17,8 @@ from ..model.program import Parameter
 from ..queries.syntax import Kind, Query
 from ..queryable import CompiledProgram
 from ..source import Position, Source
-from . import SHARE, curves
+from . import curves
+from .curves import SHARE
 from .distances import Distances, distances
 from .formulas import Rational, recover
 
