@@ -151,7 +151,7 @@ def test_a_query_on_a_script_that_has_no_network(tmp_path, use):
         Infer(function() { var said = words(); var n = said.length; var head = said[0]; condition(n > 1); return n })"""
     )
     network = bnkit.load(path)
-    with pytest.raises(LimitError) as caught:
+    with pytest.raises(LimitError):
         network.save(tmp_path / "words.bnk")
-    assert caught.value.may_be_sampled
+    assert not network.subject.has_network
     assert float(network.query("P(n = 2 | head = a)")) == pytest.approx(0.49, abs=0.03)
