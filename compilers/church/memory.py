@@ -11,7 +11,7 @@ from functools import partial
 
 from bnkit.errors import UnsupportedError
 
-from ..core.distributions.families import BERNOULLI, UNIFORM_INTEGER
+from ..core.distributions.discrete import BERNOULLI, UNIFORM_INTEGER
 from ..core.evaluation.frames import Frame
 from ..core.evaluation.jobs import located
 from ..core.evaluation.machine import Handler, Machine

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from ..core.syntax import Const
-from .randomness import CONTINUOUS, LAWS
+from .randomness import CONTINUOUS, SIGNATURES
 from .reader import Form, Group, Symbol, forms_in, head_of, names_in
 
 _DECLARATIONS = ("define", "condition", "factor", "condition-equal")
@@ -52,7 +52,7 @@ def _conjuncts(test: Form, builtin_called: BuiltinCalled) -> Iterator[Form]:
 def as_observed(draw: Form, value: Form, builtin_called: BuiltinCalled) -> Form | None:
     """A call of a random primitive with the value that it is observed to have; None if `draw` is no such call."""
     name = builtin_called(draw)
-    counts = LAWS[name].counts if name in LAWS else (1,) if name == "dirichlet" else ()
+    counts = SIGNATURES[name].counts if name in SIGNATURES else (1,) if name == "dirichlet" else ()
     if type(draw) is not Group or len(draw.items) - 1 not in counts:
         return None
     defaults = map(Const, _DEFAULTS.get(name, ())[len(draw.items) - 1 :])

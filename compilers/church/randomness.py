@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from bnkit.errors import UnsupportedError
 
-from ..core.distributions import densities
-from ..core.distributions import families as distributions
-from ..core.distributions.families import Family
+from ..core.distributions import discrete, family_of
+from ..core.distributions.family import Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.distribution import Distribution
@@ -31,7 +30,7 @@ from .rejection import rejection_query
 from .sequences import by_shape
 
 
-class Law(NamedTuple):
+class Signature(NamedTuple):
     """A random primitive: how many parameters it takes, how many of them are lists, and its distribution."""
 
     counts: tuple[int, ...]
@@ -40,56 +39,56 @@ class Law(NamedTuple):
     inspects: tuple[int, ...] = ()
 
 
-def _of(family: Family) -> Callable[..., Distribution]:
-    return lambda *parameters: Distribution(family, parameters)
+def _of(family: Family | str) -> Callable[..., Distribution]:
+    return lambda *parameters: Distribution(family_of(family), parameters)
 
 
 def _multinomial(values: tuple[Value, ...], weights: tuple[Value, ...]) -> Distribution:
     if len(values) != len(weights):
         raise Fault(f"'multinomial' has {len(values)} values but {len(weights)} weights")
-    return Distribution(distributions.CATEGORICAL, weights, values)
+    return Distribution(discrete.CATEGORICAL, weights, values)
 
 
 def _uniform_draw(values: tuple[Value, ...]) -> Distribution:
     if not values:
         raise Fault("'uniform-draw' needs a list that is not empty")
-    return Distribution(distributions.UNIFORM_INTEGER, (0, len(values) - 1), values)
+    return Distribution(discrete.UNIFORM_INTEGER, (0, len(values) - 1), values)
 
 
 def _random_integer(count: Value) -> Distribution:
-    return Distribution(distributions.UNIFORM_INTEGER, (0, whole_number(count, "a count") - 1))
+    return Distribution(discrete.UNIFORM_INTEGER, (0, whole_number(count, "a count") - 1))
 
 
 def _certain(value: Value) -> Distribution:
-    return Distribution(distributions.CATEGORICAL, (1,), (value,))
+    return Distribution(discrete.CATEGORICAL, (1,), (value,))
 
 
 def _uniform(low: Value, high: Value) -> Distribution:
     if type(low) in NUMBERS and type(high) in NUMBERS and low == high:
         return _certain(low)
-    return Distribution(densities.UNIFORM, (low, high))
+    return Distribution(family_of("UNIFORM"), (low, high))
 
 
 def _gaussian(mean: Value = 0, deviation: Value = 1) -> Distribution:
     if type(deviation) in NUMBERS and deviation == 0:
         return _certain(mean)
-    return Distribution(densities.GAUSSIAN, (mean, deviation))
+    return Distribution(family_of("GAUSSIAN"), (mean, deviation))
 
 
-LAWS = {
-    "flip": Law((0, 1), lambda p=0.5: Distribution(distributions.BERNOULLI, (p,), (False, True))),
-    "multinomial": Law((2,), _multinomial, 2),
-    "uniform-draw": Law((1,), _uniform_draw, 1),
-    "sample-discrete": Law((1,), lambda weights: Distribution(distributions.CATEGORICAL, weights), 1),
-    "random-integer": Law((1,), _random_integer, inspects=(0,)),
-    "sample-integer": Law((1,), _random_integer, inspects=(0,)),
-    "poisson": Law((1,), _of(distributions.POISSON)),
-    "binomial": Law((2,), lambda p, count: Distribution(distributions.BINOMIAL, (count, p))),
-    "uniform": Law((2,), _uniform),
-    "gaussian": Law((0, 1, 2), _gaussian),
-    "beta": Law((2,), _of(densities.BETA)),
-    "gamma": Law((2,), _of(densities.GAMMA)),
-    "exponential": Law((1,), _of(densities.EXPONENTIAL)),
+SIGNATURES = {
+    "flip": Signature((0, 1), lambda p=0.5: Distribution(discrete.BERNOULLI, (p,), (False, True))),
+    "multinomial": Signature((2,), _multinomial, 2),
+    "uniform-draw": Signature((1,), _uniform_draw, 1),
+    "sample-discrete": Signature((1,), lambda weights: Distribution(discrete.CATEGORICAL, weights), 1),
+    "random-integer": Signature((1,), _random_integer, inspects=(0,)),
+    "sample-integer": Signature((1,), _random_integer, inspects=(0,)),
+    "poisson": Signature((1,), _of(discrete.POISSON)),
+    "binomial": Signature((2,), lambda p, count: Distribution(discrete.BINOMIAL, (count, p))),
+    "uniform": Signature((2,), _uniform),
+    "gaussian": Signature((0, 1, 2), _gaussian),
+    "beta": Signature((2,), _of("BETA")),
+    "gamma": Signature((2,), _of("GAMMA")),
+    "exponential": Signature((1,), _of("EXPONENTIAL")),
 }
 CONTINUOUS = ("uniform", "gaussian", "beta", "gamma", "exponential", "dirichlet")
 
@@ -104,7 +103,7 @@ def _observed(machine: Machine, distribution: Distribution, value: Value) -> Tas
                 operators.AT_LEAST, [(yield lists.index_of(machine, value, distribution.outcomes)), 0]
             )
         yield machine.apply(OBSERVE, [is_possible])
-    elif distribution.family is densities.UNIFORM:
+    elif distribution.family.continuous and distribution.family.is_flat:
         # In WebChurch an empty range has no density anywhere, which models use to order its ends.
         ordered = yield machine.apply(operators.LESS, distribution.parameters)
         yield machine.branch(
@@ -119,22 +118,23 @@ def _may_be_negative(number: Value) -> bool:
     return (type(number) in NUMBERS or isinstance(number, Real)) and bounds_of(number)[0] < 0
 
 
-def _random_primitive(name: str, law: Law) -> Primitive:
+def _random_primitive(name: str, signature: Signature) -> Primitive:
     """One argument more than the parameters is the value that the draw is observed to have."""
 
     def draw(machine: Machine, *arguments: Value) -> Task | Value:
-        if len(arguments) in law.counts:
+        if len(arguments) in signature.counts:
             if name == "gaussian" and len(arguments) == 2 and _may_be_negative(arguments[1]):
                 # WebChurch draws with a negative deviation as with its size, and the book relies on that.
                 arguments = (arguments[0], machine.apply(operators.ABS, arguments[1:]))
-            return machine.draw(law.make(*arguments))
-        if len(arguments) != law.counts[-1] + 1:
-            raise Fault(f"'{name}' takes {law.counts[-1]} argument{'s' * (law.counts[-1] != 1)}, not {len(arguments)}")
-        return _observed(machine, law.make(*arguments[:-1]), arguments[-1])
+            return machine.draw(signature.make(*arguments))
+        if len(arguments) != signature.counts[-1] + 1:
+            most = signature.counts[-1]
+            raise Fault(f"'{name}' takes {most} argument{'s' * (most != 1)}, not {len(arguments)}")
+        return _observed(machine, signature.make(*arguments[:-1]), arguments[-1])
 
     return (
-        by_shape(name, draw, slice(law.lists), law.inspects)
-        if law.lists or law.inspects
+        by_shape(name, draw, slice(signature.lists), signature.inspects)
+        if signature.lists or signature.inspects
         else Primitive(name, draw, controls=True, raises_weight=name in CONTINUOUS)
     )
 
@@ -152,7 +152,7 @@ def _dirichlet(machine: Machine, alphas: tuple[Value, ...], observed: Value = No
         machine.observe(False)
     for index, share in enumerate(shares[:-1]):
         later = yield lists.reduced(machine, ADD, alphas[index + 1 :], 0)
-        yield observe_value(machine, Distribution(densities.BETA, (alphas[index], later)), share / left)
+        yield observe_value(machine, Distribution(family_of("BETA"), (alphas[index], later)), share / left)
         yield machine.apply(FACTOR, [-operators.LOG.function(left)])
         left -= share
     return shares
@@ -214,7 +214,7 @@ QUERIES = {
 """Each query form's number of options, and the function of its model and those."""
 
 FUNCTIONS: dict[str, Primitive] = {
-    **{name: _random_primitive(name, law) for name, law in LAWS.items()},
+    **{name: _random_primitive(name, signature) for name, signature in SIGNATURES.items()},
     "dirichlet": by_shape("dirichlet", _dirichlet, slice(1), raises_weight=True),
     "condition": OBSERVE,
     "factor": Primitive("factor", _factor, controls=True, raises_weight=True),

@@ -6,7 +6,7 @@ import math
 
 from bnkit.errors import UnsupportedError
 
-from ..core.distributions.families import BERNOULLI
+from ..core.distributions.discrete import BERNOULLI
 from ..core.evaluation.machine import Handler, Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.distribution import Distribution

@@ -9,9 +9,8 @@ from math import prod
 
 from bnkit.model import State, spell
 
-from ..core.distributions import densities
-from ..core.distributions import families as distributions
-from ..core.distributions.families import Family
+from ..core.distributions import discrete, family_of
+from ..core.distributions.family import Family
 from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
@@ -42,32 +41,32 @@ def _from_state(state: State) -> Value:
     return int(state) if type(state) is bool else state
 
 
-def _draw(name: str, family: Family, *parameters: str) -> Primitive:
+def _draw(name: str, family: Family | str, *parameters: str) -> Primitive:
     def draw(machine: Machine, *arguments: Value) -> Value:
         if len(arguments) != len(parameters):
             raise Fault(f"{name} is called as {name}({', '.join(parameters)})")
-        return machine.draw(Distribution(family, arguments))
+        return machine.draw(Distribution(family_of(family), arguments))
 
     return Primitive(name, draw, controls=True)
 
 
-def _observed(name: str, family: Family, *parameters: str) -> Primitive:
+def _observed(name: str, family: Family | str, *parameters: str) -> Primitive:
     def observe(machine: Machine, *arguments: Value) -> Task:
         if len(arguments) != len(parameters) + 1:
             raise Fault(f"{name} is called as {name}(value, {', '.join(parameters)})")
-        return observe_value(machine, Distribution(family, arguments[1:]), arguments[0])
+        return observe_value(machine, Distribution(family_of(family), arguments[1:]), arguments[0])
 
-    return Primitive(name, observe, controls=True, raises_weight=family.continuous)
+    return Primitive(name, observe, controls=True, raises_weight=isinstance(family, str) or family.continuous)
 
 
 def _categorical(machine: Machine, *arguments: Value) -> Task | Value:
     if len(arguments) == 1 and type(arguments[0]) is Choice:
         return machine.by_cases(arguments[0], partial(_categorical, machine))
     if len(arguments) == 1 and type(table := arguments[0]) is Record:
-        return machine.draw(Distribution(distributions.CATEGORICAL, table.parts, tuple(table.fields)))
+        return machine.draw(Distribution(discrete.CATEGORICAL, table.parts, tuple(table.fields)))
     if len(arguments) == 1 and not is_structure(arguments[0]):
         raise Fault('Categorical takes weights, as in Categorical([1, 3]) or Categorical({"a": 1, "b": 3})')
-    return machine.draw(Distribution(distributions.CATEGORICAL, arguments[0] if len(arguments) == 1 else arguments))
+    return machine.draw(Distribution(discrete.CATEGORICAL, arguments[0] if len(arguments) == 1 else arguments))
 
 
 def _over_elements(name: str, operation: Primitive, empty: Value = None) -> Primitive:
@@ -101,18 +100,18 @@ def _initialised(given: Value, length: Value, *inner: Value) -> Array:
 
 INITIALISED = Primitive("array", _initialised, inspects=(0, 1, 2, 3))
 
-_FAMILIES: dict[str, tuple[Family, *tuple[str, ...]]] = {
-    "Bernoulli": (distributions.BERNOULLI, "p"),
-    "UniformInt": (distributions.UNIFORM_INTEGER, "low", "high"),
-    "Binomial": (distributions.BINOMIAL, "n", "p"),
-    "Poisson": (distributions.POISSON, "rate"),
-    "Geometric": (distributions.GEOMETRIC, "p"),
-    "Uniform": (densities.UNIFORM, "low", "high"),
-    "Beta": (densities.BETA, "a", "b"),
-    "Gamma": (densities.GAMMA, "shape", "scale"),
-    "Gaussian": (densities.GAUSSIAN, "mean", "deviation"),
-    "Normal": (densities.GAUSSIAN, "mean", "deviation"),
-    "Exponential": (densities.EXPONENTIAL, "rate"),
+_FAMILIES: dict[str, tuple[Family | str, *tuple[str, ...]]] = {
+    "Bernoulli": (discrete.BERNOULLI, "p"),
+    "UniformInt": (discrete.UNIFORM_INTEGER, "low", "high"),
+    "Binomial": (discrete.BINOMIAL, "n", "p"),
+    "Poisson": (discrete.POISSON, "rate"),
+    "Geometric": (discrete.GEOMETRIC, "p"),
+    "Uniform": ("UNIFORM", "low", "high"),
+    "Beta": ("BETA", "a", "b"),
+    "Gamma": ("GAMMA", "shape", "scale"),
+    "Gaussian": ("GAUSSIAN", "mean", "deviation"),
+    "Normal": ("GAUSSIAN", "mean", "deviation"),
+    "Exponential": ("EXPONENTIAL", "rate"),
 }
 
 _FUNCTIONS = {

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
-from importlib import import_module
-from typing import Any
 
 import numpy as np
 
-from ..core.distributions import families as discrete
-from ..core.distributions.families import Family, is_count, log_complement, log_factorial, show, times_log
+from ..core.distributions import discrete, family_of
+from ..core.distributions.family import Family
+from ..core.distributions.numerics import (
+    ROUNDING,
+    Floats,
+    Truths,
+    show,
+)
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.distribution import Distribution
@@ -25,55 +29,19 @@ from .operators import ARITHMETIC, COMPARISONS, as_sequence
 HOLDER = "holder of draws"
 """A builtin that no program can name. If it is there, it wraps each continuous draw."""
 
-_ROUNDING = 1e-12
-
 
 class _Probabilities(discrete.Categorical):
     """Unlike weights, they must sum to 1."""
 
     name = "categorical"
 
-    def valid(self, *weights: Any) -> Any:
-        return super().valid(*weights) & (abs(sum(weights) - 1) < _ROUNDING)
+    def valid(self, *weights: Floats) -> Truths:
+        return super().valid(*weights) & (np.abs(sum(weights) - 1) < ROUNDING)
 
     def complaint(self, *weights: float) -> str:
         if super().valid(*weights):
             return f"the probabilities of categorical must sum to 1, but they sum to {show(sum(weights))}"
         return super().complaint(*weights)
-
-
-class _NegativeBinomial(Family):
-    """The number of failures before success number `r`."""
-
-    name = "negBinomial"
-    infinite = True
-
-    def valid(self, r: Any, p: Any) -> Any:
-        return (r > 0) & (r < np.inf) & discrete.GEOMETRIC.valid(p)
-
-    def complaint(self, r: float, p: float) -> str:
-        return discrete.GEOMETRIC.complaint(p) if r > 0 else f"the number of successes must be positive, not {show(r)}"
-
-    def log_mass(self, value: Any, r: Any, p: Any) -> Any:
-        from ..core.distributions.densities import log_gamma
-
-        k = np.where(is_count(value), value, 0)
-        ways = log_gamma(np.asarray(k + r, dtype=float)) - log_gamma(r) - log_factorial(k)
-        return np.where(is_count(value), ways + r * np.log(p) + times_log(k, log_complement(p)), -np.inf)
-
-    def sample(self, random: np.random.Generator, size: Any, r: Any, p: Any) -> Any:
-        return random.negative_binomial(r, p, size)
-
-    def support(self, depth: int, r: Any, p: Any) -> np.ndarray:
-        most, least = float(np.max(r)), float(np.min(p))
-        last = 2 * most / least
-        while self.log_tail(int(last) + 1, most, least) > -depth:
-            last *= 1.5
-        return discrete.UNIFORM_INTEGER.support(depth, 0, int(last))
-
-    def log_tail(self, first: int, r: Any, p: Any) -> Any:
-        """Past the mode each term is at most this ratio of the one before."""
-        return self.log_mass(first, r, p) - np.log1p(-(1 - p) * np.maximum((first + r) / (first + 1), 1))
 
 
 _PROBABILITIES = _Probabilities()
@@ -90,17 +58,8 @@ def _checked(family: Family, parameters: Sequence[Value]) -> Distribution:
     return Distribution(family, parameters)
 
 
-def _family(name: str) -> Family:
-    """Discrete programs do not pay for importing these."""
-    module = import_module(
-        ".truncated" if name == "TRUNCATED_GAUSSIAN" else "..core.distributions.densities", __package__
-    )
-    family: Family = getattr(module, name)
-    return family
-
-
 def _density(machine: Machine, name: str, *parameters: Value) -> Task:
-    draw = yield machine.draw(_checked(_family(name), parameters))
+    draw = yield machine.draw(_checked(family_of(name), parameters))
     cells = machine.dialect.builtins.get(HOLDER)
     return cells.hold(machine, draw) if cells else draw
 
@@ -126,7 +85,7 @@ def require(machine: Machine, truth: Value, reason: str) -> Task | Value:
 def _announce(machine: Machine, name: str, *parameters: Value) -> None:
     """Show a sensitivity analysis the program's own parameters, where the core's family takes others."""
     if machine.dialect.watch:
-        machine.show_watcher(Distribution(_family(name), parameters))
+        machine.show_watcher(Distribution(family_of(name), parameters))
 
 
 def _gauss(machine: Machine, mean: Value, variance: Value) -> Task:
@@ -207,7 +166,7 @@ def _continuous_categorical(machine: Machine, distribution: Distribution) -> Tas
     """The core takes continuous chances as weights. Their sum is checked in the model unless it is plainly 1."""
     from .ancestry import examples
 
-    if not np.all(abs(sum(examples(distribution.parameters)) - 1) < _ROUNDING):
+    if not np.all(abs(sum(examples(distribution.parameters)) - 1) < ROUNDING):
         total = yield fold_values(machine, ARITHMETIC["+"], distribution.parameters)
         is_one = yield machine.apply(core.EQUAL, [total, 1])
         yield require(machine, is_one, "the probabilities of categorical must sum to 1")
@@ -257,7 +216,7 @@ DRAWS = [
     _draw("uniformInt", 2, _uniform_int),
     _draw("categorical", 1, _categorical, (0,)),
     _draw("binomial", 2, _plain(discrete.BINOMIAL)),
-    _draw("negBinomial", 2, _plain(_NegativeBinomial())),
+    _draw("negBinomial", 2, _plain(discrete.NEGATIVE_BINOMIAL)),
     _draw("geometric", 1, _plain(discrete.GEOMETRIC)),
     _draw("poisson", 1, _plain(discrete.POISSON)),
     _draw("dirac", 1, lambda machine, value: value),

@@ -12,7 +12,7 @@ from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal, Unsupport
 from bnkit.source import Source
 
 from ..core.backends.results import ResultDistribution
-from ..core.distributions.families import CATEGORICAL
+from ..core.distributions.discrete import CATEGORICAL
 from ..core.driver.driver import Driver, Policy
 from ..core.evaluation import nested
 from ..core.evaluation.builder import Builder, isolated

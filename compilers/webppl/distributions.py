@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from ..core.distributions import densities
-from ..core.distributions import families as distributions
-from ..core.distributions.families import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Family
+from ..core.distributions import discrete, family_of
+from ..core.distributions.discrete import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER
+from ..core.distributions.family import Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.distribution import Distribution
@@ -21,32 +21,35 @@ from .members import shaped
 from .operators import ADD
 from .values import Composite, Sketch, Tensor, kind_of
 
+if TYPE_CHECKING:
+    from ..core.distributions.density import Density
+
 _TRUTHS = (False, True)
 _DEFAULT_SAMPLES = 100
 
 
 class _Kind(NamedTuple):
-    family: Family
+    family: Family | str
     parameters: tuple[str, ...]
     """In the order of the core's family."""
 
 
 _KINDS = {
     "Bernoulli": _Kind(BERNOULLI, ("p",)),
-    "Beta": _Kind(densities.BETA, ("a", "b")),
-    "Binomial": _Kind(distributions.BINOMIAL, ("n", "p")),
+    "Beta": _Kind("BETA", ("a", "b")),
+    "Binomial": _Kind(discrete.BINOMIAL, ("n", "p")),
     "Categorical": _Kind(CATEGORICAL, ("ps", "vs")),
-    "Cauchy": _Kind(densities.CAUCHY, ("location", "scale")),
+    "Cauchy": _Kind("CAUCHY", ("location", "scale")),
     "Discrete": _Kind(CATEGORICAL, ("ps",)),
-    "Exponential": _Kind(densities.EXPONENTIAL, ("a",)),
-    "Gamma": _Kind(densities.GAMMA, ("shape", "scale")),
-    "Gaussian": _Kind(densities.GAUSSIAN, ("mu", "sigma")),
-    "Laplace": _Kind(densities.LAPLACE, ("location", "scale")),
-    "LogNormal": _Kind(densities.LOG_NORMAL, ("mu", "sigma")),
-    "Poisson": _Kind(distributions.POISSON, ("mu",)),
+    "Exponential": _Kind("EXPONENTIAL", ("a",)),
+    "Gamma": _Kind("GAMMA", ("shape", "scale")),
+    "Gaussian": _Kind("GAUSSIAN", ("mu", "sigma")),
+    "Laplace": _Kind("LAPLACE", ("location", "scale")),
+    "LogNormal": _Kind("LOG_NORMAL", ("mu", "sigma")),
+    "Poisson": _Kind(discrete.POISSON, ("mu",)),
     "RandomInteger": _Kind(UNIFORM_INTEGER, ("n",)),
-    "StudentT": _Kind(densities.STUDENT_T, ("df", "location", "scale")),
-    "Uniform": _Kind(densities.UNIFORM, ("a", "b")),
+    "StudentT": _Kind("STUDENT_T", ("df", "location", "scale")),
+    "Uniform": _Kind("UNIFORM", ("a", "b")),
 }
 
 
@@ -70,11 +73,11 @@ def _construct(name: str, machine: Machine, given: Value = None, *_: Value) -> T
     if family is UNIFORM_INTEGER:
         return _integers_below(machine, values[0])
     if family is not CATEGORICAL:
-        return Distribution(family, values, _TRUTHS if family is BERNOULLI else None)
+        return Distribution(family_of(family), values, _TRUTHS if family is BERNOULLI else None)
     weights, *outcomes = [_elements(value, each, name) for each, value in zip(wanted, values, strict=True)]
     if outcomes and len(outcomes[0]) != len(weights):
         raise Fault(f"'ps' and 'vs' must be equally long, but have {len(weights)} and {len(outcomes[0])} elements")
-    return Distribution(family, weights, *outcomes)
+    return Distribution(CATEGORICAL, weights, *outcomes)
 
 
 def _integers_below(machine: Machine, count: Value) -> Task:
@@ -109,7 +112,7 @@ def property_of(machine: Machine, owner: Distribution | queries.Posterior, key: 
             return Record({"ps": owner.parameters} | ({"vs": owner.outcomes} if owner.outcomes else {}))
         if owner.family is UNIFORM_INTEGER:
             return Record({"n": (yield machine.apply(ADD, [owner.parameters[1], 1]))})
-        names = next(kind.parameters for kind in _KINDS.values() if kind.family is owner.family)
+        names = next(kind.parameters for kind in _KINDS.values() if family_of(kind.family) is owner.family)
         return Record(dict(zip(names, owner.parameters, strict=True)))
     if isinstance(owner, queries.Posterior) and key == "samples":
         values = yield queries.draws(machine, owner, owner.request.samples or _DEFAULT_SAMPLES)
@@ -125,13 +128,12 @@ def own_support(distribution: Value) -> Value:
         raise Fault("'.support' of this continuous distribution is not supported")
     if not isinstance(distribution, Distribution):
         return None
-    if distribution.family is BERNOULLI:
-        return (True, False)
-    if not isinstance(distribution.family, densities.Density):
-        return None
-    if distribution.family is not densities.UNIFORM and not is_known(distribution.parameters):
+    family, parameters = distribution.family, distribution.parameters
+    if not family.continuous:
+        return (True, False) if family.is_one_trial else None
+    if not family.is_flat and not is_known(parameters):
         raise Fault("'.support' of a continuous distribution with random parameters is not supported")
-    return Record(dict(zip(("lower", "upper"), distribution.family.bounds(*distribution.parameters), strict=True)))
+    return Record(dict(zip(("lower", "upper"), cast("Density", family).bounds(*parameters), strict=True)))
 
 
 def _functions_of(name: str) -> dict[str, Primitive]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core.distributions.intervals import logistic
+from ..core.distributions.numerics import log_gamma
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.events import is_zero
@@ -252,12 +253,6 @@ def _smooth(name: str, ufunc: Any = None) -> Primitive:
     return Primitive(name, _ieee(getattr(math, name, None) or (lambda x: float(ufunc(x))), ufunc), real=ufunc)
 
 
-def _log_gamma(x: Any) -> Any:
-    from ..core.distributions.densities import log_gamma
-
-    return log_gamma(x)
-
-
 def _checked_log_gamma(x: Value) -> float:
     if not to_number(x) > 0:
         raise Fault("this needs a positive number")
@@ -311,7 +306,7 @@ MATH: dict[str, Value] = {
     "atanh": _smooth("atanh", np.arctanh),
     "atan2": Primitive("atan2", _ieee(math.atan2, np.arctan2, arity=2), real=np.arctan2),
     "sigmoid": _smooth("sigmoid", logistic),
-    "logGamma": Primitive("logGamma", _checked_log_gamma, real=_log_gamma),
+    "logGamma": Primitive("logGamma", _checked_log_gamma, real=log_gamma),
     "round": Primitive("round", _ieee(_round, _round_all), real=_round_all),
     "pow": POWER,
     "PI": math.pi,

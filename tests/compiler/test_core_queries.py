@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 import pytest
-from bnkit.compilers.core.distributions import families as distributions
+from bnkit.compilers.core.distributions import discrete
 from bnkit.compilers.core.driver.compilation import ModelCompilation
 from bnkit.compilers.core.evaluation.memo import Memoised
 from bnkit.compilers.core.evaluation.mutable_state import MutableState
@@ -34,8 +34,8 @@ EXTRA = {
     "sample()": control(lambda m, distribution: m.draw(distribution)),
     "score()": control(score),
     "saw()": control(observe_value),
-    "binomial_of()": Primitive("test", lambda *p: Distribution(distributions.BINOMIAL, p), inspects=()),
-    "choice_of()": Primitive("test", lambda w, v: Distribution(distributions.CATEGORICAL, w, v), inspects=()),
+    "binomial_of()": Primitive("test", lambda *p: Distribution(discrete.BINOMIAL, p), inspects=()),
+    "choice_of()": Primitive("test", lambda w, v: Distribution(discrete.CATEGORICAL, w, v), inspects=()),
 }
 COMPILER = partial(ModelCompilation, DIALECT._replace(builtins={**DIALECT.builtins, **EXTRA}), lower)
 

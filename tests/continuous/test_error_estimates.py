@@ -5,8 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from bnkit.compilers.core.backends.quadrature.rules import gauss_rule
-from bnkit.compilers.core.distributions import densities
+from bnkit.compilers.core.distributions import continuous
 from bnkit.compilers.core.driver.driver import Driver, Policy
 from bnkit.compilers.core.graph.distribution import Distribution
 from scipy import integrate, special, stats
@@ -205,19 +204,19 @@ def test_the_error_is_within_its_estimate(model, seed):
 @pytest.mark.parametrize(
     ("family", "parameters", "law"),
     [
-        (densities.UNIFORM, [-1.0, 3.0], stats.uniform(-1, 4)),
-        (densities.BETA, [0.5, 2.5], stats.beta(0.5, 2.5)),
-        (densities.BETA, [30.0, 2.0], stats.beta(30, 2)),
-        (densities.GAMMA, [0.4, 2.0], stats.gamma(0.4, scale=2)),
-        (densities.EXPONENTIAL, [3.0], stats.expon(scale=1 / 3)),
-        (densities.GAUSSIAN, [1.0, 2.0], stats.norm(1, 2)),
-        (densities.LAPLACE, [1.0, 2.0], stats.laplace(1, 2)),
-        (densities.CAUCHY, [1.0, 2.0], stats.cauchy(1, 2)),
-        (densities.STUDENT_T, [3.0, 1.0, 2.0], stats.t(3, 1, 2)),
-        (densities.PARETO, [3.0, 2.0], stats.pareto(3, scale=2)),
-        (densities.WEIBULL, [2.0, 0.7], stats.weibull_min(0.7, scale=2)),
-        (densities.RAYLEIGH, [2.0], stats.rayleigh(scale=2)),
-        (densities.LOG_NORMAL, [1.0, 0.5], stats.lognorm(0.5, scale=math.e)),
+        (continuous.UNIFORM, [-1.0, 3.0], stats.uniform(-1, 4)),
+        (continuous.BETA, [0.5, 2.5], stats.beta(0.5, 2.5)),
+        (continuous.BETA, [30.0, 2.0], stats.beta(30, 2)),
+        (continuous.GAMMA, [0.4, 2.0], stats.gamma(0.4, scale=2)),
+        (continuous.EXPONENTIAL, [3.0], stats.expon(scale=1 / 3)),
+        (continuous.GAUSSIAN, [1.0, 2.0], stats.norm(1, 2)),
+        (continuous.LAPLACE, [1.0, 2.0], stats.laplace(1, 2)),
+        (continuous.CAUCHY, [1.0, 2.0], stats.cauchy(1, 2)),
+        (continuous.STUDENT_T, [3.0, 1.0, 2.0], stats.t(3, 1, 2)),
+        (continuous.PARETO, [3.0, 2.0], stats.pareto(3, scale=2)),
+        (continuous.WEIBULL, [2.0, 0.7], stats.weibull_min(0.7, scale=2)),
+        (continuous.RAYLEIGH, [2.0], stats.rayleigh(scale=2)),
+        (continuous.LOG_NORMAL, [1.0, 0.5], stats.lognorm(0.5, scale=math.e)),
     ],
 )
 def test_families_match_scipy(family, parameters, law):
@@ -238,9 +237,9 @@ def test_families_match_scipy(family, parameters, law):
 @pytest.mark.parametrize("count", [1, 2, 52, 128])
 def test_gauss_rules_are_exact_to_their_degree(count):
     degree = 2 * count - 1
-    points, weights = gauss_rule(densities.BETA, [0.5, 10.0], count)
+    points, weights = continuous.BETA.gauss_rule(count, 0.5, 10.0)
     assert special.logsumexp(degree * np.log(points), b=weights) == pytest.approx(
         special.betaln(0.5 + degree, 10) - special.betaln(0.5, 10), abs=1e-10
     )
-    points, weights = gauss_rule(densities.GAMMA, [2.0, 1.0], count)
+    points, weights = continuous.GAMMA.gauss_rule(count, 2.0, 1.0)
     assert special.logsumexp(degree * np.log(points), b=weights) == pytest.approx(math.lgamma(2 + degree), abs=1e-10)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distributions.families import log
+from ..distributions.numerics import log
 from ..graph.tables import cells, spread
 from ..graph.values import Scope, Variable
 

@@ -21,7 +21,7 @@ from bnkit.queries.names import Vocabulary
 from ..assembly.naming import name_network, whole_variable
 from ..assembly.networks import Presentation, assemble
 from ..assembly.stops import Stopped, log_weights, weigh_stops
-from ..distributions.families import draw_indices
+from ..distributions.numerics import draw_indices
 from ..graph.ancestry import variables_in
 from ..graph.events import CUT, FAULT, Event, Score, Stop
 from ..graph.tables import as_array

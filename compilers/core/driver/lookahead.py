@@ -16,8 +16,9 @@ import numpy as np
 
 from bnkit.errors import BnkitError, UnsupportedError
 
-from ..distributions.densities import Density
+from ..distributions.density import Density
 from ..distributions.intervals import Interval
+from ..distributions.parameters import REAL
 from ..evaluation.builder import Builder
 from ..evaluation.frames import UNBOUND, Frame, Slot, undo
 from ..evaluation.jobs import FIRST_DEPTH, Job
@@ -113,11 +114,9 @@ class _Unknown(Density):
     """Some number between two bounds. No question about its distribution has an answer."""
 
     name = "unknown"
-    parameters = ("low", "high")
-    spot = inside = sample = _give_up
-
-    def bounds(self, low: float, high: float) -> Interval:
-        return low, high
+    ends = "low", "high"
+    parameters = dict.fromkeys(ends, REAL)
+    centre_and_width = log_density = sample = _give_up
 
 
 _UNKNOWN = _Unknown()
@@ -146,8 +145,8 @@ class _Lookahead(Builder):
             return self.unknown(machine, (low, high))
         value = super().draw(machine, distribution)
         if type(value) is Continuous and isinstance(family, Density) and self.horizon < math.inf:
-            centres, widths = family.spot(*map(np.array, map(bounds_of, parameters)))
-            reach = float(np.nan_to_num(np.max(abs(centres) + _DEVIATIONS * abs(widths)), nan=math.inf))
+            centres, widths = family.centre_and_width(*map(np.array, map(bounds_of, parameters)))
+            reach = float(np.nan_to_num(np.max(np.abs(centres) + _DEVIATIONS * np.abs(widths)), nan=math.inf))
             value.bounds = max(value.bounds[0], -reach), min(value.bounds[1], reach)
         return value
 

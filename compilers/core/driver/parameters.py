@@ -17,8 +17,8 @@ import numpy as np
 from bnkit.errors import BnkitError
 from bnkit.model.program import Parameter
 
-from ..distributions.densities import Density
-from ..distributions.families import Family
+from ..distributions.density import Density
+from ..distributions.family import Family
 from ..evaluation.draws import as_floats
 from ..graph.distribution import Distribution
 from ..graph.tables import align, common_scope
@@ -183,7 +183,7 @@ def _resolution(parameter: Parameter, mark: float, uses: Counter[Use], value_of:
 def _squared_distance(family: Family, before: list[float], after: list[float]) -> float:
     """Between two members of a family that are near each other, in standard deviations."""
     if isinstance(family, Density):
-        (centre, width), (new_centre, new_width) = family.spot(*before), family.spot(*after)
+        (centre, width), (new_centre, new_width) = family.centre_and_width(*before), family.centre_and_width(*after)
         return float(((new_centre - centre) / width) ** 2 + 2 * (new_width / width - 1) ** 2)
     support = family.support(20, *before)
     roots = [np.exp(family.log_mass(support, *parameters) / 2) for parameters in (before, after)]

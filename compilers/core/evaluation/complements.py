@@ -12,8 +12,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..distributions.families import rest_beside
 from ..distributions.intervals import logistic
+from ..distributions.numerics import rest_beside
 from ..graph.merging import is_number, select
 from ..graph.tables import NEAR_ONE, align, common_scope, make
 from ..graph.values import ABSENT, Primitive, Random, Real, Value

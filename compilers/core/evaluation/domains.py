@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..distributions.families import BERNOULLI, BINOMIAL, GEOMETRIC, POISSON, Categorical, Family
+from ..distributions.discrete import Categorical
+from ..distributions.family import Family
 from ..distributions.intervals import is_step
 from ..graph.events import Cause, Stop
 from ..graph.reals import Formula, bounds_of, is_diffuse
@@ -22,11 +23,9 @@ if TYPE_CHECKING:
 
 _TRUTHS = np.array([False, True])
 _MOST_STEPS = 2048
-_ROUNDING = 1e-12
-"""A probability that was computed may miss its range by this much."""
+"""A rounded value with more cases than this stays a formula, since each case costs an integral."""
 
 _LOGARITHMS = (np.log, np.log2, np.log10)
-_CHANCE_AT = {BERNOULLI: 0, BINOMIAL: 1, GEOMETRIC: 0}
 
 
 def discrete_if_possible(formula: Formula) -> Value:
@@ -67,39 +66,12 @@ def _is_whole(value: Value) -> bool:
     return bool(np.all((value.table if type(value) is Random else value) % 1 == 0))
 
 
-def check_parameters(machine: Machine, family: Any, parameters: Sequence[Value]) -> None:
+def check_parameters(machine: Machine, family: Family, parameters: Sequence[Value]) -> None:
     """For a family of which at least one parameter is continuous."""
-    if family in _CHANCE_AT:
-        chance, reason = parameters[_CHANCE_AT[family]], "a probability must lie between 0 and 1, but this one can be"
-        _forbid(machine, np.less, chance, -_ROUNDING, f"{reason} negative")
-        _forbid(machine, np.less, 1 + _ROUNDING, chance, f"{reason} above 1")
-        if family is GEOMETRIC:
-            _forbid(machine, np.less_equal, chance, 0, family.complaint(0))
-    elif family is POISSON or isinstance(family, Categorical):
-        what = "rate" if family is POISSON else "weight"
-        for parameter in parameters:
-            _forbid(machine, np.less, parameter, -_ROUNDING, f"a {what} must not be negative, but this one can be")
-        if family is not POISSON:
-            _check_total(machine, parameters)
-    elif family.continuous:
-        for name, parameter in zip(family.parameters, parameters, strict=True):
-            if name in family.positive:
-                _forbid(machine, np.less_equal, parameter, 0, f"the {name} of {family.name} must be positive")
-        if "upper end" in family.parameters:
-            *_, low, high = parameters
-            _forbid(machine, np.less_equal, high, low, f"the lower end of {family.name} must be below the upper end")
-    else:
-        _check_validity(machine, family, parameters)
-
-
-def _check_validity(machine: Machine, family: Family, parameters: Sequence[Value]) -> None:
-    """For a language's own family, of whose conditions nothing is known."""
-
-    def is_invalid(*numbers: Any) -> Any:
-        return ~np.asarray(family.valid(*numbers))
-
-    test = Formula(is_invalid, tuple(parameters), machine.path, machine.at)
-    _fail_if(machine, discrete_if_possible(test), f"the parameters of {family.name} are not valid")
+    for each in family.inequalities(*parameters):
+        _forbid(machine, np.less_equal if each.strict else np.less, each.greater, each.lesser, each.reason)
+    if isinstance(family, Categorical):
+        _check_total(machine, parameters)
 
 
 def _check_total(machine: Machine, weights: Sequence[Value]) -> None:

@@ -9,7 +9,9 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
-from ..distributions.families import BERNOULLI, Family, Trials, log, rest_beside
+from ..distributions.discrete import Trials
+from ..distributions.family import Family
+from ..distributions.numerics import log, rest_beside
 from ..graph.distribution import Distribution
 from ..graph.events import Cause, Score, Stop
 from ..graph.merging import select
@@ -53,11 +55,6 @@ def known_parameters(family: Family, parameters: Sequence[Value]) -> list[float]
     if not family.valid(*numbers):
         raise Fault(family.complaint(*numbers))
     return numbers
-
-
-def are_weights(parameters: Sequence[Value]) -> bool:
-    """A quick test that known parameters suit a Categorical. `known_parameters` says what is wrong with others."""
-    return NUMBERS.issuperset(map(type, parameters)) and 0 < sum(parameters) < 1e308 and min(parameters) >= 0
 
 
 def _check_numbers(family: Family, atoms: Sequence[Value]) -> None:
@@ -129,8 +126,10 @@ def discrete_draw(machine: Machine, distribution: Distribution, parameters: Sequ
     # A chance that was rounded to 1 must leave room for failures.
     support = family.support(depth, *(tables if rest is None else [*tables[:-1], tables[-1] * (1 - 2.0**-53)]))
     check_cells(cells(scope) * len(support))
-    is_coin = rest is not None and family is BERNOULLI
-    table = np.stack([rest, *tables], axis=-1) if is_coin else family.probabilities(support, *tables)
+    if rest is not None and isinstance(family, Trials):
+        table = family.probabilities_from(tables[-1], rest)
+    else:
+        table = family.probabilities(support, *tables)
     if table is not None:
         draw = Draw(support, scope, table, machine.path, machine.at, table.size)
         return draw if distribution.outcomes is None else with_outcomes(draw, distribution.outcomes)

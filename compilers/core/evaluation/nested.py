@@ -14,7 +14,7 @@ from bnkit.inference import log_joint
 from ..assembly.naming import whole_variable
 from ..assembly.networks import assemble
 from ..assembly.stops import until_stopped
-from ..distributions.families import BERNOULLI, CATEGORICAL
+from ..distributions.discrete import BERNOULLI, CATEGORICAL
 from ..graph.ancestry import ContinuousError, has_real
 from ..graph.distribution import Distribution
 from ..graph.events import CUT, FAULT, Event, Stop, impossible_query

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from ..distributions.families import Family
+from ..distributions.family import Family
 from .values import Compound, Value
 
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..distributions.families import Family
+from ..distributions.family import Family
 from ..distributions.intervals import ANYTHING, Interval, hull, image, is_step
 from .distribution import Distribution
 from .paths import Path

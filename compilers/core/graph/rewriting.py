@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..distributions.families import BERNOULLI, Family, Trials, log, log_complement, times_log
+from ..distributions.discrete import Trials
+from ..distributions.family import Family
 from ..distributions.intervals import logistic
+from ..distributions.numerics import log, log_complement, times_log
 from .reals import COMPARISONS, Expressions, bounds_of, choose, number_of
 from .values import PLAIN, Operation, Real, Value
 
@@ -138,7 +140,7 @@ class Rewriter:
             return None
         heads = self.make(np.log, chance) if heads is None else heads
         tails = self.make(log_complement, chance) if tails is None else tails
-        if family is BERNOULLI and (state := number_of(value)) in (0, 1) and self._is_chance(chance):
+        if family.is_one_trial and (state := number_of(value)) in (0, 1) and self._is_chance(chance):
             return self.make(_log_heads, heads) if state else self.make(_log_tails, tails)
         return self.make(MassByLogs(family, tail), value, *counts, heads, tails)
 

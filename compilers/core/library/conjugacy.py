@@ -6,8 +6,8 @@ weights alone. That matters in a hierarchy: where they are small, x lies too clo
 
 from __future__ import annotations
 
-from ..distributions.densities import BETA
-from ..distributions.families import BERNOULLI, CATEGORICAL
+from ..distributions.continuous import BETA
+from ..distributions.discrete import BERNOULLI, CATEGORICAL
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..distributions.densities import BETA
+from ..distributions import family_of
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
@@ -21,7 +21,7 @@ def dirichlet(machine: Machine, alphas: Sequence[Value]) -> Task:
         later.append((yield machine.apply(ADD, [alpha, later[-1]])))
     shares, parts, left = [], [], 1
     for alpha in alphas[:-1]:
-        part = yield machine.draw(Distribution(BETA, (alpha, later.pop())))
+        part = yield machine.draw(Distribution(family_of("BETA"), (alpha, later.pop())))
         parts.append(part)
         shares.append((yield machine.apply(MULTIPLY, [left, part])))
         left = yield machine.apply(MULTIPLY, [left, (yield machine.apply(SUBTRACT, [1, part]))])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..distributions.families import BERNOULLI, Trials
+from ..distributions.discrete import BERNOULLI, Trials
 from ..evaluation.draws import (
     as_floats,
     check_any_parameters,

@@ -13,11 +13,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal
 
 from .. import limits
 from ..backends.results import ResultDistribution
-from ..distributions.families import BERNOULLI, CATEGORICAL
+from ..distributions.discrete import Categorical
 from ..driver.driver import Driver, Policy
 from ..evaluation.dialect import Dialect
 from ..evaluation.draws import known_parameters
@@ -69,15 +71,12 @@ def listed_draws(distribution: Distribution, *, by_position: bool = False) -> tu
     support = family.support(0, *numbers)
     indices = support.tolist()
     values = indices if distribution.outcomes is None else [distribution.outcomes[index] for index in indices]
-    if family is BERNOULLI:
-        step = 1 if by_position else -1
-        return values[::step], [_log(1 - numbers[0]), _log(numbers[0])][::step]
-    if family is not CATEGORICAL:
-        return values, family.log_mass(support, *numbers).tolist()
-    total = sum(numbers)
-    chances = [weight / total for weight in numbers]
+    if (chances := family.chances(*numbers)) is None:
+        return values, np.ravel(family.log_mass(support, *numbers)).tolist()
     if by_position:
         return values, list(map(_log, chances))
+    if family.is_one_trial:
+        return values[::-1], list(map(_log, chances[::-1]))
     merged: dict[Hashable, tuple[Value, float]] = {}
     for value, chance in zip(values, chances, strict=True):
         key = key_of(value)
@@ -156,7 +155,7 @@ class Replay(Evaluator):
             return super().draw(distribution)
         if self.is_choosing:
             return self.choose(*listed_draws(distribution, by_position=self.rules.ignores_weights))
-        if self.ignores_weights and family in (BERNOULLI, CATEGORICAL):
+        if self.ignores_weights and (family.is_one_trial or isinstance(family, Categorical)):
             distribution = distribution.with_parts(((0.5,) * len(distribution.parameters), distribution.outcomes))
         return super().draw(distribution)
 

@@ -110,7 +110,7 @@ def _marginals(machine: Machine, distribution: Value, label: str = "") -> Answer
     if is_continuous and isinstance(posterior.answer, answers.Marginals):
         return _plotted(machine, posterior, label)
     if example is None or type(example) is Choice:
-        example = posterior.draws(1, script.simulation.generator)[0]
+        example = posterior.draws(1, script.simulation.randomness.numpy)[0]
     parts = {}
     for key in _keys_of(example):
         derived = posterior.derived(machine, Primitive("[]", partial(_part, key), inspects=(0,)))

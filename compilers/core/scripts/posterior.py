@@ -14,7 +14,8 @@ from bnkit.errors import Refusal, required
 
 from ..backends.exact import ExactSolution
 from ..backends.results import ResultDistribution
-from ..distributions.families import CATEGORICAL, draw_indices
+from ..distributions.discrete import CATEGORICAL
+from ..distributions.numerics import draw_indices
 from ..driver.driver import Driver, Policy
 from ..driver.inner_queries import by_quadrature
 from ..driver.provenance import inherit, with_notes, worth_of
@@ -335,7 +336,7 @@ class Posterior(NestedQuery):
             parent.example()
         source, (function, snapshot) = parent.answer, self.stages[-1]
         simulation = _Mapping(self.seed)
-        values = parent.draws(_MAPPED_SAMPLES, simulation.generator)
+        values = parent.draws(_MAPPED_SAMPLES, simulation.randomness.numpy)
 
         def start(machine: Evaluator) -> Task:
             machine.at = self.at

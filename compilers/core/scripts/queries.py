@@ -10,11 +10,13 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
+import numpy as np
+
 from bnkit import answers
 from bnkit.answers import Method
 from bnkit.errors import UnsupportedError
 
-from ..distributions.families import CATEGORICAL
+from ..distributions.discrete import CATEGORICAL
 from ..evaluation import nested
 from ..evaluation.draws import known_parameters
 from ..evaluation.frames import Frame
@@ -220,7 +222,7 @@ def _simulated(posterior: Posterior, count: int) -> tuple[Value, ...]:
     script = posterior.script
     script.use(posterior.answer)
     script.simulation.count += 1
-    return tuple(posterior.draws(count, script.simulation.generator))
+    return tuple(posterior.draws(count, script.simulation.randomness.numpy))
 
 
 @for_each_case
@@ -296,7 +298,9 @@ def _chances(machine: Machine, distribution: Distribution) -> Task:
         numbers = known_parameters(family, parameters)
         support = family.support(0, *numbers)
         table = family.probabilities(support, *numbers)
-        chances = table.tolist() if table is not None else list(map(math.exp, family.log_mass(support, *numbers)))
+        chances = (
+            table.tolist() if table is not None else list(map(math.exp, np.ravel(family.log_mass(support, *numbers))))
+        )
         return support.tolist(), chances
     if not all(is_known(parameters[position]) for position in family.bounding):
         raise UnsupportedError(f"the values of a {family.name} distribution with a random range cannot be listed")

@@ -8,7 +8,7 @@ from functools import partial
 from bnkit import answers
 from bnkit.errors import UnsupportedError
 
-from ..distributions.families import CATEGORICAL
+from ..distributions.discrete import CATEGORICAL
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases

@@ -15,7 +15,7 @@ from .. import limits
 from ..assembly.naming import whole_variable
 from ..assembly.stops import heaviest_cut
 from ..backends.exact import ExactSolution
-from ..distributions.families import CATEGORICAL
+from ..distributions.discrete import CATEGORICAL
 from ..driver.deepening import Depths, far_solution
 from ..evaluation.draws import draw_from_logs
 from ..evaluation.jobs import FIRST_DEPTH

@@ -11,10 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...distributions.densities import UNIFORM
-from ...distributions.families import Family, log
+from ...distributions.numerics import log
 from ...graph.reals import choose
-from .coordinates import Standardised, coordinate_of
 
 
 class Node(NamedTuple):
@@ -115,19 +113,12 @@ class LogMasses(Batch):
     work = 7
 
     def compute(self, inputs: list[Any], count: int) -> np.ndarray:
-        parameters, valid = usable(self.what, inputs[1:])
-        found = self.what.log_mass(inputs[0], *parameters)
-        return _filled(found if valid is None else np.where(valid, found, math.nan), (len(self), count))
-
-
-def usable(family: Family, parameters: list[Any]) -> tuple[list[Any], np.ndarray | None]:
-    """Valid parameters, and where they are the given ones if not everywhere. Off its path a draw may get anything."""
-    if np.all(valid := family.valid(*parameters)):
-        return parameters, None
-    spare = [1.0] * len(parameters)
-    if not family.valid(*spare):
-        spare[0] = 0.0
-    return [np.where(valid, given, other) for given, other in zip(parameters, spare, strict=True)], valid
+        value, *parameters = inputs
+        if np.all(valid := self.what.valid(*parameters)):
+            found = self.what.log_mass(value, *parameters)
+        else:
+            found = np.where(valid, self.what.log_mass(value, *self.what.made_valid(parameters)), math.nan)
+        return _filled(found, (len(self), count))
 
 
 class Lookup(Batch):
@@ -181,31 +172,41 @@ class Draws(Batch):
 
 
 class Densities(Draws):
+    """Continuous draws of the family `what`.
+
+    The usual coordinate is the family's unconstrained one. The standardised one is its distance from its centre, in
+    widths: the non-centred parametrisation.
+    """
+
     def seal(self) -> None:
         super().seal()
-        usual = coordinate_of(self.what)
-        self.standardised = self.what is not UNIFORM and any(self.sources)
-        self._standard = Standardised(usual)
-        self._coordinates = usual, self._standard if self.standardised else usual
+        self.standardised = not self.what.is_flat and any(self.sources)
+        self._has_moving_end = any(isinstance(end, str) for end in self.what.ends)
 
     def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
         given = super().inputs(values)
-        return usable(self.what, given)[0] if any(self.sources) else given
+        return list(self.what.made_valid(given)) if any(self.sources) else given
 
     def follows(self, standard: bool) -> bool:
-        return self._coordinates[standard].follows_parameters
+        return self._has_moving_end or super().follows(standard)
 
     def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
-        return self._coordinates[0].draw(random, (len(self), count), *inputs)
+        return self.what.unconstrained_sample(random, (len(self), count), *inputs)
 
     def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
-        return self._coordinates[standard].value(z, *inputs)
+        if standard and self.standardised:
+            centre, width = self.what.unconstrained_centre_and_width(*inputs)
+            z = centre + width * z
+        return self.what.constrain(z, *inputs)
 
     def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
-        return self._coordinates[standard].log_density(z, value, *inputs)
+        if standard and self.standardised:
+            return self.what.non_centred_log_density(z, value, *inputs)
+        return self.what.unconstrained_log_density(z, value, *inputs)
 
     def converted(self, random: np.random.Generator, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
-        return (self._standard.from_usual if standard else self._standard.to_usual)(z, *inputs)
+        centre, width = self.what.unconstrained_centre_and_width(*inputs)
+        return (z - centre) / width if standard else centre + width * z
 
 
 class Counts(Draws):
@@ -216,7 +217,7 @@ class Counts(Draws):
         self._family, self._first, self.states = self.what
 
     def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
-        return usable(self._family, super().inputs(values))[0]
+        return list(self._family.made_valid(super().inputs(values)))
 
     def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
         return np.clip(self._family.sample(random, (len(self), count), *inputs) - self._first, 0, self.states - 1)

@@ -31,7 +31,7 @@ class Chain:
         guides: Sequence[Guide] = (),
     ) -> None:
         self.runner, self.pinned, self._guides = runner, pinned, guides
-        self.random = runner.laws.random
+        self.random = runner.priors.random
         self.history: list[Run] = []
         self.accepted = 0
         self._move_to(start)
@@ -42,17 +42,17 @@ class Chain:
     def _propose(self, index: int) -> tuple[Run | None, float]:
         """A run that differs at one site, and the log-ratio of the two in all but their weights."""
         sites, address, choice = self.run.sites, self._addresses[index], self.random.random()
-        number, law = sites[address]
+        number, prior = sites[address]
         ratio, kept = 0.0, dict[Hashable, Site]()
         if choice < _REGROW:
             # Drawing all that follows again reaches runs to which no single change leads.
             kept = {earlier: sites[earlier] for earlier in self._addresses[:index]}
         else:
-            changed, ratio = law.nudged(number) if choice < _DRIFT else (law.sample(), 0.0)
+            changed, ratio = prior.nudged(number) if choice < _DRIFT else (prior.sample(), 0.0)
             if changed == number or address in self.pinned or not ratio > -math.inf:
                 self.runner.effort.spent += 4
                 return None, 0.0
-            kept = sites | {address: (changed, law)}
+            kept = sites | {address: (changed, prior)}
         if (run := self._rerun(kept)) is None:
             return None, 0.0
         return run, ratio + run.rescored + math.log(len(sites) / len(run.sites))
@@ -81,7 +81,9 @@ class Chain:
         """Try to move several continuous draws at once, by steps that are as likely as their opposites."""
         sites = self.run.sites
         moved = {address: (sites[address][0] + step, sites[address][1]) for address, step in steps.items()}
-        ratio = sum(law.log_mass(number) - law.log_mass(sites[address][0]) for address, (number, law) in moved.items())
+        ratio = sum(
+            prior.log_mass(number) - prior.log_mass(sites[address][0]) for address, (number, prior) in moved.items()
+        )
         self.runner.effort.spent += 10 * len(moved)
         run = self._rerun(sites | moved) if ratio > -math.inf else None
         self._decide(run, 0.0 if run is None else ratio + run.rescored)

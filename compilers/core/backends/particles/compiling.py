@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...distributions.families import log
+from ...distributions.numerics import log
 from ...evaluation.draws import as_floats
 from ...graph.ancestry import inputs_of, walk
 from ...graph.distribution import Distribution

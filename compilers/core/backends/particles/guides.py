@@ -49,12 +49,12 @@ class Guide:
 
     def propose(self) -> Run | None:
         """None if the run does not make all the draws that it was given."""
-        laws = self.runner.laws
+        priors = self.runner.priors
         kept: dict[Hashable, Site] = {
-            address: laws.random.choice(self._runs).sites[address] for address in self._counts
+            address: priors.random.choice(self._runs).sites[address] for address in self._counts
         }
         if self._ellipse:
-            numbers = self._ellipse.draw(laws.generator).tolist()
+            numbers = self._ellipse.draw(priors.generator).tolist()
             kept |= {
                 address: (x, self.start.sites[address][1]) for address, x in zip(self._reals, numbers, strict=True)
             }
@@ -74,7 +74,7 @@ class Guide:
         if self._ellipse:
             total += self._ellipse.log_density(np.array([sites[address][0] for address in self._reals]))
         return total - sum(
-            law.log_mass(number) for number, law in map(sites.__getitem__, (*self._counts, *self._reals))
+            prior.log_mass(number) for number, prior in map(sites.__getitem__, (*self._counts, *self._reals))
         )
 
     def log_evidence(self, count: int) -> float:

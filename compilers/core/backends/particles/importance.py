@@ -33,7 +33,7 @@ class Prior:
         self.drawn = self._addressed = self._sites = 0
         self.starts: list[Run] = []
         self._scores: list[tuple[float, float]] = []
-        self._unseen = Unseen(runner.laws.random)
+        self._unseen = Unseen(runner.priors.random)
         self._runs: list[Run] = []
         self._repeats: list[tuple[float, float]] = []
         """Each run's probability if it will not be made again, and the tries up to it."""
@@ -106,7 +106,7 @@ class Prior:
 
     def _consider(self, run: Run, log_weight: float) -> None:
         # The largest log-weight plus Gumbel noise is a draw by weight. Of rejected runs, the furthest is best.
-        score = log_weight - math.log(self.runner.laws.random.expovariate(1) or 1), run.passed
+        score = log_weight - math.log(self.runner.priors.random.expovariate(1) or 1), run.passed
         chain = self._addressed % CHAINS
         self._addressed, self._sites = self._addressed + 1, self._sites + len(run.sites)
         if chain == len(self.starts):

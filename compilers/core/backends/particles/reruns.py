@@ -23,7 +23,7 @@ from ...graph.events import Event, Score, Stop
 from ...graph.values import ABSENT, Closure, Value
 from .columns import Variables, stacked
 from .estimates import Sample, Weights
-from .scalars import Law, Laws
+from .site_priors import SitePrior, SitePriors
 from .unseen import Unseen
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ _MOST_CUT, _FEWEST_RUNS, _TRIES = 0.1, 10, 3
 
 _RUN_WORK, _STEP_WORK, _DRAW_WORK, _EVENT_WORK = 15, 8, 6, 12
 
-Site = tuple[Value, Law]
+Site = tuple[Value, SitePrior]
 """A draw's index or coordinate, and what it was drawn from."""
 
 
@@ -94,7 +94,7 @@ class Runner(Handler):
     def __init__(self, job: Job, random: np.random.Generator, effort: Effort, *, variables: bool) -> None:
         self.job = job
         self.effort = effort
-        self.laws = Laws(random)
+        self.priors = SitePriors(random)
         self.runs = self._retries = self._steps_taken = 0
         self._cut = 0.0
         """The sum over the runs that were cut off of the prior mass from which they were drawn."""
@@ -185,25 +185,25 @@ class Runner(Handler):
         return False
 
     def draw(self, machine: Machine, distribution: Distribution) -> Value:
-        law = self.laws.of(distribution.family, distribution.parameters)
+        prior = self.priors.of(distribution.family, distribution.parameters)
         self._draws += 1
         if self._addresses is None:
-            number = self._fresh(law)
+            number = self._fresh(prior)
         else:
-            address = self._addresses.next(machine.at), law.kind
+            address = self._addresses.next(machine.at), prior.kind
             if (site := self._kept.get(address)) is None:
-                number = self._fresh(law)
-                if not law.family.continuous:
+                number = self._fresh(prior)
+                if not prior.family.continuous:
                     self.places[address] = machine.at
             else:
                 number, earlier = site
-                if earlier is not law and earlier.parameters != law.parameters:
+                if earlier is not prior and earlier.parameters != prior.parameters:
                     self._draws += 2
-                    if not (log_mass := law.log_mass(number)) > -math.inf:
+                    if not (log_mass := prior.log_mass(number)) > -math.inf:
                         raise _Impossible
                     self._rescored += log_mass - earlier.log_mass(number)
-            self._sites[address] = number, law
-        return law.value(number) if distribution.outcomes is None else distribution.outcomes[number]
+            self._sites[address] = number, prior
+        return prior.value(number) if distribution.outcomes is None else distribution.outcomes[number]
 
     def record(self, machine: Machine, event: Event) -> None:
         if type(event) is Score:
@@ -229,7 +229,7 @@ class Runner(Handler):
         else:
             result = stacked([run.result for run in runs])
         sample = Sample(method, weights, result, drawn, None, failed if failed.any() else None)
-        return sample._replace(is_continuous=self.laws.is_continuous)
+        return sample._replace(is_continuous=self.priors.is_continuous)
 
 
 def never_met(job: Job, at: int) -> ImpossibleEvidenceError:

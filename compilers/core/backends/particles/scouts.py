@@ -118,9 +118,9 @@ class _Scout:
     def is_heavy(self, prior: Prior) -> bool:
         # The prior's runs take a rare value too often, and weigh less for it.
         lowered = sum(
-            min(law.log_mass(number) - math.log(RAISED_TO), 0)
-            for number, law in self.chain.pinned.values()
-            if law.raised
+            min(prior.log_mass(number) - math.log(RAISED_TO), 0)
+            for number, prior in self.chain.pinned.values()
+            if prior.raised
         )
         typical = sorted(run.log_weight for run in self._recent)[len(self._recent) * 3 // 4]
         return typical + lowered > prior.log_total + math.log(_HEAVY)
@@ -134,17 +134,17 @@ class _Scout:
         """Its own pinned draws and one more, for each value of a choice that it seldom takes."""
         runs, places = self._recent, self.runner.places
         alike = Counter(places.values())
-        for address, (_, law) in {address: site for run in runs for address, site in run.sites.items()}.items():
+        for address, (_, prior) in {address: site for run in runs for address, site in run.sites.items()}.items():
             if address in self.chain.pinned or address not in places or alike[places[address]] > _MANY_ALIKE:
                 continue
-            if law.chances and len(law.chances) <= FEW_STATES:
-                numbers = [law.first + index for index, chance in enumerate(law.chances) if chance]
+            if prior.chances and len(prior.chances) <= FEW_STATES:
+                numbers = [prior.first + index for index, chance in enumerate(prior.chances) if chance]
             else:
-                numbers = sorted({law.sample() for _ in range(_MANY_ALIKE)})
+                numbers = sorted({prior.sample() for _ in range(_MANY_ALIKE)})
             counts = Counter(run.sites[address][0] for run in runs if address in run.sites)
             for number in numbers:
                 if counts[number] <= _SELDOM * counts.total():
-                    yield {**self.chain.pinned, address: (number, law)}
+                    yield {**self.chain.pinned, address: (number, prior)}
 
     def sent_to(self, pinned: Mapping[Hashable, Site]) -> _Scout | None:
         """A scout that starts from one of this one's runs, if it finds a run that meets the conditions."""

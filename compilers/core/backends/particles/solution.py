@@ -12,7 +12,7 @@ from bnkit.answers import Answer, Distribution
 from bnkit.errors import BnkitError
 from bnkit.queries.syntax import EVERY_MARGINAL, Query
 
-from ...distributions.families import draw_indices
+from ...distributions.numerics import draw_indices
 from ...evaluation.jobs import Job
 from ...graph.events import Event
 from ...graph.trace import Trace

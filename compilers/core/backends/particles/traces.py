@@ -66,7 +66,7 @@ def best_run(job: Job) -> tuple[Value, Accuracy]:
     """The result of the most probable run that a search meets, with how many runs it tried."""
 
     def height(run: Run) -> float:
-        return run.log_weight + sum(law.log_density(number) for number, law in run.sites.values())
+        return run.log_weight + sum(prior.log_density(number) for number, prior in run.sites.values())
 
     with job.budget.sampling() as effort, np.errstate(all="ignore"):
         runner = Runner(job, np.random.default_rng(job.seed), effort, variables=False)

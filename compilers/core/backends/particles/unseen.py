@@ -12,7 +12,7 @@ from random import Random
 
 from ...graph.values import Value
 from .rare_states import ALL_RAISED, RAISED_TO
-from .scalars import Law
+from .site_priors import SitePrior
 
 _FAINT = 1e-6
 """A run that holds less than this share of what is unseen would not have come again anyway."""
@@ -42,23 +42,23 @@ class Unseen:
         self._raised, self.log_ratio = 0.0, 0.0
         """That of the run's probability to the one with which it was drawn."""
 
-    def draw(self, law: Law) -> Value:
+    def draw(self, prior: SitePrior) -> Value:
         """The next draw of a run from the prior, given that it is not one that has been seen.
 
         In a run's first few draws that have rare values, those are made likelier.
         """
-        if law.raised is not None and self._raised < ALL_RAISED:
+        if prior.raised is not None and self._raised < ALL_RAISED:
             self._raised += RAISED_TO
-            number = self.draw(law.raised)
-            self.log_ratio += law.log_mass(number) - law.raised.log_mass(number)
+            number = self.draw(prior.raised)
+            self.log_ratio += prior.log_mass(number) - prior.raised.log_mass(number)
             return number
         if not self._chance:
-            return law.sample()
-        if (chances := law.chances) is None:
+            return prior.sample()
+        if (chances := prior.chances) is None:
             self._chance = 0.0
-            return law.sample()
+            return prior.sample()
         if (fork := self._fork) is None or len(fork.left) != len(chances):
-            self._fork, index = None, law.sample() - law.first
+            self._fork, index = None, prior.sample() - prior.first
         else:
             sums = list(accumulate(fork.left))
             index = bisect(sums, self._uniform() * sums.pop())
@@ -67,7 +67,7 @@ class Unseen:
         self._chance *= chances[index]
         if self._chance < self._faint and self._fork is None:
             self._chance = 0.0
-        return index + law.first
+        return index + prior.first
 
     def end(self) -> float:
         """The probability of the run that has just ended, if it is now ruled out for later ones, and else 0."""

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...distributions.densities import UNIFORM
-from ...distributions.families import BERNOULLI, BINOMIAL, CATEGORICAL
+from ...distributions.discrete import Categorical, Trials
 from ...distributions.intervals import is_step
 from ...graph.reals import COMPARISONS, choose
 from .lowering import is_constant, is_piecewise
@@ -44,7 +43,7 @@ class Degrees:
         for term in in_order(roots):
             self.of[term] = self._degree(term) if term.axes else {}
             self.of_exp[term] = self._exp_degree(term) if term.axes else {}
-            if term.operation is not None and (is_piecewise(term) or term.operation == Mass(UNIFORM)):
+            if term.operation is not None and (is_piecewise(term) or _is_flat_density(term)):
                 self.broken |= term.axes
 
     def _degree(self, term: Term) -> Degree:
@@ -83,15 +82,13 @@ class Degrees:
             for times, other in (operands, operands[::-1]):
                 if _is_count(times):
                     return _times(times.bounds[1], self.of_exp[other])
-        if operation == Mass(UNIFORM) and not (operands[1].axes or operands[2].axes):
+        if _is_flat_density(term) and not (operands[1].axes or operands[2].axes):
             return {}
         if type(operation) is Mass and not operands[0].axes:
             family, parameters = operation.family, operands[1:]
-            if family is BERNOULLI:
-                return self.of[parameters[0]]
-            if family is BINOMIAL:
-                return _times(parameters[0].bounds[1], self.of[parameters[1]])
-            if family is CATEGORICAL and self._sums_to_constant(parameters):
+            if isinstance(family, Trials) and not family.infinite:
+                return _times(family.largest(*[own.bounds for own in parameters]), self.of[parameters[-1]])
+            if isinstance(family, Categorical) and self._sums_to_constant(parameters):
                 return _largest([self.of[weight] for weight in parameters])
         return dict.fromkeys(term.axes, math.inf)
 
@@ -100,6 +97,10 @@ class Degrees:
         for weight in weights:
             whole = self.terms.add(whole, weight)
         return is_constant(whole)
+
+
+def _is_flat_density(term: Term) -> bool:
+    return type(mass := term.operation) is Mass and mass.family.continuous and mass.family.is_flat
 
 
 def has_few_steps(term: Term) -> bool:

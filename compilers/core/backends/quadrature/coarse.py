@@ -21,8 +21,7 @@ from ...graph.reals import Continuous, Formula, LogMass
 from ...graph.tables import align, cells, distinct, joined, shape_over
 from ...graph.trace import Trace
 from ...graph.values import Node, Operation, Random, Real, Scope, Value, Variable, settle
-from .operations import Mass, safe
-from .rules import FAMILIES, gauss_rule
+from .operations import Mass
 
 _POINTS = 12
 _MOST_CELLS = 1 << 12
@@ -144,13 +143,12 @@ def _read_by(node: Node) -> Sequence[Node]:
 
 def _prior(family: Any, parameters: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Points that serve every case of the parameters, and their probabilities in each."""
-    parameters = safe(family, parameters)
-    if not shape and family in FAMILIES:
-        points, weights = gauss_rule(family, list(map(float, parameters)), _POINTS)
-        if len(short := _short(points)) == _POINTS:
-            return short, weights
+    parameters = family.made_valid(parameters)
+    rule = None if shape else family.gauss_rule(_POINTS, *map(float, parameters))
+    if rule and len(short := _short(rule.points)) == _POINTS:
+        return short, rule.weights
     columns = [np.broadcast_to(parameter, shape)[..., None] for parameter in parameters]
-    (centre, width), (low, high) = family.spot(*columns), family.bounds(*columns)
+    (centre, width), (low, high) = family.centre_and_width(*columns), family.bounds(*columns)
     low, high = np.maximum(low, centre - 3 * width), np.minimum(high, centre + 3 * width)
     every = np.sort(np.nan_to_num(low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS), axis=None)
     points = _short(every[((np.arange(_POINTS) + 0.5) * len(every) / _POINTS).astype(int)])

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 
 import numpy as np
 
-from ...distributions.densities import BETA, EXPONENTIAL, GAMMA, GAUSSIAN, UNIFORM
-from ...distributions.families import BERNOULLI, BINOMIAL, POISSON
+from ...distributions.continuous import GAUSSIAN
+from ...distributions.family import Likelihood
 from .gaussians import collapsed
 from .lowering import Integrand, Prior
 from .operations import Mass
 from .precision import without_offsets
+from .priors import known_numbers
 from .terms import Axis, Term, Terms
 
 
@@ -21,67 +21,39 @@ def simplified(integrand: Integrand) -> Integrand:
 
 
 def _updated(integrand: Integrand) -> Integrand:
-    """Tosses become part of a Beta prior, and counts part of a Gamma prior."""
+    """Factors to which a prior is conjugate become part of it, as tosses do of a Beta and counts of a Gamma."""
     terms, factors, priors = integrand.terms, Counter(integrand.factors), dict(integrand.priors)
-    alone: dict[Axis, list[Term]] = {}
+    evidence: dict[Axis, dict[Term, Likelihood]] = {}
     for factor in factors:
         if len(factor.axes) == 1 and not factor.scope:
-            alone.setdefault(next(iter(factor.axes)), []).append(factor)
-    for axis, own in alone.items():
-        if (start := _as_beta_or_gamma(priors[axis])) is None:
+            [axis] = factor.axes
+            if (likelihood := _likelihood(terms, factor, axis)) is not None:
+                evidence.setdefault(axis, {})[factor] = likelihood
+    for axis, own in evidence.items():
+        family, numbers = priors[axis].family, known_numbers(priors[axis].parameters)
+        if family is None or numbers is None or not family.valid(*numbers):
             continue
-        family, a, b = start
-        gains = {f: gain for f in own if (gain := (_tosses if family is BETA else _count)(terms, f, axis))}
-        if gains:
-            more_a, more_b, log_weight = np.array([factors.pop(factor) for factor in gains]) @ list(gains.values())
-            log_weight += _log_area(family, a + more_a, b + more_b) - _log_area(family, a, b)
-            factors[terms.constant(float(log_weight))] += 1
-            parameters = a + more_a, b + more_b if family is BETA else 1 / (b + more_b)
-            priors[axis] = Prior(family, tuple([terms.constant(float(number)) for number in parameters]))
+        usable = {factor: likelihood for factor, likelihood in own.items() if family.updated(likelihood, *numbers)}
+        # To multiply likelihoods is to add their fields.
+        total = np.array([factors[factor] for factor in usable]) @ list(usable.values())
+        if usable and (update := family.updated(Likelihood(*total.tolist()), *numbers)):
+            for factor in usable:
+                del factors[factor]
+            factors[terms.constant(update.log_evidence)] += 1
+            priors[axis] = Prior(update.family, tuple(map(terms.constant, update.parameters)))
     return integrand._replace(factors=factors, priors=priors).pruned()
 
 
-def _as_beta_or_gamma(prior: Prior) -> tuple[object, float, float] | None:
-    """A Beta's shapes, or a Gamma's shape and rate."""
-    family, numbers = prior.family, [parameter.number for parameter in prior.parameters]
-    if family is UNIFORM and numbers == [0, 1]:
-        return BETA, 1.0, 1.0
-    valid = [number for number in numbers if number is not None and 0 < number < math.inf]
-    if family not in (BETA, GAMMA, EXPONENTIAL) or len(valid) < len(numbers):
+def _likelihood(terms: Terms, factor: Term, axis: Axis) -> Likelihood | None:
+    """A factor as a function of the axis, if it is the chance of a known count given the axis or its complement."""
+    found = Likelihood(1, 0, 0, 0) if factor.operation is np.log else None
+    if type(mass := factor.operation) is Mass and (known := known_numbers(factor.operands[:-1])):
+        found = None if known[0] == mass.tail else mass.family.likelihood(*known)
+    if found is None or (parameter := factor.operands[-1]) is axis:
+        return found
+    if found.rate or parameter.operation is not np.subtract or parameter.operands != (terms.one, axis):
         return None
-    if family is EXPONENTIAL:
-        return GAMMA, 1.0, valid[0]
-    return family, valid[0], valid[1] if family is BETA else 1 / valid[1]
-
-
-def _log_area(family: object, a: float, b: float) -> float:
-    return math.lgamma(a) + (math.lgamma(b) - math.lgamma(a + b) if family is BETA else -a * math.log(b))
-
-
-def _tosses(terms: Terms, factor: Term, axis: Axis) -> tuple[float, float, float] | None:
-    """The powers of the axis and of its complement in a factor, and the logarithm of what remains."""
-    if factor.operation is np.log:
-        heads, trials = 1.0, 1.0
-    elif factor.operation in (Mass(BERNOULLI), Mass(BINOMIAL)):
-        heads, trials = [*[operand.number for operand in factor.operands[:-1]], 1.0][:2]  # type: ignore[assignment]
-    else:
-        return None
-    chance = factor.operands[-1]
-    is_complement = chance.operation is np.subtract and chance.operands == (terms.one, axis)
-    if None in (heads, trials) or heads % 1 or trials % 1 or not 0 <= heads <= trials:
-        return None
-    ways = math.lgamma(trials + 1) - math.lgamma(heads + 1) - math.lgamma(trials - heads + 1)
-    return (heads, trials - heads, ways) if chance is axis else (trials - heads, heads, ways) if is_complement else None
-
-
-def _count(terms: Terms, factor: Term, axis: Axis) -> tuple[float, float, float] | None:
-    """The power of the axis in a factor, the rate at which it falls, and the logarithm of what remains."""
-    if type(mass := factor.operation) is not Mass or mass.family is not POISSON or factor.operands[1] is not axis:
-        return None
-    count = factor.operands[0].number
-    if count is None or count < 0 or count % 1 or count == mass.tail:
-        return None
-    return count, 1.0, -math.lgamma(count + 1)
+    return found._replace(power=found.complement_power, complement_power=found.power)
 
 
 def _without_middlemen(integrand: Integrand) -> Integrand:

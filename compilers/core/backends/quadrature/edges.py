@@ -11,9 +11,9 @@ from bnkit.errors import LimitError
 
 from ...graph.tables import cells, joined, spread
 from ...graph.values import Scope
-from .charts import CORE, FARTHEST, PLAIN, Chart, kind_of, make_chart
 from .landmarks import Landmarks
 from .lowering import Prior
+from .substitutions import CORE, FARTHEST, Substitution, form_of
 from .terms import Axis, Points, Program, take
 
 _CORE_EDGES = np.array([-CORE, -0.75, 0.0, 0.75, CORE])[:, None]
@@ -32,7 +32,7 @@ class Layout:
     def __init__(self, axis: Axis, prior: Prior, landmarks: Landmarks) -> None:
         self.axis = axis
         self.prior = prior
-        self.kind = kind_of(prior)
+        self.form = form_of(prior)
         self._parameters = Program(prior.parameters)
         self._scope: Scope = ()
         for parameter in prior.parameters:
@@ -46,39 +46,40 @@ class Layout:
         """Of laying out one row."""
         self.work += 3 * _SCAN * count * sum(program.work + 2 for program in self._unsolved)
 
-    def chart(self, points: Points, rows: int) -> Chart:
+    def substitution(self, points: Points, rows: int) -> Substitution:
         pairs = zip(self._parameters(points), self.prior.parameters, strict=True)
         parameters = [spread(value, own.scope, self._scope) if own.scope else value for value, own in pairs]
-        return make_chart(self.kind, self.prior.family, parameters, rows)
+        return Substitution(self.form, parameters, rows)
 
-    def edges(self, chart: Chart, points: Points) -> np.ndarray:
+    def edges(self, substitution: Substitution, points: Points) -> np.ndarray:
         """Sorted down each column, which is a row's. Repeats make empty panels, and NaN comes last."""
-        rows = len(chart.low)
-        found = [chart.low[None], chart.high[None]]
-        if chart.kind != PLAIN:
+        rows = len(substitution.low)
+        found = [substitution.low[None], substitution.high[None]]
+        if not substitution.is_plain:
             found.append(_CORE_EDGES + np.zeros(rows))
         if self._edges.terms:
-            found.append(chart.coordinate(_stacked(self._edges(points), rows)))
+            found.append(substitution.coordinate(_stacked(self._edges(points), rows)))
         if self._peaks.terms:
-            found.append(self._across_peaks(chart, points))
-        edges = _within(chart, np.concatenate(found))
+            found.append(self._across_peaks(substitution, points))
+        edges = _within(substitution, np.concatenate(found))
         if self._unsolved:
-            grid = edges if chart.kind == PLAIN else np.concatenate([edges, _FAR_SCAN + np.zeros(rows)])
-            grid = _within(chart, grid)
+            grid = edges if substitution.is_plain else np.concatenate([edges, _FAR_SCAN + np.zeros(rows)])
+            grid = _within(substitution, grid)
             edges = _within(
-                chart, np.concatenate([edges, *(self._zeros(u, chart, points, grid) for u in self._unsolved)])
+                substitution,
+                np.concatenate([edges, *(self._zeros(u, substitution, points, grid) for u in self._unsolved)]),
             )
-        if chart.kind == PLAIN:
+        if substitution.is_plain:
             return edges
         if not len(edges):
             raise LimitError("a range is too wide for floats to integrate over")
         # What lies past the last landmark needs a panel too.
         beyond = [np.fmin.reduce(edges), np.fmax.reduce(edges)]
         beyond = [np.where(abs(end) > CORE, end * 1.125, np.nan) for end in beyond]
-        return _within(chart, np.concatenate([edges, beyond]))
+        return _within(substitution, np.concatenate([edges, beyond]))
 
-    def _across_peaks(self, chart: Chart, points: Points) -> np.ndarray:
-        rows, values, terms = len(chart.low), self._peaks(points), self._peaks.terms
+    def _across_peaks(self, substitution: Substitution, points: Points) -> np.ndarray:
+        rows, values, terms = len(substitution.low), self._peaks(points), self._peaks.terms
         pairs = []
         for index in range(0, len(values), 2):
             scope = joined(terms[index].scope, terms[index + 1].scope)
@@ -88,23 +89,23 @@ class Layout:
             pairs.append(np.broadcast_arrays(*pair) if scope else pair)
         centres, widths = (_stacked([pair[side] for pair in pairs], rows) for side in (0, 1))
         widths = np.where(np.isfinite(widths), abs(widths), 0.0)
-        across = chart.coordinate(centres + _ACROSS_A_PEAK * widths)
+        across = substitution.coordinate(centres + _ACROSS_A_PEAK * widths)
         size = np.fmin(across[3] - across[2], across[2] - across[1]) / 3
         # Rounding to a grid as fine as the peak lets crowded peaks share their edges.
         grid = 2.0 ** np.ceil(np.log2(size) + 0.5)
         across = np.where(grid > 0, np.rint(across / grid) * grid, across)
-        if chart.kind == PLAIN:
-            is_missed = size < _NARROW * (chart.high - chart.low)
+        if substitution.is_plain:
+            is_missed = size < _NARROW * (substitution.high - substitution.low)
         else:
             is_missed = (size < _NARROW * 2 * CORE) | (abs(across[2]) > CORE)
         return np.where(is_missed, across, np.nan).reshape(-1, rows)
 
-    def _zeros(self, program: Program, chart: Chart, points: Points, edges: np.ndarray) -> np.ndarray:
+    def _zeros(self, program: Program, substitution: Substitution, points: Points, edges: np.ndarray) -> np.ndarray:
         """A term's zeros, found from the changes of its sign on a grid and at the turns that come closest to 0."""
-        rows = len(chart.low)
+        rows = len(substitution.low)
 
         def all_cases(coordinates: np.ndarray, owners: np.ndarray) -> np.ndarray:
-            [values] = program({**take(points, owners), self.axis: chart.place(coordinates, owners)[0]})
+            [values] = program({**take(points, owners), self.axis: substitution.place(coordinates, owners)[0]})
             return np.asarray(values).reshape(-1, len(owners))
 
         def probe(coordinates: np.ndarray, cases: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -118,7 +119,7 @@ class Layout:
             shares = (np.arange(1, count) + np.arange(1, count) ** 2 * 0.618034 % 1 * 0.6 - 0.3) / count
             grid = (starts + steps * np.concatenate([[_NEARLY], shares, [1 - _NEARLY]])[:, None]).reshape(-1, rows)
             values = all_cases(grid.ravel(), np.tile(np.arange(rows), len(grid))).reshape(-1, *grid.shape)
-            is_near = (abs(starts + steps / 2) < CORE) | (chart.kind == PLAIN)
+            is_near = (abs(starts + steps / 2) < CORE) | (substitution.is_plain)
             if not _is_too_coarse(values.reshape(len(values), len(starts), -1, rows), is_near[:, 0]):
                 break
             count *= 8
@@ -152,9 +153,9 @@ def _stacked(values: list[Any], rows: int) -> np.ndarray:
     return np.concatenate([(value + zeros).reshape(-1, rows) for value in values])
 
 
-def _within(chart: Chart, edges: np.ndarray) -> np.ndarray:
-    edges = np.where((edges >= chart.low) & (edges <= chart.high), edges, np.nan)
-    if chart.kind != PLAIN:
+def _within(substitution: Substitution, edges: np.ndarray) -> np.ndarray:
+    edges = np.where((edges >= substitution.low) & (edges <= substitution.high), edges, np.nan)
+    if not substitution.is_plain:
         edges[abs(edges) > FARTHEST] = np.nan
     edges.sort(axis=0)
     return edges[: np.count_nonzero((edges == edges).any(1))]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...distributions.densities import GAUSSIAN
+from ...distributions.continuous import GAUSSIAN
 from ...distributions.intervals import ANYTHING
 from .clusters import connected
 from .kalman import Posterior, filtered

@@ -13,7 +13,7 @@ from bnkit.errors import LimitError, UnsupportedError
 
 from ...assembly.naming import whole_variable
 from ...assembly.stops import until_stopped
-from ...distributions.families import BERNOULLI, CATEGORICAL
+from ...distributions.discrete import BERNOULLI, CATEGORICAL
 from ...evaluation.tasks import Task
 from ...graph.distribution import Distribution
 from ...graph.events import CUT, FAULT, Event, Stop, impossible_query

@@ -12,11 +12,11 @@ from bnkit.errors import UnsupportedError
 
 from ..protocol import UnsampleableError
 from . import panels
-from .charts import MOST_BLUR, Chart
 from .lowering import Integrand
 from .panels import Goal, Panels, Stakes, Sums
 from .plans import MOST_WORK, Level, make_plan
 from .refusals import too_costly
+from .substitutions import MOST_BLUR, Substitution
 from .terms import Points, take
 
 _GOALS = (Goal(1e-11, 1e-200), Goal(1e-11, 1e-200), Goal(1e-9, 1e-4), Goal(1e-6, 1e-2), Goal(1e-4, 1e-1))
@@ -95,9 +95,9 @@ class Integrator:
         if level.rule is None:
             return self.adapt(level, points, rows, stakes)[0]
         if level.layout is not None:
-            chart = level.layout.chart(points, rows)
-            edges = level.layout.edges(chart, points)
-            return panels.integrate_pieces(self._density(level, chart, points, stakes), edges, level.rule)
+            substitution = level.layout.substitution(points, rows)
+            edges = level.layout.edges(substitution, points)
+            return panels.integrate_pieces(self._density(level, substitution, points, stakes), edges, level.rule)
         assert level.axis is not None
         owners = np.arange(rows).repeat(len(level.rule.points))
         values, weights = np.tile(level.rule.points, rows), np.tile(np.log(level.rule.weights), rows)
@@ -105,28 +105,30 @@ class Integrator:
         found = self.inside(level, points, len(owners), _at(stakes, owners, weights))
         return panels.merge(found._replace(log=found.log + weights), owners, rows)
 
-    def adapt(self, level: Level, points: Points, rows: int, stakes: Any = None) -> tuple[Sums, Panels, Chart]:
+    def adapt(self, level: Level, points: Points, rows: int, stakes: Any = None) -> tuple[Sums, Panels, Substitution]:
         assert level.layout is not None
         self._spend(rows * level.layout.work)
-        chart = level.layout.chart(points, rows)
-        if not points and chart.blur()[0] >= MOST_BLUR:
+        substitution = level.layout.substitution(points, rows)
+        if not points and substitution.blur()[0] >= MOST_BLUR:
             raise UnsupportedError("a distribution is too narrow for floats of its size")
-        edges = level.layout.edges(chart, points)
+        edges = level.layout.edges(substitution, points)
         highest = self._highest.setdefault(level, np.full(level.columns + 1, -math.inf))
         own = Stakes(stakes, highest) if stakes is not None and points else None
-        return *panels.integrate(self._density(level, chart, points, stakes), chart, edges, self.goal, own), chart
+        return *panels.integrate(
+            self._density(level, substitution, points, stakes), substitution, edges, self.goal, own
+        ), substitution
 
-    def _density(self, level: Level, chart: Chart, points: Points, stakes: Any) -> panels.Integrand:
+    def _density(self, level: Level, substitution: Substitution, points: Points, stakes: Any) -> panels.Integrand:
         def density(coordinates: np.ndarray, owners: np.ndarray, weights: np.ndarray) -> Sums:
             assert level.axis is not None
             self._spend(30 * len(owners) + 100 * _CALL)
             if len(owners) * (level.columns + 4) > 8 * _BLOCK:
                 message = "integrating over the continuous values takes too many points at once"
                 raise too_costly(message, has_islands=self.has_islands)
-            values, raw, stretch = chart.place(coordinates, owners)
+            values, raw, stretch = substitution.place(coordinates, owners)
             here = {**take(points, owners), level.axis: values, level.axis.raw: raw}
             found = self.inside(level, here, len(owners), _at(stakes, owners, weights + stretch))
-            lost, instead, steps = chart.lost(raw)
+            lost, instead, steps = substitution.lost(raw)
             if len(lost):
                 _add_doubt(found, lost, self.inside(level, {**take(here, lost), level.axis: instead}, len(lost)), steps)
             return found._replace(log=found.log + stretch)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...distributions.densities import GAUSSIAN, LAPLACE, UNIFORM, Shifted
-from ...distributions.families import BINOMIAL, POISSON
+from ...distributions.continuous import Gaussian
+from ...distributions.density import Density, LocationScale
 from ...distributions.intervals import is_step, logistic
 from ...graph.reals import COMPARISONS
 from ...graph.values import Variable
@@ -22,6 +22,7 @@ from .algebra import has_few_steps, solve, vertices
 from .islands import is_bent, search
 from .lowering import Integrand, Prior
 from .operations import Mass, Summary
+from .priors import as_term
 from .refusals import too_costly
 from .terms import Axis, Term, Terms, examples, in_order
 
@@ -63,7 +64,7 @@ def marks_of(integrand: Integrand) -> tuple[list[Mark], list[Mark]]:
         marks += map(Mark, _edges(terms, term))
         if type(term.operation) is Mass and (peak := _peak(terms, term, factors.get(term, 1))) is not None:
             # Gaussians that always apply make one peak between them, which the panels find from any one's slope.
-            if term.operation.family is GAUSSIAN and term in factors and not term.scope:
+            if isinstance(term.operation.family, Gaussian) and term in factors and not term.scope:
                 gentle.setdefault(peak.term.axes, []).append(peak)
             else:
                 marks.append(peak)
@@ -126,7 +127,7 @@ def _edges(terms: Terms, term: Term) -> Iterator[Term]:
         yield _steps(terms, terms.divide(first, last), 1.0)
     elif len(term.operands) == 1 and is_step(operation):
         yield _steps(terms, first, 1.0 if operation in (np.floor, np.ceil, np.trunc) else 0.5, has_few_steps(term))
-    elif type(operation) is Mass and operation.family.continuous:
+    elif type(operation) is Mass and isinstance(operation.family, Density):
         for end in ends_of(terms, Prior(operation.family, term.operands[1:])):
             yield terms.subtract(first, end)
 
@@ -146,32 +147,26 @@ def _steps(terms: Terms, term: Term, step: float, is_whole_range: bool = False) 
 def ends_of(terms: Terms, prior: Prior) -> list[Term]:
     """Where a density is not smooth."""
     family, parameters = prior
-    if family is UNIFORM:
-        return list(parameters)
-    if family is None or isinstance(family, Shifted):
-        return [parameters[0]] if family is LAPLACE else []
-    ends = family.bounds(*parameters)
-    return [end if type(end) is Term or type(end) is Axis else terms.constant(end) for end in ends if end != math.inf]
+    return [] if family is None else [as_term(terms, kink) for kink in family.kinks(*parameters)]
 
 
-def spot_of(terms: Terms, prior: Prior) -> Mark | None:
+def peak_of(terms: Terms, prior: Prior) -> Mark | None:
     family, parameters = prior
-    if family is UNIFORM or family is None:
+    if family is None or family.is_flat:
         return None
-    if isinstance(family, Shifted):
+    if isinstance(family, LocationScale):
         return Mark(*parameters[-2:])
-    return Mark(*[terms.apply(Summary(family, "spot", position), *parameters) for position in (0, 1)])
+    return Mark(*[terms.apply(Summary(family, position), *parameters) for position in (0, 1)])
 
 
 def _peak(terms: Terms, term: Term, times: int) -> Mark | None:
     family, (value, *parameters) = term.operation.family, term.operands
-    if family.continuous:
-        if (spot := spot_of(terms, Prior(family, tuple(parameters)))) is None:
+    if isinstance(family, Density):
+        if (own := peak_of(terms, Prior(family, tuple(parameters)))) is None:
             return None
-        centre, width = spot
-    elif (family is POISSON or family is BINOMIAL) and value.number is not None:
-        centre = parameters[0] if family is POISSON else terms.multiply(*parameters)
-        count = value.number if family is POISSON else min(value.number, parameters[0].bounds[1] - value.number)
+        centre, width = own
+    elif value.number is not None and (centre := family.mean_count(terms.apply, *parameters)):
+        count = min(value.number, family.largest(*[own.bounds for own in parameters]) - value.number)
         width = terms.constant(math.sqrt(abs(count) + 1))
     else:
         return None
@@ -233,7 +228,7 @@ class Surveyor:
         if len(self._marks[axis]) > _MOST_LANDMARKS:
             message = f"a continuous value has more than {_MOST_LANDMARKS:,} thresholds and peaks"
             raise too_costly(message, has_islands=self.has_islands)
-        own = [*map(Mark, ends_of(terms, prior)), *filter(None, [spot_of(terms, prior)])]
+        own = [*map(Mark, ends_of(terms, prior)), *filter(None, [peak_of(terms, prior)])]
         places, unsolved = [], []
         for term, width in self._marks[axis]:
             if width is not None and any(self.depth[other] > self.depth[axis] for other in width.axes):

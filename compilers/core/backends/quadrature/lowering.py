@@ -11,7 +11,8 @@ import numpy as np
 
 from bnkit.errors import LimitError, UnsupportedError
 
-from ...distributions.families import CATEGORICAL, Categorical
+from ...distributions.density import Density
+from ...distributions.discrete import CATEGORICAL, Categorical
 from ...distributions.intervals import is_step
 from ...evaluation.draws import as_floats
 from ...graph.ancestry import walk
@@ -21,7 +22,7 @@ from ...graph.reals import COMPARISONS, Continuous, Formula, LogMass, Reading, S
 from ...graph.tables import check_cells
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from ...library import operators
-from .operations import Mass, close, only_if, safe, same, stays_equal
+from .operations import Mass, close, only_if, same, stays_equal
 from .terms import Axis, Term, Terms, examples, in_order
 
 _SMALLEST, _LARGEST = 1e-300, 1e150
@@ -37,7 +38,7 @@ _PIECEWISE = frozenset({np.abs, np.minimum, np.maximum, np.mod, np.fmod, stays_e
 class Prior(NamedTuple):
     """`family` is None for an axis that has no prior; its two parameters then say where it lies and how widely."""
 
-    family: Any
+    family: Density | None
     parameters: tuple[Term, ...]
 
 
@@ -251,8 +252,8 @@ class _Lowering:
     def _mass(self, mass: Mass, value: Term, *parameters: Term) -> Term:
         terms = self.terms
         if isinstance(mass.family, Categorical):
-            mass = Mass(CATEGORICAL)
-        if mass.family is CATEGORICAL and value.number in range(len(parameters)):
+            mass = Mass(CATEGORICAL)  # A language's own conditions on the weights have been checked.
+        if isinstance(mass.family, Categorical) and value.number in range(len(parameters)):
             total = terms.zero
             for weight in parameters:
                 total = terms.add(total, weight)
@@ -310,10 +311,10 @@ class _Lowering:
             raise UnsupportedError(f"a parameter of {family.name} is too large to integrate over")
         if any(0 < abs(parameter.number or 0) < _SMALLEST for parameter in parameters):
             raise UnsupportedError(f"a parameter of {family.name} is too small to integrate over")
-        known = safe(
-            family, [np.reshape(v, (-1, np.shape(v)[-1]))[0] if np.ndim(v) else v for v in examples(*parameters)]
+        known = family.made_valid(
+            [np.reshape(v, (-1, np.shape(v)[-1]))[0] if np.ndim(v) else v for v in examples(*parameters)]
         )
-        axis = new_axis(self.terms, draw.bounds, *family.spot(*known), *family.bounds(*known))
+        axis = new_axis(self.terms, draw.bounds, *family.centre_and_width(*known), *family.bounds(*known))
         self.priors[axis] = Prior(family, tuple(parameters))
         self.guards.update(_deciding(draw))
         return axis

@@ -3,43 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...distributions.families import BERNOULLI, BINOMIAL, CATEGORICAL, GEOMETRIC, POISSON
+from ...distributions.density import Density
+from ...distributions.family import Family
 
 _TIE = 1e-13
-
-
-def safe(family: Any, parameters: Sequence[Any]) -> Sequence[Any]:
-    """Valid parameters in place of those of runs that are off the draw's path or have failed, so that it sums to 1."""
-    if family is BERNOULLI or family is BINOMIAL or family is GEOMETRIC:
-        *others, chance = parameters
-        return *map(_as_count, others), np.fmin(np.fmax(chance, 1e-300 * (family is GEOMETRIC)), 1.0)
-    if family is CATEGORICAL or family is POISSON:
-        parameters = [np.fmax(parameter, 0.0) for parameter in parameters]
-    valid = np.asarray(family.valid(*parameters))
-    if valid.all():
-        return parameters
-    usual = np.arange(1, len(parameters) + 1) / (len(parameters) + 1)
-    return [np.where(valid, parameter, other) for parameter, other in zip(parameters, usual, strict=True)]
-
-
-def _as_count(number: Any) -> Any:
-    return np.floor(np.fmax(number, 0.0))
 
 
 class Mass(NamedTuple):
     """The log-probability or log-density of the first operand. The value `tail` stands for all from it on."""
 
-    family: Any
+    family: Family
     tail: int | None = None
     work: int = 8
 
     def __call__(self, value: Any, *parameters: Any) -> Any:
-        parameters = tuple(safe(self.family, parameters))
+        parameters = tuple(self.family.made_valid(parameters))
         logs = self.family.log_mass(value, *parameters)
         if self.tail is None:
             return logs
@@ -47,14 +29,13 @@ class Mass(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """One of the pair that a density's method `bounds` or `spot` gives."""
+    """The centre of a density if `position` is 0, and its width if it is 1."""
 
-    family: Any
-    method: str
+    family: Density
     position: int
 
     def __call__(self, *parameters: Any) -> Any:
-        found = getattr(self.family, self.method)(*safe(self.family, parameters))[self.position]
+        found = self.family.centre_and_width(*self.family.made_valid(parameters))[self.position]
         return np.broadcast_arrays(found, *parameters)[0]
 
 

@@ -14,8 +14,9 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
-from .charts import FARTHEST, Chart
-from .rules import Rule, legendre, legendre_rule
+from ...distributions.gauss_rules import Rule
+from .legendre import legendre, legendre_rule
+from .substitutions import FARTHEST, Substitution
 
 ORDER = 16
 EPSILON = 2.0**-52
@@ -155,11 +156,11 @@ def integrate_pieces(integrand: Integrand, edges: np.ndarray, rule: Rule) -> Sum
 
 
 def integrate(
-    integrand: Integrand, chart: Chart, edges: np.ndarray, goal: Goal, stakes: Stakes | None
+    integrand: Integrand, substitution: Substitution, edges: np.ndarray, goal: Goal, stakes: Stakes | None
 ) -> tuple[Sums, Panels]:
-    rows, blur = edges.shape[1], chart.blur()
+    rows, blur = edges.shape[1], substitution.blur()
     first, last = np.fmin.reduce(edges), np.fmax.reduce(edges)
-    is_open = bool((first > chart.low).any() or (last < chart.high).any())
+    is_open = bool((first > substitution.low).any() or (last < substitution.high).any())
     panels = _measure(integrand, *spans(edges), blur)
     for round_ in range(_ROUNDS):
         owners, low, high = panels[:3]
@@ -172,7 +173,10 @@ def integrate(
         is_rough = ((errors > enough) & (panels.errors > panels.noise)).any(0) | (threat > enough[0])
         is_rough &= high - low > 4096 * EPSILON * (abs(low) + blur[owners]) + (1e-200 if rows == 1 else 1e-24)
         fresh = [_split(panels.select(is_rough))] if is_rough.any() else []
-        for end, at, height, limit in (first, low, panels.at_low, chart.low), (last, high, panels.at_high, chart.high):
+        for end, at, height, limit in (
+            (first, low, panels.at_low, substitution.low),
+            (last, high, panels.at_high, substitution.high),
+        ):
             if not is_open:
                 break
             # A tail that falls no slower than exp(-coordinate / its extent) holds less than this.

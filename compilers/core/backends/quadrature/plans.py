@@ -11,23 +11,22 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from bnkit.errors import LimitError
 
-from ...distributions.densities import BETA, EXPONENTIAL, GAMMA, GAUSSIAN, UNIFORM
+from ...distributions.gauss_rules import MOST_POINTS, Rule
 from ...graph.tables import cells
 from .algebra import Degree, Degrees, coefficients, total
-from .charts import PLAIN, is_crowded, kind_of, log_prior
 from .clusters import Cluster, connected, make_clusters
 from .edges import Layout
 from .landmarks import Landmarks, Surveyor
-from .lowering import Integrand, Prior, new_axis
-from .operations import Mass, safe
+from .legendre import legendre_rule
+from .lowering import Integrand, Prior
+from .operations import Mass
 from .panels import ORDER
 from .precision import TermRewriter
+from .priors import known_numbers, possible, standardised
 from .refusals import too_costly
-from .rules import FAMILIES, MOST_POINTS, Rule, gauss_rule, legendre_rule
+from .substitutions import is_plain, log_prior, transform_of
 from .terms import Axis, Term
 
 MOST_WORK = 4e8
@@ -100,7 +99,9 @@ def make_plan(
         if not (for_sampling or axis is first or axis in broken) and (rule := _exact_rule(prior, degrees.get(axis, 0)))
     }
     on_panels = {axis: prior for axis, prior in integrand.priors.items() if axis not in rules}
-    rewriter = TermRewriter(integrand.terms, {axis: kind_of(prior) for axis, prior in on_panels.items()}, nudged=nudged)
+    rewriter = TermRewriter(
+        integrand.terms, {axis: transform_of(prior) for axis, prior in on_panels.items()}, nudged=nudged
+    )
     precise = rewriter.precise
     factors = Counter[Term]()
     for axis, prior in on_panels.items():
@@ -145,36 +146,19 @@ def _degrees(integrand: Integrand, power: int) -> tuple[Degree, set[Axis]]:
 
 def _standardised(integrand: Integrand, axis: Axis) -> Integrand | None:
     """A draw with a random location or scale as a function of a draw with none, which keeps polynomials as they are."""
-    terms, (family, parameters) = integrand.terms, integrand.priors[axis]
-    if all(parameter.number is not None for parameter in parameters):
+    prior = integrand.priors[axis]
+    if known_numbers(prior.parameters) is not None or (form := standardised(integrand.terms, prior)) is None:
         return None
-    start, standard = terms.zero, (terms.zero, terms.one)
-    if family is GAUSSIAN:
-        start, scale = parameters
-    elif family is UNIFORM:
-        start, scale = parameters[0], terms.subtract(parameters[1], parameters[0])
-    elif family is GAMMA and parameters[0].number is not None:
-        scale, standard = parameters[1], (parameters[0], terms.one)
-    elif family is EXPONENTIAL:
-        scale, standard = terms.divide(terms.one, parameters[0]), (terms.one,)  # type: ignore[assignment]
-    else:
+    if form.family.gauss_rule(1, *form.numbers) is None or cells(form.location.scope) * cells(form.scale.scope) > 64:
         return None
-    if cells(start.scope) * cells(scale.scope) > 64:
-        return None
-    numbers = [parameter.data for parameter in standard]
-    unit = new_axis(terms, family.bounds(*numbers), *family.spot(*numbers), *family.bounds(*numbers))
-    integrand = integrand._replace(priors={unit: Prior(family, standard)} | integrand.priors)
-    return integrand.changed({axis: terms.add(start, terms.multiply(scale, unit))})
+    return form.in_place_of(axis, integrand)
 
 
 def _exact_rule(prior: Prior, degree: float) -> Rule | None:
-    family, parameters = prior
-    if family not in FAMILIES or degree >= 2 * MOST_POINTS or any(p.number is None for p in parameters):
+    family, numbers = prior.family, known_numbers(prior.parameters)
+    if family is None or numbers is None or degree >= 2 * MOST_POINTS:
         return None
-    if is_crowded(prior):
-        return None
-    numbers = [float(number) for number in safe(family, [parameter.data for parameter in parameters])]
-    return gauss_rule(family, numbers, int(degree) // 2 + 1)
+    return family.gauss_rule(int(degree) // 2 + 1, *map(float, family.made_valid(numbers)))
 
 
 def _scales(integrand: Integrand) -> frozenset[Axis]:
@@ -239,10 +223,10 @@ def _lay_out(plan: Level, integrand: Integrand, degrees: Mapping[Any, float] | N
             level.rule = legendre_rule(int(degree) // 2 + 1)
             level.points = len(level.rule.points) * max(edges // 2, 1)
         else:
-            peaks = sum(mark.width is not None for mark in landmarks.places) - (prior.family is not UNIFORM)
-            level.points = (ORDER + 2) * (
-                max(edges // 2, 1) + (1 if kind_of(prior) == PLAIN else 3) + 2 * min(peaks, 3)
+            peaks = sum(mark.width is not None for mark in landmarks.places) - (
+                not (prior.family and prior.family.is_flat)
             )
+            level.points = (ORDER + 2) * (max(edges // 2, 1) + (1 if is_plain(prior) else 3) + 2 * min(peaks, 3))
         level.work += level.layout.work // level.points
         is_outer = any(mark.term.axes for mark in landmarks.places)
         reached[level] = 0 if level.rule and not is_outer and not inside else degree + 1
@@ -252,10 +236,7 @@ def _lay_out(plan: Level, integrand: Integrand, degrees: Mapping[Any, float] | N
 
 
 def _prior_degree(prior: Prior) -> float:
-    family, parameters = prior
-    if family is BETA and all(not p.axes and np.all((p.data % 1 == 0) & (p.data > 0)) for p in parameters):
-        return parameters[0].bounds[1] + parameters[1].bounds[1] - 2
-    return 0 if family is UNIFORM else math.inf
+    return math.inf if prior.family is None else prior.family.degree(*possible(prior.parameters))
 
 
 def _are_straight(integrand: Integrand, landmarks: Landmarks) -> bool:

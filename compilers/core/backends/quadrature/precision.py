@@ -7,14 +7,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...distributions.densities import UNIFORM, Shifted
-from ...distributions.families import BERNOULLI, Trials, log_complement
+from ...distributions.density import LocationScale
+from ...distributions.discrete import Trials
+from ...distributions.numerics import log_complement
+from ...distributions.transforms import LOG, LOGIT, Transform
 from ...graph.ancestry import walk
 from ...graph.reals import COMPARISONS, choose
 from ...graph.rewriting import Rewriter
-from .charts import LOG, LOGIT
-from .lowering import Integrand, Prior, new_axis
+from .lowering import Integrand
 from .operations import Mass, stays_equal
+from .priors import known_numbers, standardised
 from .terms import Axis, Term, Terms, in_order
 
 _EXACT_AT_ENDS = frozenset(
@@ -27,9 +29,9 @@ _FAR = 1e5
 
 
 class TermRewriter(Rewriter):
-    """`kinds` has the chart of each axis that is integrated on panels, and so has a raw coordinate."""
+    """`transforms` has the transform of each axis that is integrated on panels, and so has a raw coordinate."""
 
-    def __init__(self, terms: Terms, kinds: Mapping[Axis, int], *, nudged: bool) -> None:
+    def __init__(self, terms: Terms, transforms: Mapping[Axis, Transform], *, nudged: bool) -> None:
         super().__init__(terms)
         self.terms = terms
         self.may_cancel = False
@@ -37,15 +39,15 @@ class TermRewriter(Rewriter):
         self.close_calls: dict[Term, Term] = {}
         """Differences of two terms that have the same limit, each with its nudged form. Landmarks must move with it."""
         self._nudged = nudged
-        self._kinds = kinds
+        self._transforms = transforms
         self._done: dict[Term, Term] = {}
         self._twins: dict[Term, Term | None] = {}
 
     def log_of_draw(self, node: Term) -> Term | None:
-        return node.raw if type(node) is Axis and self._kinds.get(node) == LOG else None
+        return node.raw if type(node) is Axis and self._transforms.get(node) is LOG else None
 
     def odds_of_draw(self, node: Term) -> Term | None:
-        return node.raw if type(node) is Axis and self._kinds.get(node) == LOGIT else None
+        return node.raw if type(node) is Axis and self._transforms.get(node) is LOGIT else None
 
     def precise(self, whole: Term) -> Term:
         """The term with each of its parts in its best form."""
@@ -64,7 +66,7 @@ class TermRewriter(Rewriter):
     def _twin(self, term: Term) -> Term | None:
         if type(mass := term.operation) is not Mass:
             twin = self.better(term)
-        elif isinstance(mass.family, Shifted):
+        elif isinstance(mass.family, LocationScale):
             value, *shape, location, scale = term.operands
             is_plain = bool(value.axes and location.axes) or not (value.operands or location.operands)
             miss = None if is_plain else self.beside_constant(np.subtract, value, location)
@@ -87,7 +89,7 @@ class TermRewriter(Rewriter):
     def _cancelling(self, term: Term) -> int | None:
         """The position of an operand that is taken from a number which it may approach without limit."""
         if type(mass := term.operation) is Mass and isinstance(mass.family, Trials):
-            if mass.family is BERNOULLI and term.operands[0].number == 1:
+            if mass.family.is_one_trial and term.operands[0].number == 1:
                 return None
             level, position = 1.0, len(term.operands) - 1
         elif term.operation is log_complement:
@@ -128,15 +130,9 @@ def _rounded_down(value: np.ndarray) -> np.ndarray:
 
 def without_offsets(integrand: Integrand) -> Integrand:
     """Each draw that lies far from 0 as its location plus a draw about 0, so that the location can cancel."""
-    terms = integrand.terms
     for axis in list(integrand.priors):
-        family, parameters = integrand.priors.get(axis, (None, ()))
-        if not (family is UNIFORM or isinstance(family, Shifted)) or any(p.number is None for p in parameters):
-            continue
-        *shape, location, last = [float(parameter.data) for parameter in parameters]
-        numbers = [*shape, 0.0, last - location if family is UNIFORM else last]
-        if abs(location) > _FAR * numbers[-1] > 0:
-            near = new_axis(terms, family.bounds(*numbers), *family.spot(*numbers), *family.bounds(*numbers))
-            priors = {near: Prior(family, tuple(map(terms.constant, numbers)))} | integrand.priors
-            integrand = integrand._replace(priors=priors).changed({axis: terms.add(terms.constant(location), near)})
+        prior = integrand.priors.get(axis)
+        form = prior and known_numbers(prior.parameters) and standardised(integrand.terms, prior)
+        if form and abs(form.location.data) > _FAR * form.scale.data > 0:
+            integrand = form.in_place_of(axis, integrand)
     return integrand

@@ -12,15 +12,14 @@ from bnkit.errors import LimitError
 from ...graph.events import Event
 from ...graph.tables import distinct
 from ...graph.values import Choice, Random, Real, Scope, Value, Variable, is_known, parts_of, settle, with_parts
-from .charts import kind_of
 from .clusters import Cluster
 from .integration import Integrator
 from .lowering import Integrand
-from .operations import safe
 from .panels import WEIGHTS, Goal, Panels, partial_integrals
 from .plans import MOST_WORK, Level, make_plan
 from .precision import TermRewriter
 from .splitting import cases
+from .substitutions import transform_of
 from .terms import Points, Program, Term
 
 _MOST_WORK_EACH = 2e4
@@ -92,11 +91,13 @@ class _Part:
     """The axes on which no factor bears are left out of the plan, and drawn from their priors at the end."""
 
     def __init__(self, integrand: Integrand) -> None:
-        kinds = {axis: kind_of(prior) for axis, prior in integrand.priors.items()}
-        self.targets = Program(list(map(TermRewriter(integrand.terms, kinds, nudged=False).precise, integrand.targets)))
+        transforms = {axis: transform_of(prior) for axis, prior in integrand.priors.items()}
+        self.targets = Program(
+            list(map(TermRewriter(integrand.terms, transforms, nudged=False).precise, integrand.targets))
+        )
         # An axis whose raw coordinate is read is drawn from its panels, which give that too.
         order = set(self.targets.order)
-        weighed = integrand._replace(targets=tuple([axis for axis in kinds if axis.raw in order])).pruned()
+        weighed = integrand._replace(targets=tuple([axis for axis in transforms if axis.raw in order])).pruned()
         self.forward = {axis: prior for axis, prior in integrand.priors.items() if axis not in weighed.priors}
         read = [*integrand.targets, *(parameter for prior in self.forward.values() for parameter in prior.parameters)]
         self.variables = {variable for term in read for variable in term.scope}
@@ -122,16 +123,19 @@ class _Part:
         while pending:
             level = pending.pop()
             assert level.axis is not None
-            _, panels, chart = self._outermost.get(level) or integrator.adapt(level, points, rows)
+            _, panels, substitution = self._outermost.get(level) or integrator.adapt(level, points, rows)
             owners = np.zeros(rows, dtype=int) if level in self._outermost else np.arange(rows)
-            points[level.axis], points[level.axis.raw], _ = chart.place(_coordinates(panels, owners, random), owners)
+            points[level.axis], points[level.axis.raw], _ = substitution.place(
+                _coordinates(panels, owners, random), owners
+            )
             pending += level.inner
         states: dict[Variable, np.ndarray] = {}
         for cluster in self.clusters:
             self._draw_states(cluster, points, rows, random, states)
         for axis, (family, parameters) in self.forward.items():
+            assert family is not None
             values = _in_states(Program(parameters), points, states, rows)
-            points[axis] = family.sample(random, rows, *safe(family, values))
+            points[axis] = np.asarray(family.sample(random, rows, *family.made_valid(values)))
         return _in_states(self.targets, points, states, rows)
 
     def _draw_states(

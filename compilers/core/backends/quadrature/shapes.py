@@ -17,12 +17,12 @@ from ...distributions.intervals import is_step
 from ...graph.reals import choose
 from ...graph.tables import distinct
 from .algebra import solve
-from .charts import LOG, LOGIT, Chart
 from .integration import Integrator, estimate_cases
 from .lowering import Integrand, Prior, new_axis
 from .operations import Mass, only_if, same
 from .panels import Goal, partial_integrals
 from .plans import MOST_WORK, make_plan
+from .substitutions import Substitution
 from .terms import Axis, Term, examples, in_order
 
 _MOST_PIECES = 128
@@ -32,9 +32,9 @@ _TOLERANCES = (1e-11, 1e-8, 1e-5)
 
 
 class Curve(NamedTuple):
-    """Polynomials on the panels of one chart. `before` holds the mass up to each panel, and then all of it."""
+    """Polynomials on the panels of one substitution. `before` holds the mass up to each panel, and then all of it."""
 
-    chart: Chart
+    substitution: Substitution
     low: np.ndarray
     high: np.ndarray
     heights: np.ndarray
@@ -46,18 +46,18 @@ class Curve(NamedTuple):
 
     def at(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The density at each value, and the mass up to it."""
-        chart = self.chart
-        inside = np.clip(values, 0, 1 if chart.kind == LOGIT else math.inf) if chart.kind in (LOG, LOGIT) else values
-        true = chart.coordinate(inside)
+        substitution = self.substitution
+        inside = np.clip(values, substitution.transform.low, substitution.transform.high)
+        true = substitution.coordinate(inside)
         coordinates = np.clip(true, self.low[0], self.high[-1])
         panel = np.minimum(self.high.searchsorted(coordinates), len(self.low) - 1)
         half = (self.high[panel] - self.low[panel]) / 2
         height, mass = partial_integrals(self.heights[:, panel], (coordinates - self.low[panel]) / half - 1)
-        stretch = np.exp(chart.place(coordinates, 0)[2] + chart.log_slope(values))
+        stretch = np.exp(substitution.place(coordinates, 0)[2] + substitution.log_slope(values))
         return np.where(true == coordinates, np.maximum(height, 0) / stretch, 0.0), self.before[panel] + half * mass
 
     def edges(self) -> np.ndarray:
-        return self.chart.place(np.append(self.low, self.high[-1]), 0)[0]
+        return self.substitution.place(np.append(self.low, self.high[-1]), 0)[0]
 
 
 class Shape:
@@ -118,11 +118,11 @@ def shape_of(parts: Sequence[Integrand], log_weight: float, mean: float, varianc
             level = next(level for level in plan.inner if level.axis is axis)
             if (others := integrator.inside(plan, {}, 1, skip=level).log[0]) == -math.inf:
                 continue
-            _, panels, chart = integrator.adapt(level, {}, 1, np.zeros(1))
+            _, panels, substitution = integrator.adapt(level, {}, 1, np.zeros(1))
             panels = panels.select(panels.low.argsort())
             scale = np.exp(panels.peak + others - log_weight)
             if (before := np.append(0.0, (panels.sums[0] * scale).cumsum()))[-1] > 1e-300:
-                curves.append(Curve(chart, panels.low, panels.high, panels.heights * scale, before))
+                curves.append(Curve(substitution, panels.low, panels.high, panels.heights * scale, before))
     if not abs(sum(masses.values()) + sum(curve.mass for curve in curves) - 1) < _MOST_MISSING:
         raise UnsupportedError("this density cannot be found accurately")
     return Shape(masses, curves)
@@ -187,13 +187,14 @@ def _in_value(piece: Integrand, mean: float, variance: float) -> Iterator[tuple[
         mean, width = float(np.median(values)), float(np.std(values)) or 1.0
     value = new_axis(terms, target.bounds, mean, width, *target.bounds)
     if 0 < 5 * (mean - target.bounds[0]) < width:
-        # Most of the mass lies close to the lower end, from which the chart then runs on a logarithmic scale.
+        # Most of the mass lies close to the lower end, from which the substitution then runs on a logarithmic scale.
         mean, width = target.bounds[0], (mean - target.bounds[0]) ** 3 / variance if variance < math.inf else width
     free = {value: Prior(None, (terms.constant(mean), terms.constant(width)))}
     for axis in _last_first(piece):
         if (roots := solve(terms, target, axis, value)) is None:
             continue
         family, parameters = piece.priors[axis]
+        assert family is not None
         for place, slope in roots:
             stretch = terms.apply(np.log, terms.apply(np.abs, slope))
             rest = piece._replace(priors=free | piece.priors, targets=(value,))

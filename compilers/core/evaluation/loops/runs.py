@@ -13,7 +13,7 @@ import numpy as np
 
 from bnkit.errors import TooLargeError
 
-from ...distributions.families import log
+from ...distributions.numerics import log
 from ...effort import Budget
 from ...graph.ancestry import Ancestry, subject_of, variables_in
 from ...graph.events import CUT, Cause, Event, Observation, Score, Stop

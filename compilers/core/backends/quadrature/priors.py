@@ -1,0 +1,51 @@
+"""Asking a family about a prior whose parameters are terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ...distributions.density import Density, Possible
+from .lowering import Integrand, Prior, new_axis
+from .terms import Axis, Term, Terms
+
+
+def possible(parameters: Iterable[Term]) -> list[Possible]:
+    return [Possible(parameter.bounds, None if parameter.axes else parameter.data) for parameter in parameters]
+
+
+def known_numbers(terms: Sequence[Term]) -> list[float] | None:
+    """Their values, if each has only one."""
+    numbers = [number for term in terms if (number := term.number) is not None]
+    return numbers if len(numbers) == len(terms) else None
+
+
+def as_term(terms: Terms, value: Term | float) -> Term:
+    return value if isinstance(value, Term) else terms.constant(value)
+
+
+class Standardised(NamedTuple):
+    """A draw as `location + scale * unit`, where the unit is of the same family with the parameters `numbers`."""
+
+    location: Term
+    scale: Term
+    family: Density
+    numbers: list[float]
+
+    def in_place_of(self, axis: Axis, integrand: Integrand) -> Integrand:
+        terms, (location, scale, family, numbers) = integrand.terms, self
+        bounds = family.bounds(*numbers)
+        unit = new_axis(terms, bounds, *family.centre_and_width(*numbers), *bounds)
+        priors = {unit: Prior(family, tuple(map(terms.constant, numbers)))} | integrand.priors
+        return integrand._replace(priors=priors).changed({axis: terms.add(location, terms.multiply(scale, unit))})
+
+
+def standardised(terms: Terms, prior: Prior) -> Standardised | None:
+    """None unless the family has such a form, and the unit's parameters are numbers."""
+    family, parameters = prior
+    found = family and family.standardised(
+        lambda function, a, b: terms.apply(function, as_term(terms, a), as_term(terms, b)), *parameters
+    )
+    if family is None or not found or (numbers := known_numbers([as_term(terms, own) for own in found[2]])) is None:
+        return None
+    return Standardised(as_term(terms, found[0]), found[1], family, numbers)

@@ -1,0 +1,164 @@
+"""What the evaluator and the back ends may ask of a family of distributions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from random import Random
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from .intervals import Interval
+from .numerics import Floats, Size, Truths, show
+from .parameters import Domain, Inequality, T
+
+Apply: TypeAlias = Callable[[np.ufunc, T | float, T | float], T]
+"""Makes the caller's own expression for a NumPy function of two operands."""
+
+
+class Likelihood(NamedTuple):
+    """`exp(log_constant) * x**power * (1 - x)**complement_power * exp(-rate * x)`, as a function of a parameter x.
+
+    The chance of a count has this form, which is what makes Beta and Gamma priors conjugate to it.
+    """
+
+    power: float
+    complement_power: float
+    rate: float
+    log_constant: float
+
+
+class Randomness:
+    """The generators of a run that draws one value at a time. For that, Python's is several times quicker."""
+
+    def __init__(self, python: Random, make_numpy: Callable[[], np.random.Generator]) -> None:
+        self.python, self._make_numpy = python, make_numpy
+
+    @cached_property
+    def numpy(self) -> np.random.Generator:
+        """Made on first use, since importing `numpy.random` would slow the start of a small run."""
+        return self._make_numpy()
+
+
+class Family:
+    """A kind of distribution, such as Poisson. Its methods take parameters as floats, or as arrays that broadcast.
+
+    A discrete family gives `name`, `parameters`, `log_mass`, `sample` and `support`, and `log_tail` if it is
+    `infinite`. All else has a default, which a family replaces to gain speed or digits.
+    """
+
+    name: str
+    parameters: Mapping[str, Domain]
+    """In order, by the names that messages use."""
+    continuous = False
+    infinite = False
+    """Whether a discrete family has no last value."""
+    is_one_trial = False
+    """Whether the value is 1 with the chance that the only parameter gives, and otherwise 0."""
+    is_flat = False
+    """Whether the two parameters are the ends of a range in which all values are equally likely."""
+
+    def log_mass(self, value: Floats, *parameters: Floats) -> Floats:
+        """The logarithm of the probability or density, for valid parameters and any value."""
+        raise NotImplementedError
+
+    def sample(self, random: np.random.Generator, size: Size, *parameters: Floats) -> Floats:
+        """Independent draws. The parameters broadcast to `size`."""
+        raise NotImplementedError
+
+    def support(self, depth: int, *parameters: Floats) -> np.ndarray:
+        """The consecutive integers that a discrete draw can give for any of these parameters.
+
+        If the family is `infinite` they start at 0, and those that are left out have a mass below exp(-depth).
+        """
+        raise NotImplementedError
+
+    def log_tail(self, first: Floats, *parameters: Floats) -> Floats:
+        """For an `infinite` family, the logarithm of an upper bound on the mass from `first` on."""
+        raise NotImplementedError
+
+    # Which parameters are valid.
+
+    def relations(self, *parameters: T) -> Iterable[Inequality[T]]:
+        """What must hold beyond each parameter's lying in its domain."""
+        return ()
+
+    def domains(self, count: int) -> Iterable[tuple[str, Domain]]:
+        """The name and domain of each of `count` parameters."""
+        return self.parameters.items()
+
+    @cached_property
+    def bounding(self) -> tuple[int, ...]:
+        """The positions of the parameters that are whole numbers. A finite support may depend on these alone."""
+        return tuple([position for position, domain in enumerate(self.parameters.values()) if domain.whole])
+
+    def valid(self, *parameters: Floats) -> Truths:
+        good: Truths = True
+        for domain, parameter in zip(self.parameters.values(), parameters, strict=True):
+            good = good & domain.contains(parameter)
+        for each in self.relations(*parameters):
+            good = good & (each.lesser < each.greater if each.strict else each.lesser <= each.greater)
+        return good
+
+    def complaint(self, *parameters: float) -> str:
+        """What is wrong with one set of parameters that is not valid."""
+        for (name, domain), parameter in zip(self.domains(len(parameters)), parameters, strict=True):
+            if not domain.contains(parameter):
+                return f"{domain.rule.format(name=name, family=self.name)} is {show(parameter)}"
+        for each in self.relations(*parameters):
+            if each.lesser > each.greater or (each.strict and each.lesser == each.greater):
+                return each.reason
+        return f"the parameters of {self.name} are not valid"
+
+    def inequalities(self, *parameters: T) -> Iterator[Inequality[T]]:
+        """The conditions of `valid`, for parameters that are expressions."""
+        for (name, domain), parameter in zip(self.domains(len(parameters)), parameters, strict=True):
+            yield from domain.inequalities(parameter, name, self.name)
+        yield from self.relations(*parameters)
+
+    def placeholders(self, count: int) -> list[float]:
+        """Some valid parameters. They rise, and are 0 if whole; a family that they do not suit gives its own."""
+        return [0.0 if domain.whole else (at + 1) / (count + 1) for at, (_, domain) in enumerate(self.domains(count))]
+
+    def made_valid(self, parameters: Sequence[Floats]) -> Sequence[Floats]:
+        """Back ends compute a draw also on runs that skip it or have failed, and there too it must sum to 1.
+
+        A parameter that has passed a closed lower end goes back to it. Other faults give way to `placeholders`.
+        """
+        pairs = zip(self.domains(len(parameters)), parameters, strict=True)
+        parameters = [given if domain.is_open else np.fmax(given, domain.low) for (_, domain), given in pairs]
+        if (valid := np.asarray(self.valid(*parameters))).all():
+            return parameters
+        return [np.where(valid, *pair) for pair in zip(parameters, self.placeholders(len(parameters)), strict=True)]
+
+    # Short cuts.
+
+    def draw(self, randomness: Randomness, *parameters: float) -> float:
+        """One value, as a Python int or float."""
+        return (float if self.continuous else int)(self.sample(randomness.numpy, None, *parameters))
+
+    def chances(self, *parameters: float) -> list[float] | None:
+        """The probabilities of 0, 1, 2, ..., if the parameters do little more than list them."""
+        return None
+
+    def probabilities(self, support: np.ndarray, *parameters: Floats) -> np.ndarray | None:
+        """The CPD, for a family whose table should show the program's own numbers and needs no logarithms."""
+        return None
+
+    def log_peak(self, *ranges: Interval) -> float:
+        """An upper bound on `log_mass` for parameters within these ranges."""
+        return math.inf if self.continuous else 0.0
+
+    def largest(self, *ranges: Interval) -> float:
+        """An upper bound on a discrete draw, for parameters within these ranges."""
+        return math.inf
+
+    def mean_count(self, apply: Apply[T], *parameters: T) -> T | None:
+        """The mean of a count that varies by about its square root. An observed count makes a narrow peak there."""
+        return None
+
+    def likelihood(self, value: float, *others: float) -> Likelihood | None:
+        """The chance of a value as a function of the last parameter, given the others, if it has that form."""
+        return None
