@@ -111,6 +111,6 @@ def _network_or_names(depths: Depths) -> ProgramNetwork | Vocabulary:
     # Where no run has ended yet, only a deeper trace has the variables.
     if trace.result is ABSENT or not (trace.is_continuous or depths.first.is_cut):
         return _network(depths)
-    from ..backends.questions import TraceQuery
+    from ..backends.trace_queries import TraceQuery
 
     return TraceQuery(trace).vocabulary

@@ -48,7 +48,7 @@ def question_for(query: Query) -> Question:
             raise
 
     def averaged(trace: Trace) -> list[Value]:
-        from ..backends.questions import TraceQuery
+        from ..backends.trace_queries import TraceQuery
 
         return TraceQuery(trace).averaged(request)
 

@@ -48,7 +48,7 @@ class SampledSolution:
         if query == EVERY_MARGINAL:
             found = _marginals(self._job, sample)
         else:
-            from .questions import answer_query
+            from .queries import answer_query
 
             found = answer_query(sample, _scalars(sample.result, with_data=True), query, self._job.dialect.show)
         if sample.failed is None:
@@ -62,7 +62,7 @@ class SampledSolution:
     def _sample(self, *, variables: bool, query: Query = EVERY_MARGINAL) -> Sample:
         """Runs with their results or, if asked for or if the program has no result, their variables."""
         if self._trace is not None and query.given:
-            from ..questions import TraceQuery
+            from ..trace_queries import TraceQuery
 
             # As events, the query's conditions steer the sampler, and so may be rare.
             return self._drawn(variables, TraceQuery(self._trace, query._replace(likelihoods=())).conditions)

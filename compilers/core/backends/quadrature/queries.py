@@ -18,7 +18,7 @@ from ...graph.events import Event, Observation
 from ...graph.tables import align, common_scope, make
 from ...graph.trace import Trace
 from ...graph.values import Real, Value
-from ..questions import Operand, Symbolic, TraceQuery
+from ..trace_queries import Operand, Symbolic, TraceQuery
 from .lowering import observed_states
 from .splitting import estimate
 from .summaries import Held, chances, marginals, moments, real_answers

@@ -10,7 +10,7 @@ from bnkit.queries.syntax import Query
 
 from ...graph.values import Real
 from ..exact import ExactSolution
-from ..questions import TraceQuery
+from ..trace_queries import TraceQuery
 from .sampling import Drawer
 
 
