@@ -11,7 +11,7 @@ from types import ModuleType
 from ..errors import BnkitError, UnsupportedError
 from ..files import FilePath, protect, suffix_of
 from ..model import Model
-from ..queryable import CompiledProgram, PlainNetwork, Queryable
+from ..queryable import PlainNetwork, Queryable
 
 _READERS = {
     ".bnk": "bnk",
@@ -32,10 +32,8 @@ SUFFIXES = tuple(_READERS)
 def read_network(path: FilePath) -> Queryable:
     """A plain network, or a compiled program if the file holds its source."""
     name = os.fspath(path)
-    found: Model | CompiledProgram = _module(name, _READERS).read(name)
-    if isinstance(found, Model):
-        return PlainNetwork(found.made_from(name))
-    return CompiledProgram(found.program, found.network._replace(model=found.model.made_from(name)))
+    found: Model | Queryable = _module(name, _READERS).read(name)
+    return PlainNetwork(found.made_from(name)) if isinstance(found, Model) else found
 
 
 def write_network(subject: Queryable, path: FilePath, *, overwrite: bool = False) -> None:

@@ -16,7 +16,8 @@ from ..files import atomic_write, read_text
 from ..model import Model, Node, State, Utility, Weight, open_table
 from ..model.compiled import ProgramNetwork, Sketch
 from ..model.decision import MAX_UTILITY
-from ..queryable import CompiledProgram, Queryable
+from ..queryable import CompiledProgram, PlainNetwork, Queryable
+from ..queryable.outline import Outline
 from ..source import Source
 from . import json_values as values
 from .json_annotations import pack_annotations, unpack_annotations
@@ -78,7 +79,7 @@ def write(subject: Queryable, path: str) -> None:
         report_embedded(program, path)
 
 
-def read(path: str) -> Model | CompiledProgram:
+def read(path: str) -> Queryable:
     text = read_text(path)
     try:
         document = json.loads(text)
@@ -92,14 +93,12 @@ def read(path: str) -> Model | CompiledProgram:
         version = f"format version {str(document.get('version'))[:20]}"
         raise BnkitError(f"'{path}' has {version}, but this bnkit reads version {VERSION}; a newer one may read it")
     with values.checking(f"'{path}' is not a valid .bnk file"):
-        model = _unpack_model(known_keys(document, _MODEL_KEYS))
+        model = _unpack_model(known_keys(document, _MODEL_KEYS)).made_from(path)
         sketches = {name: Sketch(phrase) for name, phrase in typed(document.get("coarse", {}), dict).items()}
         if "program" in document:
             program = located(values.unpack_program(document["program"]), path)
             return CompiledProgram(program, ProgramNetwork(model, sketches))
-        if sketches:
-            raise ValueError("it has coarse nodes, but not the program that they stand for")
-        return model
+        return Outline(ProgramNetwork(model, sketches)) if sketches else PlainNetwork(model)
 
 
 class _Pool(Generic[T]):

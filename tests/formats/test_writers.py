@@ -273,3 +273,13 @@ def test_paths_that_cannot_be_used(tmp_path):
         write_network(PlainNetwork(random_model(0)), tmp_path / "absent" / "saved.bif")
     with pytest.raises(BnkitError, match="does not end in a network format"):
         write_network(PlainNetwork(random_model(0)), tmp_path / "saved.doc")
+
+
+def test_a_version_1_file_with_a_sketched_node_and_no_program_opens(tmp_path):
+    document = json.loads(Path(__file__).with_name("version_1.bnk").read_text())
+    del document["program"]
+    (path := tmp_path / "old.bnk").write_text(json.dumps(document))
+    network = Network(read_network(path))
+    assert "wide" in network.nodes
+    with pytest.raises(UnsupportedError, match="lacks the program"):
+        network.query("sum")

@@ -39,7 +39,7 @@ _DEEPEST_NEW_STATE = 4096
 _HORIZON = 16
 """How many times further than the explored runs the values are bounded. The tail beyond is far fainter still."""
 
-_SECONDS_FOR_WEIGHTS, _SECONDS_FOR_VALUES = 0.4, 0.04
+_SECONDS_FOR_WEIGHTS, _SECONDS_FOR_VALUES = 0.4, 0.1
 """The estimated cost of the deepest check where weights, or only values, have no bound."""
 
 _STEP_SECONDS = 4e-6

@@ -150,6 +150,12 @@ class _Lookahead(Builder):
             value.bounds = max(value.bounds[0], -reach), min(value.bounds[1], reach)
         return value
 
+    def past_table(self, machine: Machine, values: Sequence[Value]) -> Real:
+        if not NUMBERS.issuperset(map(type, values)):
+            _give_up()
+        far = self.horizon * max(1.0, *map(abs, values))
+        return self.unknown(machine, (-far if min(values) < 0 else 0.0, far))
+
     def record(self, machine: Machine, event: Event) -> None:
         if type(event) is Stop and event.kind == CUT:
             _give_up()  # It comes from an inner model, whose later scores are not seen here.

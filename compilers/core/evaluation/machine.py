@@ -65,6 +65,10 @@ class Handler(Protocol):
         """Note that a model's variable is set on every run, and return what it should hold."""
         return value
 
+    def past_table(self, machine: Machine, values: Sequence[Value]) -> Value:
+        """What a draw gives when it falls past these values of an endless table; ABSENT if such runs are to be cut."""
+        return ABSENT
+
 
 class Integrator(Protocol):
     """Gives the distribution of an inner query's discrete result where its events involve continuous values.

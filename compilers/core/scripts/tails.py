@@ -79,17 +79,18 @@ class CutTable:
 
     def draw(self, machine: Machine) -> Value:
         """A draw in a network. The runs that draw one of the rest are cut, so that it is deepened if they matter."""
-        return select(self._index(machine, self.logs), [*self.values, ABSENT])
+        rest = machine.handler.past_table(machine, self.values)
+        return select(self._index(machine, self.logs, cuts=rest is ABSENT), [*self.values, rest])
 
     def score(self, machine: Machine, value: Value, *, cuts: bool) -> Value:
         """A value's log-probability. That of the rest could all belong to it, so a network `cuts` as many runs."""
         if cuts:
-            self._index(machine, np.zeros(1))
+            self._index(machine, np.zeros(1), cuts=True)
         selector, cases = enumerate_cases(value)
         return select(selector, [self._log_of.get(key_of(case), -math.inf) for case in cases])
 
-    def _index(self, machine: Machine, logs: np.ndarray) -> Value:
+    def _index(self, machine: Machine, logs: np.ndarray, *, cuts: bool) -> Value:
         index = settle(draw_from_logs(machine, np.arange(len(logs) + 1), (), np.append(logs, self.log_rest)))
-        if self.log_rest > -math.inf:
+        if cuts and self.log_rest > -math.inf:
             machine.record(self._cut._replace(which=select(index, [0] * len(logs) + [1])))
         return index
