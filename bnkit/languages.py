@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Protocol
 from .errors import BnkitError, LimitError, Refusal, suggest
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from .answers import Answer
     from .model import Program
     from .model.compiled import ProgramNetwork
@@ -22,6 +24,11 @@ LOGIC_LANGUAGES = ("problog",)
 """Those in which a query may name atoms that the network lacks: see `Program.atoms`."""
 MAX_PROGRAM_LENGTH = 30_000_000
 """In characters. A syntax tree takes over a hundred bytes for each."""
+
+
+class Variation(Protocol):
+    def __call__(self, values: Mapping[int, float], /) -> Answer | None:
+        """The answer with these values, by offset, for a parameter and its `rest`; None if it needs a compilation."""
 
 
 class Compilation(Protocol):
@@ -57,6 +64,9 @@ class Compilation(Protocol):
 
     def parameters(self) -> list[Parameter]:
         """The number literals that are constant parameters of its distributions, in the order of the text."""
+
+    def variation(self, parameter: Parameter, query: Query | None) -> Variation | None:
+        """A quicker way than compiling again to answer a query, or give the result, as one parameter moves."""
 
 
 def checked_program(text: str, name: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -54,13 +54,23 @@ def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None
     if isinstance(base, Distribution) and base.is_of_nothing:
         raise BnkitError("the program gives no result to measure; end it with a value or a query")
     measure = partial(distances, base, is_probability=query is not None and query.kind is Kind.P)
+
+    def solver_for(parameter: Parameter) -> Callable[[dict[int, float]], Answer]:
+        """From one evaluation where that can be, and gives the program's own answer for the program's own value."""
+        is_worth_it = eps is None and base.accuracy.is_exact and not (parameter.whole or isinstance(base, Continuous))
+        variation = program.variation(parameter, query) if is_worth_it else None
+        own = variation({parameter.at: parameter.value, **dict(parameter.rest)}) if variation else None
+        if variation is None or own is None or not _are_alike(base, own, measure):
+            return solve
+        return lambda overrides: solve(overrides) if (found := variation(overrides)) is None else found
+
     parameters = _chosen(program.parameters(), source, places)
     effects: dict[str, Effect] = {}
     left_out: dict[str, list[str]] = {}
     errors, shortened = [base.accuracy.error], list[str]()
     for parameter in progress.track(parameters, "Varying the parameters", len(parameters)):
         position = source.at(parameter.at)
-        study = _Study(parameter, position, base, solve, measure)
+        study = _Study(parameter, position, base, solver_for(parameter), measure)
         try:
             effects[_place(position)] = study.over_range() if eps is None else study.at(eps)
         except _LeftOut as reason:
@@ -86,6 +96,13 @@ def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None
         notes=notes,
         warnings=base.warnings,
         accuracy=base.accuracy.combined([Accuracy(Method.QUADRATURE, estimate=error) for error in errors if error]),
+    )
+
+
+def _are_alike(base: Answer, other: Answer, measure: Callable[[Answer], Distances]) -> bool:
+    has_same_parts = not isinstance(base, Mapping) or (isinstance(other, Mapping) and base.keys() == other.keys())
+    return (
+        type(base) is type(other) and has_same_parts and all(abs(far) <= _ROUNDING for far in measure(other).values())
     )
 
 

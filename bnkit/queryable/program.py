@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from .. import queries
 from ..answers import Answer, Method
 from ..errors import BnkitError, LimitError, Refusal
-from ..languages import LOGIC_LANGUAGES, Compilation, compilation_of
+from ..languages import LOGIC_LANGUAGES, Compilation, Variation, compilation_of
 from ..model import Model, Program, State
 from ..model.compiled import ProgramNetwork, Sketch
 from ..model.cycle import Cycle
@@ -175,6 +175,10 @@ class CompiledProgram(Queryable):
     def parameters(self) -> list[Parameter]:
         with self._compiler() as compilation:
             return compilation.parameters()
+
+    def variation(self, parameter: Parameter, query: Query | None) -> Variation | None:
+        with self._compiler() as compilation:
+            return compilation.variation(parameter, query and query._replace(interventions=()))
 
     def with_numbers(self, overrides: Mapping[int, float]) -> CompiledProgram:
         """The program with other values for some number literals, given by their offsets."""

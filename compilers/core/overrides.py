@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from .graph.values import NUMBERS, Primitive, Value
+from .graph.values import NUMBERS, Primitive, Real, Value
 from .syntax import Assign, Block, Call, Const, Expr, If, Lambda, Logic, Return, Var, While, children, walk
 
 
@@ -27,8 +27,8 @@ def _is_division(function: Expr) -> bool:
     return type(function) is Var and function.name == "/"
 
 
-def overridden(program: Expr, overrides: Mapping[int, float], *, exact: bool = False) -> Expr:
-    """The program with other values for some literals. With `exact` they are rationals, as if they were typed."""
+def overridden(program: Expr, overrides: Mapping[int, float | Real], *, exact: bool = False) -> Expr:
+    """The program with other values, or nodes, for some literals. With `exact`, values are rationals."""
     if not overrides:
         return program
     # Without recursion, since a chain of `else if` can be as deep as the program is long.
@@ -42,7 +42,9 @@ def overridden(program: Expr, overrides: Mapping[int, float], *, exact: bool = F
     return changed.get(id(program), program)
 
 
-def _as_typed(value: float, exact: bool) -> Value:
+def _as_typed(value: float | Real, exact: bool) -> Value:
+    if isinstance(value, Real):
+        return value
     if value == int(value):
         return int(value)
     return Fraction(repr(float(value))) if exact else float(value)

@@ -109,6 +109,9 @@ class ProbLogCompilation:
 
         return parameters_of(self._database)
 
+    def variation(self, parameter: Parameter, query: Query | None) -> None:
+        return None
+
 
 def _named_network(questions: Questions, problem: Problem) -> ProgramNetwork:
     name = os.path.splitext(os.path.basename(questions.program.path or ""))[0]

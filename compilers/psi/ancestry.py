@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.evaluation.draws import as_floats
 from ..core.graph.ancestry import inputs_of, nodes_in, walk
 from ..core.graph.reals import Continuous, Formula
+from ..core.graph.tables import as_floats
 from ..core.graph.values import Node, Random, Real, Value, Variable, settle
 
 _STRIDES = np.sqrt(np.arange(64) + math.e) * 1000

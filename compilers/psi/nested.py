@@ -24,6 +24,7 @@ from ..core.graph.ancestry import ancestors, subject_of
 from ..core.graph.cases import enumerate_cases
 from ..core.graph.distribution import Distribution
 from ..core.graph.events import Event, Observation, Stop
+from ..core.graph.reals import Parameter
 from ..core.graph.values import Closure, Fault, Primitive, Real, RunEnded, Value, is_known, settle
 from ..core.library.control import add_score, fold_values
 from .ancestry import level_of
@@ -246,7 +247,10 @@ def _so_far(machine: Machine, value: Value) -> answers.Answer:
 
 def _solve(machine: Machine, events: Sequence[Event], value: Value) -> answers.Answer:
     """The distribution of a value, given events that have already been collected."""
-    is_continuous = any(isinstance(source, Real) for source in ancestors([value, *map(subject_of, events)]))
+    sources = ancestors([value, *map(subject_of, events)])
+    if Parameter in map(type, sources):
+        raise UnsupportedError("this is solved once, and cannot follow a parameter that moves")
+    is_continuous = any(isinstance(source, Real) for source in sources)
 
     def replay(inner: Machine) -> Value:
         inner.trace.events += [event for event in events if event[0] is not True]

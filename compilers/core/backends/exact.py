@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bnkit.answers import Answer, Distribution
-from bnkit.errors import ImpossibleEvidenceError, LimitError
+from bnkit.errors import ImpossibleEvidenceError, LimitError, TooLargeError
 
+from .. import limits
 from ..assembly.stops import Stopped, first_fault, first_impossible, heaviest_cut
 from ..effort import Budget
 from ..graph.ancestry import variables_in
 from ..graph.events import CUT, Event, Stop
+from ..graph.tables import cells, too_many_cells
 from ..graph.trace import Trace
 from ..graph.values import ABSENT, Value, Variable
 from .results import ResultDistribution
@@ -33,6 +35,7 @@ class ExactSolution(ABC):
 
     def __init__(self, trace: Trace, budget: Budget) -> None:
         self.trace, self.budget = trace, budget
+        _check_symbolic(trace)
         self.events, self.stopped = self.weigh_stops()
         if self.stopped.fault > -math.inf and not trace.reports_faults:
             fault = first_fault(trace.events, self.weigh)
@@ -99,6 +102,19 @@ class ExactSolution(ABC):
         """The error for a tail that cannot be followed far enough, at the place where most of it was cut."""
         cut = heaviest_cut(self.trace.events, self.stopped.cut, self.weigh)
         return LimitError(f"{cut.reasons[0]} cannot be bounded: {why}", self.trace.source.at(cut.at))
+
+
+def _check_symbolic(trace: Trace) -> None:
+    """Refuse the operations that have no table yet from their sizes alone, before any is made."""
+    total = trace.cells
+    for variable, at in trace.symbolic:
+        total += (size := cells(variable.parents))
+        if size > limits.CELLS:
+            raise TooLargeError(too_many_cells(size), trace.source.at(at))
+        if total > limits.TOTAL_CELLS:
+            raise TooLargeError(
+                f"the network's tables would have over {limits.TOTAL_CELLS:,} entries", trace.source.at(at)
+            )
 
 
 def extent_of(trace: Trace) -> int:

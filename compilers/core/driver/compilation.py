@@ -12,6 +12,7 @@ from bnkit.answers import Answer
 from bnkit.errors import Refusal, required
 from bnkit.model import Node, Program
 from bnkit.model.compiled import ProgramNetwork
+from bnkit.queries.syntax import EVERY_MARGINAL
 from bnkit.source import Source
 
 from ..effort import Budget
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     from bnkit.queries import Settings
     from bnkit.queries.names import Vocabulary
     from bnkit.queries.syntax import Query
+
+    from ..graph.values import Real
+    from .varying import Variation
 
 T = TypeVar("T")
 
@@ -74,11 +78,11 @@ class ModelCompilation:
 
     def _result(self, policy: Policy) -> Answer:
         """A result alone lets the evaluator simplify. A program without one asks for every marginal."""
+        return required((self._driver if self._has_no_result() else Driver(self.job())).result(policy)).answer
+
+    def _has_no_result(self) -> bool:
         syntax = self._parsed
-        has_none = (
-            self.dialect.result_is_optional and type(syntax) is Block and Return not in map(type, syntax.statements)
-        )
-        return required((self._driver if has_none else Driver(self.job())).result(policy)).answer
+        return self.dialect.result_is_optional and type(syntax) is Block and Return not in map(type, syntax.statements)
 
     @python_limits()
     def run(self, *, sample: bool = False) -> list[Answer]:
@@ -124,6 +128,17 @@ class ModelCompilation:
             watched.job().trace()
 
         return find_parameters(self.syntax(), evaluate)
+
+    def variation(self, parameter: Parameter, query: Query | None) -> Variation | None:
+        from ..overrides import overridden
+        from .varying import Variation
+
+        def job_with(nodes: Mapping[int, Real]) -> Job:
+            changed = copy(self)
+            changed._parsed, changed.program = overridden(self.syntax(), nodes), self.program._replace(overrides=())
+            return changed.job()
+
+        return Variation(job_with, parameter, query or (EVERY_MARGINAL if self._has_no_result() else None))
 
 
 def intervened(job: Job, program: Program) -> Job:

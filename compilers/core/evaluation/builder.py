@@ -83,7 +83,7 @@ class Builder(Handler):
                 self.trace.names[variable] = name
                 if variable.path is None:
                     variable.at = machine.at
-                    self.trace.count_cells(variable.table.size)
+                    self.trace.count_cells(0 if variable.is_symbolic else variable.table.size)
         elif isinstance(value, Real):
             self.trace.names.setdefault(value, name)
         elif type(value) is Primitive and value.name == UNNAMED_MEMO:

@@ -17,7 +17,7 @@ from ..graph.events import Cause, Score, Stop
 from ..graph.merging import select
 from ..graph.reals import Continuous
 from ..graph.structures import type_name
-from ..graph.tables import align, as_array, cells, check_cells, common_scope, make, shape_over
+from ..graph.tables import LEAST_LOG, align, as_array, as_floats, cells, check_cells, common_scope, make, shape_over
 from ..graph.values import (
     NUMBERS,
     Draw,
@@ -37,9 +37,6 @@ from .domains import check_parameters
 
 if TYPE_CHECKING:
     from .machine import Machine
-
-_FLOOR = -600.0
-"""Logarithms of probabilities below this would soon underflow."""
 
 _REASONS_KEPT = 50
 
@@ -89,14 +86,6 @@ def tabulate_parameters(machine: Machine, family: Family, parameters: Sequence[V
     if not usable.any():
         raise RunEnded
     return scope, [np.where(usable, table, table.flat[usable.argmax()]) for table in tables]
-
-
-def as_floats(table: np.ndarray) -> np.ndarray:
-    """What is not a number becomes NaN, which no family accepts."""
-    if table.dtype.kind != "O":
-        return table.astype(float)
-    numbers = [float(atom) if type(atom) in NUMBERS and abs(atom) < 1e308 else np.nan for atom in table.flat]
-    return np.array(numbers).reshape(table.shape)
 
 
 def with_complement(
@@ -198,12 +187,12 @@ def draw_from_logs(machine: Machine, values: np.ndarray, scope: Scope, logs: np.
     logs = np.broadcast_to(logs, (*shape_over(scope), len(values)))
     logs = logs - logs.max(-1, keepdims=True)
     logs = logs - log(np.exp(logs).sum(-1, keepdims=True))
-    faint = (logs < _FLOOR) & (logs > -np.inf)
-    draw = Draw(values, scope, np.exp(np.where(faint, _FLOOR, logs)), machine.path, machine.at, logs.size)
+    faint = (logs < LEAST_LOG) & (logs > -np.inf)
+    draw = Draw(values, scope, np.exp(np.where(faint, LEAST_LOG, logs)), machine.path, machine.at, logs.size)
     if not faint.any():
         return draw
     value = settle(draw)
-    machine.record(Score(Random((*scope, *value.scope), np.where(faint, logs - _FLOOR, 0.0)), machine.at))
+    machine.record(Score(Random((*scope, *value.scope), np.where(faint, logs - LEAST_LOG, 0.0)), machine.at))
     return value
 
 

@@ -94,6 +94,7 @@ class Job(NamedTuple):
             collected.is_continuous,
             limits.STEPS - machine.steps_left,
             collected.cells,
+            collected.symbolic,
             collected.inexact_inputs,
             has_all_arcs=reads is not None and not collected.lacks_arcs,
             unsettable=reads.placeholders.unsettable() if reads else (),

@@ -12,7 +12,8 @@ from ..graph.events import Cause, Stop
 from ..graph.merging import select
 from ..graph.reading import discrete_reads
 from ..graph.reals import Formula
-from ..graph.tables import SMALL, align, common_scope, make
+from ..graph.symbolic import LARGE, symbolic
+from ..graph.tables import SMALL, align, cells, check_cells, common_scope, make
 from ..graph.values import ABSENT, NUMBERS, PLAIN, Fault, Primitive, Random, Real, RunEnded, Value
 from .domains import check_operands, discrete_if_possible
 
@@ -43,7 +44,13 @@ def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> 
     if kinds <= _SCALARS:
         if primitive.vector is not None:
             machine.budget.charge(15)
-            scope = common_scope(arguments)
+            scope = common_scope(arguments, may_be_huge=True)
+            if (size := cells(scope)) > LARGE:
+                if (variable := symbolic(primitive, arguments, scope)) is not None:
+                    if variable.is_symbolic:
+                        machine.trace.symbolic.append((variable, machine.at))
+                    return variable.random()
+                check_cells(size)
             table = primitive.vector(*[align(argument, scope) for argument in arguments])
             if table is not None:
                 if table.size > SMALL and machine.handler.follows_all_runs:

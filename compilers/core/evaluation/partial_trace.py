@@ -34,6 +34,7 @@ class PartialTrace:
         """The program's name for each variable that has one, in order of assignment."""
         self.inexact_inputs: list[Answer] = []
         """The answers of inner queries, not themselves exact, from which the program has computed."""
+        self.symbolic: list[tuple[Variable, int]] = []
         self.is_continuous = False
         self.has_extra_arcs = False
         """Whether `reads.py` has added arcs that the tables alone would not have."""

@@ -9,6 +9,7 @@ from bnkit.errors import UnsupportedError
 
 from .distribution import Distribution
 from .events import Event, Observation, Score
+from .tables import tabulate
 from .values import PLAIN, Choice, Node, Random, Real, Value, Variable, is_structure, parts_of, settle
 
 N = TypeVar("N", bound=Node)
@@ -118,7 +119,9 @@ class Ancestry:
         if variable.level < self.level:
             return ()
         if variable.law is not None:
-            raise ContinuousError
+            if not variable.is_symbolic:
+                raise ContinuousError
+            tabulate(variable)
         return variable.parents + variable.unused if self._all_reads else variable.parents
 
     def _take(self, variable: Variable) -> None:

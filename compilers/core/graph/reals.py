@@ -34,6 +34,19 @@ class Continuous(Real):
         self.diffuse = True
 
 
+class Parameter(Real):
+    """The number literal at offset `at`, as a leaf whose `value` may be changed within `bounds` after evaluation."""
+
+    __slots__ = ("at", "value")
+
+    def __init__(self, at: int, value: float, bounds: Interval) -> None:
+        self.operation, self.operands = None, ()
+        self.at = at
+        self.value = value
+        self.bounds = bounds
+        self.diffuse = False
+
+
 class Formula(Real):
     """An operation on numbers, `Random` numbers and other `Real`s. It need only be defined on `path`."""
 

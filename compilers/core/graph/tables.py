@@ -10,7 +10,7 @@ import numpy as np
 from bnkit.errors import TooLargeError
 
 from .. import limits
-from .values import NUMBERS, Random, Scope, Value, Variable, key_of
+from .values import NUMBERS, Random, Real, Scope, Value, Variable, key_of
 
 SMALL = 1024
 """A table that would outgrow this has its operands turned into nodes first."""
@@ -20,6 +20,9 @@ _MOST_AXES = 26
 
 NEAR_ONE = 1e-7
 """A float that lies closer to 1 than this gives its complement to fewer than 9 digits."""
+
+LEAST_LOG = -600.0
+"""Probabilities whose logarithms are below this would soon underflow."""
 
 EXACT_INTEGERS = 1 << 53
 """Tables of int64 stay below this, so they convert to floats exactly and sums of them cannot overflow."""
@@ -43,6 +46,14 @@ def table_of(atom: Value) -> np.ndarray:
     if kind is bool or kind is float or (kind is int and abs(atom) < EXACT_INTEGERS):
         return np.array(atom)
     return as_array([atom]).reshape(())
+
+
+def as_floats(table: np.ndarray) -> np.ndarray:
+    """What is not a number becomes NaN, which no family accepts."""
+    if table.dtype.kind != "O":
+        return table.astype(float)
+    numbers = [float(atom) if type(atom) in NUMBERS and abs(atom) < 1e308 else np.nan for atom in table.flat]
+    return np.array(numbers).reshape(table.shape)
 
 
 def spread(table: np.ndarray, own: Scope, scope: Scope) -> np.ndarray:
@@ -87,7 +98,7 @@ def joined(first: Scope, second: Scope) -> Scope:
     return first + tuple([variable for variable in second if variable not in first])
 
 
-def common_scope(operands: Sequence[Value]) -> Scope:
+def common_scope(operands: Sequence[Value], *, may_be_huge: bool = False) -> Scope:
     """The scope for an operation on scalars. Operands become nodes, largest first, until that scope is small."""
     randoms = [operand for operand in operands if type(operand) is Random]
     scope = _union(randoms)
@@ -95,13 +106,39 @@ def common_scope(operands: Sequence[Value]) -> Scope:
         scope = _with_fewer_axes(randoms, scope)
     if cells(scope) <= SMALL:
         return scope
+    for operand in randoms:
+        if len(operand.scope) == 1 and operand.scope[0].is_symbolic:
+            scope = _inlined(operand, randoms, scope)
     for operand in sorted(randoms, key=lambda random: -random.table.size):
         if cells(scope) <= SMALL or any(len(random.scope) == len(scope) for random in randoms):
             break
         materialise(operand, only_if_smaller=True)
         scope = _union(randoms)
-    check_cells(cells(scope))
+    if not may_be_huge:
+        check_cells(cells(scope))
     return scope
+
+
+def _inlined(operand: Random, randoms: Sequence[Random], scope: Scope) -> Scope:
+    """An unnamed symbolic value that meets its own parents, as in `a < b ? a : b`, is smaller as a table over them."""
+    [variable] = operand.scope
+    if variable.at < 0 and cells(variable.parents) <= limits.CELLS and not set(variable.parents).isdisjoint(scope):
+        operand.scope, operand.table = variable.parents, operand.table[_states_of(variable)]
+        return _union(randoms)
+    return scope
+
+
+def tabulate(variable: Variable) -> None:
+    """Give a symbolic variable its table. One that would be too large is refused before any of it is allocated."""
+    variable.table, variable.law = _states_of(variable), None
+
+
+def _states_of(variable: Variable) -> np.ndarray:
+    check_cells(cells(variable.parents))
+    formula = variable.law
+    assert isinstance(formula, Real)
+    found = formula.operation(*[align(operand, variable.parents) for operand in formula.operands])
+    return np.broadcast_to(found, shape_over(variable.parents)) - np.int64(variable.values[0])
 
 
 def _with_fewer_axes(randoms: Sequence[Random], scope: Scope) -> Scope:
@@ -131,7 +168,11 @@ def _union(randoms: Sequence[Random]) -> Scope:
 
 def check_cells(count: int) -> None:
     if count > limits.CELLS:
-        raise TooLargeError(f"this needs a table of {count:,} entries; the limit is {limits.CELLS:,}")
+        raise TooLargeError(too_many_cells(count))
+
+
+def too_many_cells(count: int) -> str:
+    return f"this needs a table of {count:,} entries; the limit is {limits.CELLS:,}"
 
 
 def make(scope: Scope, table: Any) -> Value:

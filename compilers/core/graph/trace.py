@@ -45,6 +45,8 @@ class Trace(NamedTuple):
     """The calls and iterations that the evaluation took."""
     cells: int
     """The entries of its tables."""
+    symbolic: Sequence[tuple[Variable, int]]
+    """The operations whose tables were too large to make unasked, with their offsets. `cells` leaves them out."""
     inexact_inputs: Sequence[Answer]
     """The answers of inner queries, not themselves exact, from which the program has computed."""
     has_all_arcs: bool

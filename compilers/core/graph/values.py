@@ -50,12 +50,14 @@ class RunEnded(Exception):
 
 
 class Variable:
-    """A node in the making. `table` is as in `bnkit.model.Node`.
+    """A node with finitely many `values`: a draw, made on `path`, or with no path a function of its `parents`.
 
-    `path` is where a drawn variable was drawn; a function of other variables has none. A variable that depends on
-    continuous values has a `law` in place of its table: the `Distribution` it is drawn from, or the `Formula` of
-    the comparison that it is. `unused` are the variables that the program reads for it, but that never change it. They
-    become parents only in a network for people.
+    `table` is its CPD, as in `bnkit.model.Node`. Two kinds have a `law` in its place. One that depends on continuous
+    values has the `Distribution` that it is drawn from, or the `Formula` of the comparison that it is. One that
+    `is_symbolic` has the `Formula` from which its table can be made.
+
+    `unused` are the variables that the program reads for it, but that never change it. They become parents only in a
+    network for people. `level` is as in `Path`, and `at` is an offset in the program, or -1.
     """
 
     __slots__ = ("at", "law", "level", "parents", "path", "serial", "size", "table", "unused", "values")
@@ -79,6 +81,11 @@ class Variable:
         self.unused: Scope = ()
         self.serial = next_serial()
         self.level: int = path.level if path else max([parent.level for parent in parents], default=0)
+
+    @property
+    def is_symbolic(self) -> bool:
+        """Whether it is a function of discrete values whose table has not been made: see `symbolic.py`."""
+        return self.law is not None and self.path is None
 
     def random(self) -> Random:
         return Random((self,), self.values)

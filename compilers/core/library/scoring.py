@@ -9,7 +9,6 @@ import numpy as np
 
 from ..distributions.discrete import BERNOULLI, Trials
 from ..evaluation.draws import (
-    as_floats,
     check_any_parameters,
     known_parameters,
     log_mass_with,
@@ -22,7 +21,7 @@ from ..graph.cases import enumerate_cases
 from ..graph.distribution import Distribution
 from ..graph.merging import select
 from ..graph.reals import Formula, LogMass, bounds_of
-from ..graph.tables import align, common_scope, make
+from ..graph.tables import align, as_floats, common_scope, make
 from ..graph.values import NUMBERS, Choice, Random, Real, Value, is_known, key_of, settle
 from . import operators
 from .control import add_score, fold_values

@@ -26,6 +26,9 @@ from .script import Script
 from .simulation import Conditioned
 
 if TYPE_CHECKING:
+    from bnkit.model.program import Parameter
+    from bnkit.queries.syntax import Query
+
     from ..evaluation.evaluator import Evaluator
 
 _MOST_PARTS = 16
@@ -87,6 +90,9 @@ class ScriptCompilation(ModelCompilation):
         with located(machine, script.source):
             machine.apply(Primitive("print", outputs.print_value, controls=True), [value])
         return script.outputs
+
+    def variation(self, parameter: Parameter, query: Query | None) -> None:
+        """A script's top level is run and not traced, so it cannot hold a node in place of a number."""
 
     def _prepare(self, **options: bool) -> Script:
         return Script(self.dialect, self.source, self.syntax(), self.program.seed, self.as_data, **options)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...distributions.numerics import log
-from ...evaluation.draws import as_floats
 from ...graph.ancestry import inputs_of, walk
 from ...graph.distribution import Distribution
 from ...graph.reals import Continuous, Formula, LogMass
+from ...graph.tables import as_floats
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from .batches import (
     Batch,

@@ -13,12 +13,11 @@ from bnkit.model.compiled import ProgramNetwork, Sketch
 
 from ...assembly.networks import Presentation, assemble
 from ...assembly.real_names import name_trace
-from ...evaluation.draws import as_floats
 from ...graph.ancestry import inputs_of, nodes_in, subject_of, walk
 from ...graph.distribution import Distribution
 from ...graph.events import Score
 from ...graph.reals import Continuous, Formula, LogMass
-from ...graph.tables import align, cells, distinct, joined, shape_over
+from ...graph.tables import align, as_floats, cells, distinct, joined, shape_over
 from ...graph.trace import Trace
 from ...graph.values import Node, Operation, Random, Real, Scope, Value, Variable, settle
 from .operations import Mass

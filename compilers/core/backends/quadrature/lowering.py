@@ -14,12 +14,11 @@ from bnkit.errors import LimitError, UnsupportedError
 from ...distributions.density import Density
 from ...distributions.discrete import CATEGORICAL, Categorical
 from ...distributions.intervals import is_step
-from ...evaluation.draws import as_floats
 from ...graph.ancestry import walk
 from ...graph.distribution import Distribution
 from ...graph.events import Event, Observation, Score, Stop
 from ...graph.reals import COMPARISONS, Continuous, Formula, LogMass, Reading, Switch, choose
-from ...graph.tables import check_cells
+from ...graph.tables import as_floats, check_cells, tabulate
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from ...library import operators
 from .operations import Mass, close, only_if, same, stays_equal
@@ -215,6 +214,8 @@ class _Lowering:
 
     def _chance(self, variable: Variable) -> Term:
         """The logarithm of a variable's CPD."""
+        if variable.is_symbolic:
+            tabulate(variable)
         terms, law = self.terms, variable.law
         if variable.level < self.level or (self.level and type(law) is Formula and self._is_outer(law)):
             state = self._table((variable,), np.arange(variable.size))

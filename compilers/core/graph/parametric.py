@@ -1,0 +1,153 @@
+"""A discrete trace whose tables are functions of its `Parameter` nodes, and can be made again for other values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from bnkit.errors import UnsupportedError
+
+from ..distributions.family import Family
+from .ancestry import has_real, inputs_of, nodes_in, subject_of, walk
+from .distribution import Distribution
+from .events import CUT, Score, Stop
+from .reals import Formula, Parameter
+from .tables import LEAST_LOG, as_floats, cells, joined, make, spread, table_of
+from .trace import Trace
+from .values import Node, Operation, Random, Real, Scope, Value, Variable
+
+_MOST_CELLS = 1 << 16
+"""A formula's table spans all the variables behind it, and so doubles with each turn of a loop that adds to it."""
+
+
+class _Table(NamedTuple):
+    """The result of the step with this number, with its axes standing for these variables."""
+
+    step: int
+    scope: Scope
+
+
+class _Step(NamedTuple):
+    operation: Operation
+    operands: Sequence[_Table]
+    scope: Scope
+
+
+class ParametricTrace:
+    """Steps that differ only in their variables are shared, so a loop's thousands of equal CPDs are computed once.
+
+    It takes over the trace, whose variables it changes. It is refused if a parameter does more than weigh the runs.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        stops = [event for event in trace.events if type(event) is Stop]
+        if trace.is_continuous or has_real(trace.result) or any(stop.kind == CUT for stop in stops):
+            raise UnsupportedError("the model is not finite, or a parameter is part of its result")
+        variables = {name: value for name, value in trace.variables.items() if not has_real(value)}
+        self._trace = trace._replace(variables=variables)
+        self._steps: list[_Step] = []
+        self._known: dict[Hashable, int] = {}
+        self._tables: dict[Node, _Table | None] = {}
+        subjects = [subject_of(event) for event in trace.events if type(event) is not Stop]
+        self._add([*subjects, trace.result, *variables.values(), *(each.random() for each in _named(trace))])
+        # A comparison may go either way by rounding. In the check for a fault, that at worst ends in a refusal.
+        if any(
+            isinstance(node, Variable) and table and isinstance(node.law, Formula)
+            for node, table in self._tables.items()
+        ):
+            raise UnsupportedError("a parameter decides a branch")
+        self._add([stop.which for stop in stops])
+        self._cpds = [(node, table) for node, table in self._tables.items() if table and isinstance(node, Variable)]
+
+    @np.errstate(all="ignore")
+    def current(self) -> Trace:
+        """The trace for the values that the parameters have now. It holds until the next call."""
+        found: list[np.ndarray] = []
+        for operation, operands, scope in self._steps:
+            found.append(np.asarray(operation(*[spread(found[step], own, scope) for step, own in operands])))
+        for variable, (step, scope) in self._cpds:
+            variable.parents, variable.table, variable.law = scope, found[step], None
+        events = list(self._trace.events)
+        for number, event in enumerate(events):
+            if type(event) is Score and isinstance(event.log_weight, Real):
+                step, scope = self._table(event.log_weight)
+                if not (found[step] < math.inf).all():
+                    raise UnsupportedError("a weight is not defined for these values")
+                events[number] = event._replace(log_weight=make(scope, found[step]))
+        return self._trace._replace(events=events)
+
+    def _add(self, values: Sequence[Value]) -> None:
+        walk(nodes_in(values), inputs_of, self._node, self._tables)
+
+    def _node(self, node: Node) -> _Table | None:
+        """None for a variable that does not depend on a parameter directly."""
+        if isinstance(node, Parameter):
+            return self._step(node, lambda: node.value, (), ())
+        if isinstance(node, Real):
+            assert node.operation is not None
+            return self._applied(node.operation, node.operands)
+        if node.law is None or node.is_symbolic:
+            return None
+        if isinstance(node.law, Distribution):
+            return self._applied(_Probabilities(node.law.family, int(node.values[0]), node.size), node.law.parameters)
+        return self._applied(_States(node.law.operation, int(node.values[0]), node.size), node.law.operands)
+
+    def _applied(self, operation: Operation, operands: Sequence[Value]) -> _Table:
+        tables = list(map(self._table, operands))
+        scope: Scope = reduce(joined, [own for _, own in tables], ())
+        if cells(scope) > _MOST_CELLS:
+            raise UnsupportedError("a formula of a parameter depends on too many variables")
+        return self._step(
+            (operation, *[(step, *map(scope.index, own)) for step, own in tables]), operation, tables, scope
+        )
+
+    def _table(self, value: Value) -> _Table:
+        if isinstance(value, Real):
+            found = self._tables[value]
+            assert found is not None
+            return found
+        scope, table = (value.scope, value.table) if type(value) is Random else ((), table_of(value))
+        table = as_floats(table)
+        return self._step((table.shape, table.tobytes()), lambda: table, (), scope)
+
+    def _step(self, key: Hashable, operation: Operation, operands: Sequence[_Table], scope: Scope) -> _Table:
+        if (step := self._known.setdefault(key, len(self._steps))) == len(self._steps):
+            self._steps.append(_Step(operation, operands, scope))
+        return _Table(step, scope)
+
+
+def _named(trace: Trace) -> list[Variable]:
+    return [node for node in trace.naming.assigned if isinstance(node, Variable)]
+
+
+class _Probabilities(NamedTuple):
+    """The CPD of a draw whose `size` values start at `first`."""
+
+    family: Family
+    first: int
+    size: int
+
+    def __call__(self, *parameters: np.ndarray) -> np.ndarray:
+        columns = [table[..., None] for table in np.broadcast_arrays(*parameters)]
+        if not np.all(self.family.valid(*columns)):
+            raise UnsupportedError("a parameter is not valid on some runs, which may or may not make the draw")
+        logs = np.asarray(self.family.log_mass(np.arange(self.first, self.first + self.size), *columns))
+        if ((logs < LEAST_LOG) & (logs > -math.inf)).any():
+            raise UnsupportedError("a probability would underflow")
+        return np.exp(logs)
+
+
+class _States(NamedTuple):
+    """The table of a comparison or a rounding, whose `size` values start at `first`."""
+
+    operation: Operation
+    first: int
+    size: int
+
+    def __call__(self, *operands: np.ndarray) -> np.ndarray:
+        states = np.nan_to_num(self.operation(*np.broadcast_arrays(*operands)) * 1.0) - self.first
+        return np.clip(states, 0, self.size - 1).astype(np.int64)

@@ -1,0 +1,61 @@
+"""Answers for a moved parameter from one evaluation, against compiling the program again."""
+
+import pytest
+
+from bnkit.model import Program
+from bnkit.perturbation.distances import distances
+from bnkit.queries import parse_query
+from bnkit.queryable import CompiledProgram
+
+CHAIN = """d = [1, 0, 0, 1, 1]; z ~ Bernoulli(0.5);
+for (i = 0; i < 5; i++) {
+  if (z) z ~ Bernoulli(0.7); else z ~ Bernoulli(0.2);
+  y ~ Bernoulli(z ? 0.9 : 0.3); observe(y == d[i]);
+}
+return z;"""
+
+
+def moves(text, language="prob", query=None):
+    """For each parameter that is not whole, the answers both ways at a smaller value."""
+    program = CompiledProgram(Program(text, language))
+    query = query and parse_query(query, program.names)
+    found = []
+    for parameter in program.parameters():
+        if not parameter.whole:
+            moved = 0.8 * parameter.value
+            values = {at: own * (1 - moved) / (1 - parameter.value) for at, own in parameter.rest}
+            values[parameter.at] = moved
+            variation = program.variation(parameter, query)
+            found.append((variation(values), program.with_numbers(values).source_answer(query)))
+    assert found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "query"),
+    [
+        (CHAIN, "prob", None),
+        (CHAIN, "prob", "P(z | y = 1)"),
+        ("p = 0.3; a ~ Bernoulli(p); b ~ Bernoulli(a ? 1 - p * p : 2 * p); observe(b); return a;", "prob", None),
+        ("a ~ Bernoulli(0.4); n ~ Binomial(6, a ? 0.25 : 0.5); observe(n > 1); return n;", "prob", "E(n)"),
+        ("a ~ Bernoulli(0.4); b ~ Bernoulli(a ? 0.1 : 0.6);", "prob", None),
+        ("def main() { c := categorical([0.2, 0.3, 0.5]); observe(flip(1/3) || c > 0); return c; }", "psi", None),
+    ],
+)
+def test_one_evaluation_agrees_with_compiling_again(text, language, query):
+    for quick, slow in moves(text, language, query):
+        assert quick is not None
+        assert max(map(abs, distances(slow, quick).values())) < 1e-13
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "p = 0.3; a ~ Bernoulli(p); if (p > 0.25) a = !a; return a;",
+        "p = 0.3; a ~ Bernoulli(p); return a * p;",
+        "n = 0; while (Bernoulli(0.3)) n++; return n;",
+        "x ~ Gaussian(0.5, 1.5); return x > 0;",
+    ],
+)
+def test_a_literal_that_does_more_than_weigh_finite_runs_needs_a_compilation(text):
+    assert all(quick is None for quick, _ in moves(text))
