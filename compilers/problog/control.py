@@ -5,30 +5,57 @@ Each takes the grounder, the proof as it will go on, and its arguments, and yiel
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import product
 from operator import mul
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from bnkit.errors import BnkitError, LimitError
 
 from .arithmetic import as_term
 from .builtins import ENUMERATORS, TESTS, proper_list
 from .clauses import linked
-from .ground import FALSE, TRUE, Body
+from .database import Database
+from .ground import FALSE, TRUE, Body, Ground
 from .printing import quote
 from .solving import conditional_probability
 from .tables import Answer, Branches, Proof, Table, continued, note_mode, offset_of, renamed
-from .terms import NIL, Arguments, Real, Struct, Term, Var, elements, is_atom, is_ground, operands, parts_of, walk
+from .terms import (
+    NIL,
+    Arguments,
+    Real,
+    Struct,
+    Term,
+    Terms,
+    Var,
+    elements,
+    is_atom,
+    is_ground,
+    operands,
+    parts_of,
+    walk,
+)
 from .vocabulary import OUTPUT
-
-if TYPE_CHECKING:
-    from .grounder import Grounder
 
 MAX_UNCERTAIN_ITEMS = 16
 """Of one `findall`, which has a list for each subset of them."""
+
+
+class Solver(Protocol):
+    """What these predicates need of the `Grounder`."""
+
+    database: Database
+    terms: Terms
+    ground: Ground
+    has_warned_of_output: bool
+
+    def table(self, predicate: None, args: Arguments, *, proofs: bool = False) -> Table: ...
+
+    def fill(self, predicate: None, args: Arguments, is_ground: bool, at: int, *, proofs: bool = False) -> Branches: ...
+
+    def each(self, solutions: Iterable[Arguments], args: Arguments, proof: Proof) -> Branches: ...
 
 
 def _then(proof: Proof, *first: Term) -> Proof:
@@ -36,28 +63,28 @@ def _then(proof: Proof, *first: Term) -> Proof:
     return table, clause, linked(first, goals), bindings.copy(), body
 
 
-def _and(_: Grounder, proof: Proof, left: Term, right: Term) -> Branches:
+def _and(_: Solver, proof: Proof, left: Term, right: Term) -> Branches:
     yield _then(proof, left, *operands(right, ","))
 
 
-def _or(_: Grounder, proof: Proof, left: Term, right: Term) -> Branches:
+def _or(_: Solver, proof: Proof, left: Term, right: Term) -> Branches:
     for goal in left, *operands(right, ";"):
         yield _then(proof, goal)
 
 
-def _call(grounder: Grounder, proof: Proof, goal: Term, *more: Term) -> Branches:
+def _call(grounder: Solver, proof: Proof, goal: Term, *more: Term) -> Branches:
     name, args = parts_of(goal := walk(goal, proof[3]))
     yield _then(proof, grounder.terms.make(name, args + more) if more and is_atom(name) else goal)
 
 
-def _try_call(grounder: Grounder, proof: Proof, goal: Term, *more: Term) -> Branches:
+def _try_call(grounder: Solver, proof: Proof, goal: Term, *more: Term) -> Branches:
     name, args = parts_of(walk(goal, proof[3]))
     key = name, len(args + more)
     if not is_atom(name) or key in TESTS or key in ENUMERATORS or key in CONTROL or grounder.database.defines(*key):
         yield from _call(grounder, proof, goal, *more)
 
 
-def _not(grounder: Grounder, proof: Proof, goal: Term) -> Branches:
+def _not(grounder: Solver, proof: Proof, goal: Term) -> Branches:
     table, clause, goals, bindings, body = proof
     note_mode(table, (goal,), bindings)
     args, _ = grounder.terms.canonical((goal,), bindings)
@@ -76,12 +103,12 @@ def _not(grounder: Grounder, proof: Proof, goal: Term) -> Branches:
         yield table, clause, goals, bindings, body if holds == FALSE else (*body, -holds)
 
 
-def _forall(grounder: Grounder, proof: Proof, condition: Term, action: Term) -> Branches:
+def _forall(grounder: Solver, proof: Proof, condition: Term, action: Term) -> Branches:
     make = grounder.terms.make
     return _not(grounder, proof, make(",", (condition, make("\\+", (action,)))))
 
 
-def _solved(grounder: Grounder, proof: Proof, args: Arguments, user: str, *, proofs: bool = False) -> Branches:
+def _solved(grounder: Solver, proof: Proof, args: Arguments, user: str, *, proofs: bool = False) -> Branches:
     """Complete the table of a goal, which is the last of the canonical `args`."""
     yield from grounder.fill(None, args, False, offset_of(proof), proofs=proofs)
     if grounder.table(None, args, proofs=proofs).place is not None:
@@ -89,7 +116,7 @@ def _solved(grounder: Grounder, proof: Proof, args: Arguments, user: str, *, pro
         raise BnkitError(f"the goal of this {user} depends on its own result", position)
 
 
-def _collect(grounder: Grounder, proof: Proof, template: Term, goal: Term, result: Term, *, name: str) -> Branches:
+def _collect(grounder: Solver, proof: Proof, template: Term, goal: Term, result: Term, *, name: str) -> Branches:
     """`findall` lists a solution once for each proof. `all` lists it once, and fails where there is none."""
     terms, bindings, every_proof = grounder.terms, proof[3], name == "findall"
     tail = elements(result, bindings)[1]
@@ -109,7 +136,7 @@ def _collect(grounder: Grounder, proof: Proof, template: Term, goal: Term, resul
             yield branch
 
 
-def _merged(grounder: Grounder, table: Table) -> list[tuple[Term, int]]:
+def _merged(grounder: Solver, table: Table) -> list[tuple[Term, int]]:
     ground = grounder.ground
     proofs: dict[Term, list[Body]] = {}
     for answer in table.answers:
@@ -120,7 +147,7 @@ def _merged(grounder: Grounder, table: Table) -> list[tuple[Term, int]]:
     ]
 
 
-def _subsets(items: list[tuple[Term, int]], grounder: Grounder, proof: Proof) -> Iterator[tuple[list[Term], Body]]:
+def _subsets(items: list[tuple[Term, int]], grounder: Solver, proof: Proof) -> Iterator[tuple[list[Term], Body]]:
     """Each list that the items can make, with the literals under which it is the one."""
     origins = [grounder.ground.origin(literal) for _, literal in items]
     uncertain: dict[int, int] = {}
@@ -140,13 +167,13 @@ def _subsets(items: list[tuple[Term, int]], grounder: Grounder, proof: Proof) ->
         yield chosen, tuple(map(mul, signs, uncertain.values()))
 
 
-def _possible(grounder: Grounder, proof: Proof, goal: Term) -> Branches:
+def _possible(grounder: Solver, proof: Proof, goal: Term) -> Branches:
     args, _ = grounder.terms.canonical((goal,), proof[3])
     yield from _solved(grounder, proof, args, "possible/1")
     yield from grounder.each((renamed(a, grounder.terms) for a in grounder.table(None, args).answers), (goal,), proof)
 
 
-def _subquery(grounder: Grounder, proof: Proof, goal: Term, result: Term, evidence: Term = NIL, *__: Term) -> Branches:
+def _subquery(grounder: Solver, proof: Proof, goal: Term, result: Term, evidence: Term = NIL, *__: Term) -> Branches:
     terms, bindings, literal = grounder.terms, proof[3], grounder.ground.literal
     given = []
     for condition in proper_list(evidence, bindings, "the evidence of subquery"):
@@ -161,7 +188,7 @@ def _subquery(grounder: Grounder, proof: Proof, goal: Term, result: Term, eviden
         yield from grounder.each([(instance, probability)], (goal, result), proof)
 
 
-def _clause(grounder: Grounder, proof: Proof, head: Term, *rest: Term) -> Branches:
+def _clause(grounder: Solver, proof: Proof, head: Term, *rest: Term) -> Branches:
     terms, called = grounder.terms, walk(head, proof[3])
 
     def solutions() -> Iterator[Arguments]:
@@ -174,7 +201,7 @@ def _clause(grounder: Grounder, proof: Proof, head: Term, *rest: Term) -> Branch
     return grounder.each(solutions(), (head, *rest), proof)
 
 
-def _output(grounder: Grounder, proof: Proof, *_: Term) -> Branches:
+def _output(grounder: Solver, proof: Proof, *_: Term) -> Branches:
     if not grounder.has_warned_of_output:
         grounder.has_warned_of_output = True
         grounder.database.warn("goals that print, such as write/1, succeed and print nothing", offset_of(proof))

@@ -19,6 +19,7 @@ from ..core.graph.values import PLAIN, Choice, Closure, Fault, Primitive, Random
 from ..core.scripts import lists
 from ..core.scripts.script import at_top_level
 from . import caching, distributions, inference, members, operators, plots, texts
+from .shapes import shaped
 from .values import array_of, is_nullish, show, to_text
 
 _GUARDED = ("_.split", "_.slice", "_.every", "_.some", "_.sortBy", "_.orderBy", "_.random", "_.range", "_.includes")
@@ -143,11 +144,11 @@ BUILTINS: dict[str, Value] = {
     "Number.MIN_VALUE": math.ulp(0),
     "Number.POSITIVE_INFINITY": math.inf,
     "Number.NEGATIVE_INFINITY": -math.inf,
-    "apply": members.shaped("apply", _apply, controls=True),
-    "$merged": members.shaped("sort", _merged, controls=True),
-    "everyOther": members.shaped("everyOther", lambda items: items[::2]),
+    "apply": shaped("apply", _apply, controls=True),
+    "$merged": shaped("sort", _merged, controls=True),
+    "everyOther": shaped("everyOther", lambda items: items[::2]),
     "$arity": Primitive("callback", _arity, inspects=(0,)),
-    "$hasGaps": members.shaped("sort", _has_gaps),
+    "$hasGaps": shaped("sort", _has_gaps),
     "$isNotANumber": Primitive("isNaN", lambda value: type(value) is float and value != value, inspects=()),
     "Boolean": operators.TRUTH,
     "_.isEqual": operators.DEEPLY_EQUAL,

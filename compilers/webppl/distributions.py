@@ -17,8 +17,8 @@ from ..core.graph.values import Fault, Primitive, Value, is_known
 from ..core.library.dirichlet import dirichlet
 from ..core.library.operators import SUBTRACT
 from ..core.scripts import queries
-from .members import shaped
 from .operators import ADD
+from .shapes import shaped
 from .values import Composite, Sketch, Tensor, kind_of
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay, Strategy
 from ..core.scripts.failures import if_reached
 from ..core.scripts.script import at_top_level
-from .members import shaped
+from .shapes import shaped
 from .values import FUNCTIONS, Composite, kind_of, show, to_number, to_text
 
 _METHODS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from tree_sitter import Node
 
@@ -20,9 +20,6 @@ from .returns import always_returns, without_returns
 from .scopes import QUERY, STORE, Scope
 from .values import NULL, make_object, to_text
 
-if TYPE_CHECKING:
-    from .library import Library
-
 _CONSTANTS = {"true": True, "false": False, "null": NULL, "undefined": None, "NaN": math.nan, "Infinity": math.inf}
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _NAMED = {"regex": "a regular expression", "new_expression": "'new'", "this": "'this'", "spread_element": "'...'"}
@@ -31,13 +28,29 @@ _DATA_LENGTH = 64
 """A longer array of constants is data: it is built once, and its numbers are not parameters."""
 
 
+class LibraryNames(Protocol):
+    """What lowering needs of the `Library`, which in turn lowers the functions of its prelude."""
+
+    def is_namespace(self, name: str) -> bool: ...
+
+    def find(self, name: str) -> Const | None: ...
+
+    def missing(self, name: str) -> Const: ...
+
+    def unknown(self, name: str, visible: list[str]) -> Const: ...
+
+    def method(self, name: str, *, any_order: bool = False) -> Const: ...
+
+
 class Lowering:
     """Lowers a program, or a definition of the prelude, whose code has no positions.
 
     With `tracks_changes`, each value that the program reads is looked up among those changed in place.
     """
 
-    def __init__(self, tree: Tree, library: Library, *, is_prelude: bool = False, tracks_changes: bool = False) -> None:
+    def __init__(
+        self, tree: Tree, library: LibraryNames, *, is_prelude: bool = False, tracks_changes: bool = False
+    ) -> None:
         self.tree = tree
         self.library = library
         self.is_prelude = is_prelude

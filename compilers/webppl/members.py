@@ -5,8 +5,7 @@ These look at a value's shape and never at its elements, so that random elements
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
@@ -23,13 +22,12 @@ from ..core.graph.values import (
     Random,
     Real,
     Value,
-    is_known,
-    parts_of,
     settle,
-    with_parts,
 )
 from ..core.scripts.javascript import by_position, text_length
 from ..core.scripts.queries import is_distribution
+from .distributions import property_of
+from .shapes import shaped
 from .values import (
     FUNCTIONS,
     Composite,
@@ -47,47 +45,6 @@ from .values import (
 
 KINDS = ("Array", "String", "Number", "Distribution", "Function", "Object")
 """What has methods. Those of `Object` serve for every value."""
-
-
-def shaped(
-    name: str,
-    function: Callable[..., Value],
-    *,
-    known: Sequence[int] = (),
-    depth: int = 0,
-    controls: bool = False,
-    raises_weight: bool = False,
-) -> Primitive:
-    """A function whose arguments each have one shape, down to `depth`. Those at `known` are not random."""
-
-    def split(machine: Machine, *arguments: Value) -> Task | Value:
-        for position, argument in enumerate(arguments):
-            if type(argument) in PLAIN:
-                continue
-            cases: Sequence[Value]
-            if position in known and not is_known(argument):
-                selector, cases = enumerate_cases(argument)
-            elif (found := _first_choice(argument, depth)) is not None:
-                selector, cases = found
-            else:
-                continue
-            calls = [[*arguments[:position], case, *arguments[position + 1 :]] for case in cases]
-            return machine.branch(selector, [partial(machine.apply, primitive, call) for call in calls])
-        return function(machine, *arguments) if controls else function(*arguments)
-
-    primitive = Primitive(name, split, controls=True, raises_weight=raises_weight)
-    return primitive
-
-
-def _first_choice(value: Value, depth: int) -> tuple[Value, Sequence[Value]] | None:
-    """The selector of the first part that has several shapes, and the whole value in each case."""
-    if type(value) is Choice:
-        return value.selector, value.options
-    if depth > 0 and (type(value) is tuple or type(value) is Record):
-        for index, part in enumerate(parts := parts_of(value)):
-            if type(part) not in PLAIN and (found := _first_choice(part, depth - 1)) is not None:
-                return found[0], [with_parts(value, (*parts[:index], case, *parts[index + 1 :])) for case in found[1]]
-    return None
 
 
 def _property(owner: Value, key: Value) -> Value:
@@ -118,8 +75,6 @@ def _get(machine: Machine, owner: Value, key: Value) -> Task | Value:
     if type(owner) in (Random, Draw, Choice):
         return machine.apply_by_cases(GET, [owner, key], 0)
     if is_distribution(owner):
-        from .distributions import property_of
-
         return property_of(machine, owner, key)
     selector, cases = enumerate_cases(key)
     return select(selector, [_property(owner, case) for case in cases])
