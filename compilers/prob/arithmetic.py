@@ -54,6 +54,8 @@ def _operator(
     discrete = Primitive(name, on_numbers, vector=checked(on_tables))
 
     def apply(machine: Machine, first: Value, second: Value) -> Task | Value:
+        if type(first) in NUMBERS and type(second) in NUMBERS:
+            return on_atoms(first, second)
         if isinstance(first, Real) or isinstance(second, Real):
             return on_reals(machine, first, second)
         return machine.apply(discrete, (first, second))
@@ -155,6 +157,8 @@ def _conversion(name: str, holds: Callable[[np.ndarray], bool], *steps: Primitiv
     """Applies `steps` to each number in a value, except where the type `holds` all that the number can be."""
 
     def convert(machine: Machine, value: Value) -> Task | Value:
+        if type(value) is int and 0 <= value <= 1:
+            return value  # Both types hold these, and most conversions meet nothing else.
         if type(value) is Choice:
             return machine.by_cases(value, partial(convert, machine))
         if is_structure(value):

@@ -83,10 +83,12 @@ class Evaluator(Machine):
         raise BnkitError(f"unknown name '{name}'{suggest(name, frame.visible_names())}")
 
     def _assign(self, expr: Assign, frame: Frame, depth: int) -> Task | None:
-        value = self.evaluate(expr.value, frame, depth + 1)
+        value = self._forms[type(expr.value)](expr.value, frame, depth + 1)
         if type(value) is GeneratorType or expr.indices:
             return self._finish_assignment(expr, frame, value)
-        self._store(expr, frame, value)
+        if expr.at >= 0:
+            self.at = expr.at
+        self.write(frame if expr.local else self.destination(expr, frame), expr.name, value)
         return None
 
     def _finish_assignment(self, expr: Assign, frame: Frame, pending: Task | Value) -> Task:
@@ -102,9 +104,6 @@ class Evaluator(Machine):
                 containers.append((yield self.apply(ELEMENT, [containers[-1], index])))
             for container, index in zip(reversed(containers), reversed(indices), strict=True):
                 value = yield self.apply(WITH_ELEMENT, [container, index, value])
-        self._store(expr, frame, value, indices)
-
-    def _store(self, expr: Assign, frame: Frame, value: Value, indices: Sequence[Value] = ()) -> None:
         if expr.at >= 0:
             self.at = expr.at
         self.write(self.destination(expr, frame), expr.name, value)
@@ -148,7 +147,7 @@ class Evaluator(Machine):
             return self._finish_test(value, at)
         if at >= 0:
             self.at = at
-        return self.truth(value)
+        return value if type(value) is bool else self.truth(value)
 
     def _finish_test(self, pending: Task, at: int) -> Task:
         value = yield pending
@@ -161,7 +160,8 @@ class Evaluator(Machine):
             return self._later(expr, frame)
         truth = self.test(expr.condition, frame, expr.at, depth + 1)
         if type(truth) is bool:
-            return self.evaluate(expr.then if truth else expr.otherwise, frame, depth + 1)
+            arm = expr.then if truth else expr.otherwise
+            return self._forms[type(arm)](arm, frame, depth + 1)
         return self._finish_if(expr, frame, truth)
 
     def _finish_if(self, expr: If, frame: Frame, truth: Task | Value) -> Task:
@@ -262,13 +262,13 @@ class Evaluator(Machine):
             result = function.function(self, *arguments) if function.controls else function.function(*arguments)
         except (Fault, *MISUSE) as error:
             self.fail(describe_misuse(self, function, arguments, error))
-        # Most results leave at once: only one that is near 0, near 1 or a large float can bear on a complement.
+        # Most results leave at once: only one that is near 0 or 1, or is `1 + odds`, can bear on a complement.
         if type(result) is int:
             if result > 1:
                 return result
         elif type(result) is not float:
             return self._reporting_faults(result) if type(result) is GeneratorType else result
-        elif result < LARGE if result > _ABOVE_ONE else NEAR_ONE < result < _BELOW_ONE:
+        elif (result < LARGE or 1 not in arguments) if result > _ABOVE_ONE else NEAR_ONE < result < _BELOW_ONE:
             return result
         if (result > _BELOW_ONE and function.real in SOURCES) or self.complements.known:
             return self.complements.refined(function, arguments, result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from inspect import signature
 from typing import TYPE_CHECKING
 
 from bnkit.errors import UnsupportedError
@@ -33,9 +34,18 @@ def describe_misuse(machine: Machine, primitive: Primitive, arguments: Sequence[
         return "division by zero"
     if isinstance(error, OverflowError):
         return f"the result of '{primitive.name}' is too large for a number"
-    if isinstance(error, TypeError) and "argument" in str(error) and error.__traceback__.tb_next is None:  # type: ignore[union-attr]
+    if isinstance(error, TypeError) and not _takes(primitive, len(arguments)):
         return f"'{primitive.name}' cannot take {len(arguments)} argument{'s' * (len(arguments) != 1)}"
     return f"'{primitive.name}' cannot be applied to {' and '.join(map(machine.describe, arguments[:4])) or 'nothing'}"
+
+
+def _takes(primitive: Primitive, count: int) -> bool:
+    """Whether a primitive accepts so many arguments, as far as its signature tells."""
+    try:
+        signature(primitive.function).bind(*range(count + primitive.controls))
+    except (TypeError, ValueError) as error:
+        return type(error) is ValueError  # Some of Python's own functions have no signature.
+    return True
 
 
 def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> Value:

@@ -63,7 +63,7 @@ def _rounded(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def bounded(number: Value) -> Value:
     """Exact numbers can double in length at each step, and must not take all memory."""
-    if type(number) is float:
+    if type(number) is float or (type(number) is int and number.bit_length() <= limits.INTEGER_BITS):
         return number
     if max(number.numerator.bit_length(), number.denominator.bit_length()) > limits.INTEGER_BITS:
         raise LimitError(f"a number has grown past {limits.INTEGER_BITS:,} bits")

@@ -71,7 +71,7 @@ def _printed(machine: Machine, value: Value, label: str = "") -> Answer:
     text = value if type(value) is str else script.dialect.show(value)
     error = origin.standard_error if isinstance(origin, answers.Value) else None
     answer = answers.Value(script.as_data(value), text=text, standard_error=error, label=label)
-    if type(value) is str and value in script.source.text:
+    if type(value) is str and value in script.literal_texts:
         return answer
     return _computed(machine, answer, label)
 

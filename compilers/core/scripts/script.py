@@ -99,6 +99,11 @@ class Script:
         """The identities of the program's literals, except those kinds of which Python shares equal values."""
         return {id(e.value) for e in walk(self.syntax) if type(e) is Const and type(e.value) in (float, tuple)}
 
+    @cached_property
+    def literal_texts(self) -> set[str]:
+        """The strings that the program's own code holds. Printing one says nothing about any draw or answer."""
+        return {e.value for e in walk(self.syntax) if type(e) is Const and type(e.value) is str}
+
 
 def script_of(machine: Machine) -> Script:
     script: Script = machine.dialect.builtins[_SCRIPT]
