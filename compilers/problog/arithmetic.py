@@ -7,7 +7,6 @@ import operator
 import sys
 from collections.abc import Callable
 from types import MappingProxyType
-from typing import Any
 
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
@@ -20,7 +19,7 @@ def _too_large() -> LimitError:
     return LimitError(f"an integer has more than {limits.INTEGER_BITS:,} bits")
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power(base: float, exponent: float) -> float:
     if type(base) is not int or type(exponent) is not int or exponent < 0:
         return math.pow(base, exponent)
     if (abs(base).bit_length() - 1) * exponent > limits.INTEGER_BITS:
@@ -36,7 +35,7 @@ def _shifted(number: int, places: int) -> int:
 
 _CONSTANTS = {"pi": math.pi, "e": math.e, "epsilon": sys.float_info.epsilon, "inf": math.inf, "nan": math.nan}
 _FROM_MATH = "exp log log10 log2 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh gamma lgamma erf erfc"
-_UNARY: dict[str, Callable[..., Any]] = {
+_UNARY: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in _FROM_MATH.split()},
     **dict.fromkeys(["integer", "truncate", "float_integer_part"], int),
     "+": operator.pos,
@@ -50,7 +49,7 @@ _UNARY: dict[str, Callable[..., Any]] = {
     "round": round,
     "sign": lambda x: (x > 0) - (x < 0),
 }
-_BINARY: dict[str, Callable[..., Any]] = {
+_BINARY: dict[str, Callable[..., float]] = {
     **dict.fromkeys(["//", "div"], operator.floordiv),
     **dict.fromkeys(["mod", "rem"], operator.mod),
     **dict.fromkeys(["xor", "#", "><"], operator.xor),
@@ -74,13 +73,13 @@ _FUNCTIONS = MappingProxyType(
 )
 
 
-def evaluate(term: Term, bindings: Bindings) -> Any:
+def evaluate(term: Term, bindings: Bindings) -> float:
     """The value of an expression, as a plain `int` or `float`."""
     term = walk(term, bindings)
     if type(term) is int:
         return term
     pending, values = [term], []
-    known: dict[Struct, Any] = {}
+    known: dict[Struct, float] = {}
     while pending:
         term = walk(pending.pop(), bindings)
         kind = type(term)
@@ -110,7 +109,7 @@ def as_term(number: float) -> Term:
     return Real(round(number, 15) if abs(number) >= 1e-3 else float(f"{number:.15g}"))
 
 
-def _apply(call: Struct, values: list[Any]) -> Any:
+def _apply(call: Struct, values: list[float]) -> float:
     try:
         value = _FUNCTIONS[call.name, len(values)](*values)
     except ZeroDivisionError:

@@ -16,6 +16,7 @@ INHIBITOR = "\\+"
 """These go before a predicate's name: for those of the libraries, and for the clauses with a negated head."""
 
 _FEW_CLAUSES = 4
+"""Trying so few clauses is quicker than indexing another argument."""
 
 
 class Annotation:

@@ -18,6 +18,7 @@ TRUE = 1
 FALSE = -TRUE
 
 _LONGEST_CHAIN = 100
+"""Rules such as `a :- b. b :- a.` form a circle, so following them needs an end."""
 
 
 class Choice:

@@ -30,6 +30,7 @@ MAX_STEPS = 5_000_000
 MAX_RECURSIVE_ANSWERS = 250_000
 MAX_TERMS = 3_000_000
 MAX_NODES = 2_000_000
+"""A rule can recurse without end. These stop it within minutes and a few gigabytes."""
 _EXCESS = 1e-9
 """By how much the probabilities of a disjunction may pass 1."""
 _ENDLESS = "; does a rule recurse without end?"

@@ -26,7 +26,9 @@ _ONE_TABLE = 64
 """Parent configurations up to which an atom is a single table. Beyond, it is a chain with `_LINK` in each link."""
 _LINK = 16
 _LARGEST_TABLE = 1 << 22
+"""Entries of one node's table, however many rules would justify more: 32 MB of floats."""
 _STATES_PER_ATOM = 4
+"""Atoms share one node only if their joint values are so few that it stays about as small as separate nodes."""
 _IS_TRUE = 0b10
 _FEW_NODES = 100
 """Reading the heads of a disjunction one by one makes tables grow exponentially, so it is done only up to this size."""

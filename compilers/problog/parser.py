@@ -32,6 +32,7 @@ _MISTAKES = {
     **dict.fromkeys("‘’“”", "use straight quotation marks"),
 }
 _MOST_DIGITS = 2000
+"""Python refuses to convert much longer numbers, which takes quadratic time."""
 
 
 class Literal(NamedTuple):

@@ -10,6 +10,7 @@ from .operators import INFIX, PREFIX
 from .terms import CONS, NIL, Arguments, Struct, Term, Var, elements, has_functor
 
 MAX_PIECES = 1_000_000
+"""Terms share their parts, so the text of a small one can be exponentially long."""
 
 _PLAIN = re.compile(r'[^\W\d_]\w*|\[\]|".*"', re.DOTALL)
 _SPACED = {",": ", ", ";": "; ", ":-": " :- "}

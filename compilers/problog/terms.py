@@ -5,7 +5,7 @@ An atom is a `str`, and a string is one that keeps its double quotes. Nothing he
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 Term: TypeAlias = Any
@@ -104,7 +104,7 @@ class Terms:
             self._numbered.append(Var(f"_{number + 1}"))
         return self._numbered[number]
 
-    def _copy(self, term: Term, bindings: Bindings, renamed: Bindings, rename: Any) -> Term:
+    def _copy(self, term: Term, bindings: Bindings, renamed: Bindings, rename: Callable[[Var, int], Term]) -> Term:
         copies: dict[Struct, Term] = {}
         pending = [term]
         done: list[Term] = []

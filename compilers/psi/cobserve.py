@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -119,7 +119,7 @@ def _free_sides(formula: Formula, blocked: set[Node]) -> Iterator[int]:
             yield side
 
 
-def _may_be_zero(value: Any) -> bool:
+def _may_be_zero(value: Value) -> bool:
     if isinstance(value, Real):
         low, high = bounds_of(value)
         return low <= 0 <= high and not value.diffuse

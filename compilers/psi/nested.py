@@ -28,7 +28,7 @@ from ..core.graph.reals import Parameter
 from ..core.graph.values import Closure, Fault, Primitive, Real, RunEnded, Value, is_known, settle
 from ..core.library.control import add_score, fold_values
 from .ancestry import level_of
-from .distributions import require
+from .distributions import DRAWS, require
 from .operators import ARITHMETIC, CALL, COMPARISONS, simplest, wrong_type
 
 
@@ -41,7 +41,7 @@ class _Error:
 
 ERROR = _Error()
 
-_MEANS: dict[str, Callable[..., Value]] = {
+_FORMULAS: dict[str, Callable[..., Value]] = {
     "poisson": lambda rate: rate,
     "geometric": lambda p: ((1, "-", p), "/", p),
     "negBinomial": lambda r, p: (r, "*", ((1, "-", p), "/", p)),
@@ -52,7 +52,8 @@ _MEANS: dict[str, Callable[..., Value]] = {
     "exponential": lambda rate: (1, "/", rate),
     "chiSquared": lambda freedom: freedom,
 }
-"""Closed forms, for distributions that no finite table holds."""
+_MEANS = {draw: _FORMULAS[draw.name] for draw, _ in DRAWS if draw.name in _FORMULAS}
+"""Closed forms, for the draws whose distributions no finite table holds."""
 
 
 class _Procedure:
@@ -109,7 +110,7 @@ def _building(machine: Machine) -> Iterator[None]:
 def distribution_of(draw: Primitive, machine: Machine, *arguments: Value) -> Task:
     # The draw is made once for nothing, because bad parameters are an error here and not only when it is sampled.
     value = yield machine.apply(draw, arguments)
-    is_tabulated = draw.name not in _MEANS and not isinstance(value, Real)
+    is_tabulated = draw not in _MEANS and not isinstance(value, Real)
     return infer(machine, draw, *arguments) if is_tabulated else _Procedure(draw, arguments)
 
 
@@ -174,8 +175,8 @@ def _expectation(machine: Machine, distribution: Value) -> Task:
     if type(distribution) is _Summary:
         return simplest(distribution.answer.mean)
     if type(distribution) is _Procedure:
-        if type(distribution.function) is Primitive and distribution.function.name in _MEANS:
-            return _evaluate(machine, _MEANS[distribution.function.name](*distribution.arguments))
+        if type(distribution.function) is Primitive and distribution.function in _MEANS:
+            return _evaluate(machine, _MEANS[distribution.function](*distribution.arguments))
         return _mean((yield _solve_isolated(machine, distribution, lambda value: value)))
     terms, chances = [0], [0]
     for outcome, chance in zip(distribution.outcomes, distribution.parameters, strict=True):

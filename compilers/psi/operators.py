@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -23,12 +23,14 @@ from ..core.evaluation.tasks import Task
 from ..core.graph.reals import is_diffuse
 from ..core.graph.structures import Array, element, type_name, whole_number
 from ..core.graph.tables import EXACT_INTEGERS
-from ..core.graph.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, settle
+from ..core.graph.values import NUMBERS, Choice, Closure, Fault, Operation, Primitive, Random, Real, Value, settle
 from ..core.library import operators as core
 
 _RATIONAL = frozenset({int, Fraction})
 _SIMPLE_DENOMINATOR = 1_000_000
+"""Fractions this simple lie about 1e-12 apart, so few floats are within rounding of one by accident."""
 _ROUNDING = 1e-13
+"""The relative error that some hundreds of operations on floats can gather."""
 
 
 def wrong_type(wanted: str, value: Value) -> NoReturn:
@@ -47,7 +49,9 @@ def simplest(number: float, largest_denominator: int = _SIMPLE_DENOMINATOR) -> V
     return _kept_small(near) if abs(near - number) <= 2e-15 * abs(number) else number
 
 
-def _numeric(name: str, function: Callable[..., Value], vector: Any = None, real: Any = None) -> Primitive:
+def _numeric(
+    name: str, function: Callable[..., Value], vector: core.Vector | None = None, real: Operation | None = None
+) -> Primitive:
     def apply(*numbers: Value) -> Value:
         if not _RATIONAL.issuperset(map(type, numbers)):
             numbers = tuple([_as_number(name, number) for number in numbers])
@@ -88,9 +92,9 @@ def _exact(primitive: Primitive) -> Primitive:
     return _numeric(primitive.name, primitive.function, primitive.vector, primitive.real)
 
 
-def _on_integers(vector: Any) -> Callable[..., Any]:
+def _on_integers(vector: core.Vector | None) -> core.Vector:
     """Tables of floats go case by case, so that the rationals among them stay exact."""
-    return lambda *tables: vector(*tables) if all(table.dtype.kind == "i" for table in tables) else None
+    return lambda *tables: vector(*tables) if vector and all(table.dtype.kind == "i" for table in tables) else None
 
 
 def _arithmetic(primitive: Primitive, function: Callable[..., Value]) -> Primitive:
@@ -121,7 +125,7 @@ def _inexact(primitive: Primitive) -> Primitive:
     return _numeric(primitive.name, lambda number: simplest(primitive.function(number), 1000), real=primitive.real)
 
 
-def _divide_tables(first: np.ndarray, second: np.ndarray) -> Any:
+def _divide_tables(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     return None if (first % second).any() else first // second
 
 
@@ -161,7 +165,7 @@ def _logarithm(number: Value) -> Value:
     return simplest(math.log(number), 1000)
 
 
-def _bitwise(name: str, function: Callable[..., Any]) -> Primitive:
+def _bitwise(name: str, function: Callable[..., Value]) -> Primitive:
     def on_atoms(*numbers: Value) -> Value:
         return function(*[whole_number(number, f"an operand of '{name}'") for number in numbers])
 

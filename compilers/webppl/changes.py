@@ -38,6 +38,7 @@ _COPYING_FUNCTIONS = """map map2 mapN mapIndexed mapObject repeat filter remove 
 _READERS = ("sum", "product", "listMean", "display", "print", "uniformDraw", "_.sum", "_.max", "_.min", "_.includes")
 
 _REMEMBERED = 100_000
+"""The cache keeps its values alive, so it is emptied before a long run fills the memory."""
 
 
 class Ownership:

@@ -32,13 +32,14 @@ from ..core.graph.values import (
     shape_of,
 )
 from ..core.library import operators as core
+from ..core.library.operators import Vector
 from ..core.scripts.javascript import SAFE_INTEGER, tidy
 from .values import FUNCTIONS, NULL, is_nullish, to_number, to_text
 
 _NUMERIC = NUMBERS | {bool}
 
 
-def _counting_truths(vector: Callable[..., Any] | None) -> Callable[..., Any] | None:
+def _counting_truths(vector: Vector | None) -> Vector | None:
     if vector is None:
         return None
     return lambda *tables: vector(*[table.astype(np.int64) if table.dtype.kind == "b" else table for table in tables])

@@ -13,6 +13,7 @@ from ..graph.values import Value
 SHALLOW = 32
 """Calls that are nested no deeper are not counted, so that most cost nothing."""
 _SHORT = 256
+"""Copies of shorter sequences stay small even at the limit on the depth of calls."""
 _SEQUENCES = frozenset({tuple, str, Array})
 
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import GeneratorType
-from typing import Any
 
 from bnkit.errors import BnkitError, LimitError, suggest
 
@@ -45,7 +44,7 @@ class Evaluator(Machine):
         self.call_depth = 0
         self._direct_calls = 0
         self._argument_memory = ArgumentMemory()
-        self._forms: dict[type, Callable[[Any, Frame, int], Task | Value]] = {
+        self._forms: dict[type, Callable[..., Task | Value]] = {
             Const: lambda expr, frame, depth: expr.value,
             Var: self._variable,
             Assign: self._assign,

@@ -26,6 +26,7 @@ from .reads import Reads
 from .tasks import Task, finish
 
 FIRST_DEPTH = 64
+"""Enough that a loop which ends on a fair coin leaves less than a float's precision to the runs that are cut."""
 _PASSES = 8
 """Each gives new states to one more link in a chain of variables that an arm assigns and reads."""
 

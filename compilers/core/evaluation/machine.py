@@ -6,10 +6,10 @@ Random branches and assignments are here. `evaluator.py` adds the walk over the 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from types import GeneratorType
-from typing import Any, NoReturn, Protocol
+from typing import NoReturn, Protocol
 
 from bnkit.errors import LimitError, Refusal, UnsupportedError
 
@@ -106,7 +106,7 @@ class Machine(ABC):
         """How many loops or recursions are in progress whose length is a matter of chance."""
         self.ignores_evidence = False
         """Whether the query in progress asks for its prior. A front end that has such queries looks at this."""
-        self.memos: list[dict[Any, Any]] = [{}]
+        self.memos: list[dict[Hashable, Value]] = [{}]
         """What memoised functions remember, for each model in progress from the outermost in."""
 
     @property

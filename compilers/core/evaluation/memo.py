@@ -111,7 +111,7 @@ class Memoised(Wrapper):
         return found if all(entry.is_fixed for entry in found.values()) else None
 
     def _table(self, machine: Machine) -> Frame:
-        """A slot holds None before its call, and `(value,)` after. A query that is solved apart has a new table."""
+        """A slot holds None before its call, and `(value,)` after. A query that is solved by itself has a new table."""
         return next((layer[self] for layer in reversed(machine.memos) if self in layer), self._slots)
 
     def _in_place(self, machine: Machine, table: Frame, key: Any, arguments: Sequence[Value]) -> Task:

@@ -119,7 +119,7 @@ class MemoEntry:
         self.is_certain = trace is None
         """Whether every run has made the call."""
         self.callers: list[tuple[Path, MemoEntry | None]] | None = []
-        """Where it was made, and inside which other such call. None once it was made in a loop that is solved apart."""
+        """Where it was made, and inside which other such call. None once it was made in a loop solved in isolation."""
         self.held: list[tuple[Event | MemoEntry, Value]] = []
         """What a run meets at its first call, under a guard: events, and calls that hold more."""
         self.released: Value = False

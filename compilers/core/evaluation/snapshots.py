@@ -30,6 +30,7 @@ from .mutable_state import FreeNames
 from .partial_trace import MemoEntry, PartialTrace
 
 _LONG = 32
+"""From this length a list of plain values gets one cached key, which is quicker than walking it for each query."""
 
 
 class Snapshot(NamedTuple):

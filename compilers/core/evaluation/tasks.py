@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from types import GeneratorType
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from bnkit.errors import BnkitError
 
 from ..graph.values import Fault, RunEnded, Value
 
-Task: TypeAlias = Generator[Any, Value, Value]
+Task: TypeAlias = Generator[Value, Value, Value]
 """Work in progress. It yields a value or another task and is sent the value; it too may return either."""
 
 

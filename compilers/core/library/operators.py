@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bnkit.errors import LimitError
 
 from .. import limits
+from ..evaluation.machine import Machine
+from ..evaluation.tasks import Task
 from ..graph.events import is_zero
 from ..graph.merging import select
 from ..graph.structures import check_length
 from ..graph.tables import EXACT_INTEGERS
 from ..graph.values import NUMBERS, PLAIN, Choice, Fault, Primitive, Value, is_known, key_of, parts_of, settle, shape_of
 
-if TYPE_CHECKING:
-    from ..evaluation.machine import Machine
+Vector = Callable[..., np.ndarray | None]
+"""A primitive's form for whole tables. It gives None where it cannot serve, and each case is then tried alone."""
 
 
-def on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
+def on_numbers(function: Vector) -> Vector:
     """A `vector` for a NumPy function that cannot fail on numbers."""
 
-    def vector(*tables: np.ndarray) -> Any:
+    def vector(*tables: np.ndarray) -> np.ndarray | None:
         for table in tables:
             if table.dtype.kind not in "if":
                 return None
@@ -35,10 +36,10 @@ def on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
     return vector
 
 
-def checked(function: Callable[..., Any]) -> Callable[..., Any]:
+def checked(function: Vector) -> Vector:
     """A `vector` for a NumPy function that can fail or overflow. It then declines, and each case is tried alone."""
 
-    def guarded(*tables: np.ndarray) -> Any:
+    def guarded(*tables: np.ndarray) -> np.ndarray | None:
         try:
             with np.errstate(all="raise", under="ignore"):
                 result = function(*tables)
@@ -51,13 +52,13 @@ def checked(function: Callable[..., Any]) -> Callable[..., Any]:
     return on_numbers(guarded)
 
 
-def _multiply_tables(first: np.ndarray, second: np.ndarray) -> Any:
+def _multiply_tables(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     if first.dtype.kind == second.dtype.kind == "i" and np.abs(first * second.astype(float)).max() >= EXACT_INTEGERS:
         return None
     return first * second
 
 
-def _rounded(function: Callable[..., Any]) -> Callable[..., Any]:
+def _rounded(function: Callable[[np.ndarray], np.ndarray]) -> Vector:
     return checked(lambda table: table if table.dtype.kind == "i" else function(table).astype(np.int64))
 
 
@@ -107,7 +108,7 @@ def _log(number: Value) -> float:
     return -math.inf if number == 0 else math.log(number)
 
 
-def _equal_tables(first: np.ndarray, second: np.ndarray) -> Any:
+def _equal_tables(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     kinds = first.dtype.kind + second.dtype.kind
     if kinds in ("ii", "if", "fi", "ff", "bb"):
         return first == second
@@ -138,7 +139,7 @@ def _equal(machine: Machine, first: Value, second: Value) -> Value:
     return _equal_parts(machine, first, second)
 
 
-def _equal_parts(machine: Machine, first: Value, second: Value) -> Generator[Any, Value, Value]:
+def _equal_parts(machine: Machine, first: Value, second: Value) -> Task:
     """Part by part, so that the cost is that of a chain and not of every case of the whole."""
     same: Value = True
     for one, other in zip(parts_of(first), parts_of(second), strict=True):
@@ -148,15 +149,15 @@ def _equal_parts(machine: Machine, first: Value, second: Value) -> Generator[Any
     return same
 
 
-def _arithmetic(name: str, function: Callable[..., Value], ufunc: Callable[..., Any]) -> Primitive:
+def _arithmetic(name: str, function: Callable[..., Value], ufunc: Vector) -> Primitive:
     return Primitive(name, function, vector=checked(ufunc), real=ufunc)
 
 
-def _total(name: str, function: Callable[..., Value], ufunc: Callable[..., Any]) -> Primitive:
+def _total(name: str, function: Callable[..., Value], ufunc: Vector) -> Primitive:
     return Primitive(name, function, vector=on_numbers(ufunc), real=ufunc)
 
 
-def _as_integers(table: np.ndarray) -> Any:
+def _as_integers(table: np.ndarray) -> np.ndarray | None:
     return table.astype(np.int64) if table.dtype.kind == "b" else None
 
 

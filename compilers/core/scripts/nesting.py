@@ -73,7 +73,7 @@ class NestedQuery:
 
     def _do(self, work: Callable[[], object]) -> None:
         script, self._is_in_cycle = self.script, False
-        outer_doubts, script.doubts = script.doubts, {}
+        outer_inputs, script.inexact_inputs = script.inexact_inputs, {}
         script.solving.append(self)
         try:
             self._found[work] = work()
@@ -81,7 +81,7 @@ class NestedQuery:
             self._errors[work] = error.with_traceback(None)
         finally:
             script.solving.pop()
-            script.doubts = outer_doubts
+            script.inexact_inputs = outer_inputs
 
     def _endless(self, why: str) -> BnkitError:
         return EndlessQueryError(f"{why}, so the recursion may never end", self.script.source.at(self.at))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
-from typing import Any
 
 from bnkit import answers
 from bnkit.answers import Accuracy, Answer, Method
@@ -22,6 +21,7 @@ from .script import Script, at_top_level, script_of
 from .summaries import shares, summarise
 
 OUTPUTS = 100_000
+"""All outputs are held until the program ends, so a recursion that prints for ever must be stopped."""
 
 _SKIPPED = "What the program prints or plots inside a model is left out."
 
@@ -30,7 +30,7 @@ def _output(make: Callable[..., Answer]) -> Callable[..., None]:
     """From a function that makes an answer, one that adds it to the script's outputs."""
 
     @wraps(make)
-    def show(machine: Machine, *arguments: Any, **options: Any) -> None:
+    def show(machine: Machine, *arguments: Value, **options: Value) -> None:
         script = script_of(machine)
         if not at_top_level(machine):
             script.notes[_SKIPPED] = None
@@ -58,7 +58,7 @@ def _computed(machine: Machine, answer: Answer, label: str) -> Answer:
     script = script_of(machine)
     if script.simulation.count:
         answer = answer.with_details(accuracy=answer.accuracy._replace(method=Method.SIMULATION))
-    return finished(script, inherit(answer, script.doubts.values()), label)
+    return finished(script, inherit(answer, script.inexact_inputs.values()), label)
 
 
 def _printed(machine: Machine, value: Value, label: str = "") -> Answer:
@@ -137,7 +137,7 @@ def _summary(machine: Machine, values: Sequence[Value], smooth: bool = False) ->
     if not isinstance(values, tuple | Array | list) or not len(values):
         raise Fault(f"a plot needs a list of values, not {machine.describe(values)}")
     script = script_of(machine)
-    worth = worth_of(len(values), script.doubts.values())
+    worth = worth_of(len(values), script.inexact_inputs.values())
     return summarise(tuple(values), script.dialect.show, smooth, worth if script.simulation.count else None)
 
 
@@ -167,7 +167,7 @@ def _bars(machine: Machine, names: Sequence[Value], heights: Sequence[Value], la
     return _computed(machine, answers.Curve(list(map(show, names)), list(map(float, heights)), x_label="value"), label)
 
 
-def _curve(machine: Machine, xs: Sequence[Value], ys: Sequence[Value], label: str = "", **options: Any) -> Answer:
+def _curve(machine: Machine, xs: Sequence[Value], ys: Sequence[Value], label: str = "", **options: Value) -> Answer:
     _check_pairs(machine, xs, ys)
     script = script_of(machine)
     x = [value if type(value) in NUMBERS else script.dialect.show(value) for value in xs]

@@ -131,7 +131,10 @@ class Posterior(NestedQuery):
         self.request = request
         self.parent = parent
         self.may_sample = may_sample
-        self._doubts: list[Answer] = [*(parent._doubts if parent else ()), *script.doubts_about(stage.snapshot)]
+        self._inexact_inputs: list[Answer] = [
+            *(parent._inexact_inputs if parent else ()),
+            *script.inexact_inputs_of(stage.snapshot),
+        ]
         self._driver: Driver | None = None
         """Kept from `example` for the answer, which starts from the same graph."""
         self._has_graph = True
@@ -297,7 +300,7 @@ class Posterior(NestedQuery):
         value, accuracy = best_run(self.job)
         stage = Stage(Primitive("result", lambda: value), Snapshot((), {}, {}))
         best = Posterior(self.script, stage, Request(samples=1), self.at)
-        best._doubts += [*self._doubts, Answer(accuracy=accuracy)]
+        best._inexact_inputs += [*self._inexact_inputs, Answer(accuracy=accuracy)]
         return best
 
     def _solve(self) -> _Solved:
@@ -306,7 +309,7 @@ class Posterior(NestedQuery):
         else:
             policy = Policy.SAMPLE if self._must_sample else Policy.PREFER_EXACT
             solved = required(self._driven(policy if self.may_sample else Policy.EXACT_ONLY))
-        found = inherit(solved.answer, [*self._doubts, *self.script.doubts.values()])
+        found = inherit(solved.answer, [*self._inexact_inputs, *self.script.inexact_inputs.values()])
         if self.request.method and not found.accuracy.sampling:
             how = "exactly" if found.accuracy.is_exact else "without sampling"
             found = with_notes(

@@ -6,9 +6,8 @@ A distribution here is a `Distribution`, a `Posterior`, or one of several by cha
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial, wraps
-from typing import Any
 
 import numpy as np
 
@@ -49,6 +48,7 @@ __all__ = [
 ]
 
 _CACHED = 20_000
+"""A sampler's runs can ask new queries without end, so the solved ones are forgotten after so many."""
 
 AS_LISTED = Request(enumeration=Enumeration("first first"))
 """For a query of one draw, whose values keep their order."""
@@ -96,7 +96,7 @@ def _note_query(machine: Machine, function: Value) -> None:
 
 
 def for_each_input(machine: Machine, inner: InnerQuery, ask: Callable[[Machine, Posterior], Value]) -> Task | Value:
-    """Ask about the query apart for each value of what it reads, since its values and their order depend on that."""
+    """Ask about the query for each value of what it reads, since its values and their order depend on that."""
 
     def ask_given(inputs: tuple[Value, ...]) -> Task | Value:
         slots = inner.site.slots
@@ -122,7 +122,7 @@ def for_each_case(function: Callable[..., Value]) -> Callable[..., Value]:
     """Let a function of one distribution take one that is chosen by chance. A posterior is solved first."""
 
     @wraps(function)
-    def solved(machine: Machine, distribution: Value, *others: Any) -> Task | Value:
+    def solved(machine: Machine, distribution: Value, *others: Value) -> Task | Value:
         if isinstance(distribution, Posterior):
             if_reached(machine, lambda: distribution.answer)
         return function(machine, distribution, *others)
@@ -134,7 +134,7 @@ def _for_each_unsolved(function: Callable[..., Value]) -> Callable[..., Value]:
     """Like `for_each_case`, for a function that may not need the whole of a posterior."""
 
     @wraps(function)
-    def general(machine: Machine, distribution: Value, *others: Any) -> Task | Value:
+    def general(machine: Machine, distribution: Value, *others: Value) -> Task | Value:
         if is_distribution(distribution):
             return function(machine, distribution, *others)
         if type(distribution) not in (Random, Draw, Choice):
@@ -162,7 +162,7 @@ def table_of(posterior: Posterior) -> Distribution | None:
     return posterior.table
 
 
-def _stand_in(posterior: Posterior) -> Distribution:
+def _table_or_samples(posterior: Posterior) -> Distribution:
     """A posterior's own table, or else equally likely samples of it."""
     if table_of(posterior) is not None and posterior.whole_table is not None:
         return posterior.whole_table
@@ -187,7 +187,7 @@ def sample(machine: Machine, distribution: Distribution | Posterior) -> Task | V
     if machine.handler.is_simulation:
         return _simulated(distribution, 1)[0]
     if (evidence := distribution.log_evidence()) is None:
-        return machine.draw(_stand_in(distribution))
+        return machine.draw(_table_or_samples(distribution))
     return _run_in_place(machine, distribution, evidence)
 
 
@@ -260,14 +260,14 @@ def observe(machine: Machine, distribution: Distribution | Posterior, value: Val
 @for_each_case
 def outcomes(machine: Machine, distribution: Distribution | Posterior) -> Task:
     """The values, each once if they are known, and their probabilities."""
-    table = _stand_in(distribution) if isinstance(distribution, Posterior) else distribution
+    table = _table_or_samples(distribution) if isinstance(distribution, Posterior) else distribution
     if not is_finite(table):
         raise Fault(f"the values of a {table.family.name} distribution cannot be listed")
     indices, chances = yield _chances(machine, table)
     values = indices if table.outcomes is None else [table.outcomes[index] for index in indices]
     if not is_known(tuple(values)):
         return tuple(values), tuple(chances)
-    merged: dict[Any, tuple[Value, Value]] = {}
+    merged: dict[Hashable, tuple[Value, Value]] = {}
     for value, chance in zip(values, chances, strict=True):
         if (key := key_of(value)) in merged:
             chance = yield machine.apply(operators.ADD, [merged[key][1], chance])

@@ -69,7 +69,7 @@ class Script:
         """How often queries have passed the limit on their nesting, while the outermost is solved."""
         self.notes: dict[str, None] = {}
         """What the next output is to say."""
-        self.doubts: dict[int, Answer] = {}
+        self.inexact_inputs: dict[int, Answer] = {}
         """The inexact answers whose figures have entered the run, or the query that is being solved."""
         self.origins: dict[int, tuple[Value, Answer]] = {}
         """By identity, values that the top level took straight from an answer."""
@@ -80,18 +80,18 @@ class Script:
         if not self.solving:
             self.notes.update(dict.fromkeys(answer.notes))
         if is_inexact(answer):
-            self.doubts[id(answer)] = answer
+            self.inexact_inputs[id(answer)] = answer
             if self._trusted is None and not self.solving and self.machine.model_frame:
                 self._trusted = dict(self.machine.model_frame.variables)
 
-    def doubts_about(self, snapshot: Snapshot) -> list[Answer]:
-        """A query is above doubt if all the data that it reads were there before the first inexact answer."""
-        if self.doubts and not self.solving:
+    def inexact_inputs_of(self, snapshot: Snapshot) -> list[Answer]:
+        """The inexact answers that may bear on a query: none, if all the data that it reads are older than they."""
+        if self.inexact_inputs and not self.solving:
             trusted, top = self._trusted or {}, self.machine.model_frame
             for (frame, name), value in snapshot.variables.items():
                 is_fixed = type(value) in (Closure, Primitive) or id(value) in self.literals
                 if not is_fixed and (frame is not top or trusted.get(name) is not value):
-                    return list(self.doubts.values())
+                    return list(self.inexact_inputs.values())
         return []
 
     @cached_property

@@ -13,6 +13,7 @@ from ..backends.results import ResultDistribution
 from ..graph.values import NUMBERS, Value, key_of
 
 _MOST_BARS = 30
+"""Fractional draws with more different values than a bar chart can show are summarised as a density."""
 _LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 

@@ -15,6 +15,7 @@ from ..ground import Body
 MAX_WIDTH = 34
 """Coefficients that meet at one step. The engine's tables would be over about that many."""
 MAX_PRODUCTS = 2_000_000
+"""Each product becomes part of the circuit, which is built in Python."""
 
 Atoms = frozenset[int]
 Equation = dict[Atoms, list[Body]]

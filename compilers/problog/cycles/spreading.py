@@ -21,10 +21,12 @@ from ..ground import Body
 
 MAX_STATES = 50_000_000
 MAX_AXES = 22
+"""n atoms have 3^n states, and each shared input doubles them. These bound the time and the largest array."""
 _MOST_BRANCHES = 100
 """For summing out the coins of one atom."""
 _MOST_RULES = 400
 _MOST_INLINED = 5000
+"""Inlining a helper atom multiplies rules, so it stops at so many for one atom and is not tried on larger cycles."""
 
 
 class _Coin(NamedTuple):

@@ -17,14 +17,17 @@ from ..ground import Body
 from .elimination import Elimination
 
 MAX_PRESENT = 12
+"""Each atom of the frontier is a bit in a 16-bit row, and the states grow faster than exponentially with them."""
 MAX_STATES = 1 << 19
 MAX_CELLS = 1 << 22
 MAX_SECONDS = 10.0
+"""Planning a sweep already lists its states, so it is given up before it costs more than it could save."""
 
 _OUTSIDE = 0
 """The source of a rule that reads no atom."""
 _IS_TRUE = np.uint16(1 << 15)
 _FEW_NEIGHBOURS = 2
+"""Eliminating an atom with so few neighbours never makes the graph denser."""
 
 Graph = Mapping[int, set[int]]
 

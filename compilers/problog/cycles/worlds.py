@@ -13,6 +13,7 @@ from ..ground import Body
 
 MAX_INPUTS = 20
 MAX_CELLS = 1 << 25
+"""Each atom gets a truth for each of the 2^inputs worlds, and all are in memory at once."""
 
 
 class DenseCycle(NamedTuple):

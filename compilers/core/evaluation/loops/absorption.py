@@ -21,9 +21,13 @@ LOST, GAINED = -1, -2
 """Targets below 0 absorb. These two are as in `runs.py`."""
 
 _FEW_ENTRIES = 4
+"""Eliminating a state copies its row to each entry that leads to it, so the forward sweep pays only for a few."""
 _SPARSE_UPDATES = 300
+"""Where eliminating one state takes more updates in Python, the rest is quicker as a NumPy matrix."""
 _MOST_DENSE_CELLS = 1 << 25
+"""256 MB of floats."""
 _MOST_DENSE_UPDATES = 1 << 30
+"""Some tens of seconds of adding logarithms. Past this the loop is unrolled."""
 
 Edges = dict[int, float]
 

@@ -28,9 +28,16 @@ from .liveness import set_before_use
 from .runs import GAINED, LOST, Ending, Row, Subprogram, add_to, configurations, take_outcome, values_over
 
 _MOST_ENTRIES = 1 << 14
+"""Configurations in which the loop can be entered. Each is visited in Python, and is a row of the loop's node."""
 _MOST_CONTEXTS, _MOST_COUNTED_CONTEXTS = 1 << 10, 16
+"""The chain is explored anew for each configuration of the random variables that the loop only reads.
+
+A counted loop gives up sooner, since unrolling it is exact too.
+"""
 _WIDEST_FRONTIER = 1 << 14
+"""The new states of one round are evaluated as one variable, whose size multiplies every table of the body."""
 _NARROW, _WIDEST_GUESS = 6, 1 << 10
+"""A frontier this narrow wastes a batch on a few states, so later ones are guessed, up to so many in all."""
 
 _STATES_TO_TRY, _BATCHES_TO_TRY = 6000, 300
 """How far a loop is explored past the cut, in the hope that its states are finite and the answer exact."""

@@ -25,9 +25,13 @@ if TYPE_CHECKING:
     from .runs import Row
 
 _MOST_CONTEXTS = 1 << 10
+"""A summary has a row for each configuration of the outer variables, which a call run in place does not need."""
 _MOST_VALUES = 1 << 13
+"""Each value of a summary is a state of a node, and combining two such nodes takes the square of that."""
 _MOST_STRUCTURES = 1 << 7
+"""The same for trees and sentences, whose number can square at each level of the recursion."""
 _MOST_CUTS = 1 << 8
+"""A recursion that calls itself once is cut about once. So many cuts mean a tree of calls that doubles with depth."""
 
 
 class _Summary(NamedTuple):

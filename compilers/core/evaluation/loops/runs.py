@@ -1,4 +1,4 @@
-"""The ways in which a short piece of program can end, listed for each way to enter it.
+"""The ways in which a short subprogram can end, listed for each way to enter it.
 
 A loop's body and a recursive call leave few of their conceivable states, so their outcomes are kept as sparse rows.
 """
@@ -38,7 +38,9 @@ if TYPE_CHECKING:
     from ..machine import Machine
 
 _MOST_ROWS = 1 << 21
+"""Each column then takes 16 MB, and a step can keep dozens."""
 _FEW_ROWS = 512
+"""Below this, sorting rows in order to join them costs more than carrying the repeats."""
 
 
 class Ending(NamedTuple):
@@ -73,7 +75,7 @@ def add_to(row: dict[Value, float], outcome: Hashable, weight: float) -> None:
 
 
 class Subprogram:
-    """The events and the final value of an evaluation apart, at `level`."""
+    """Code that was evaluated in isolation, at `level`, as the draws and events that lead to its final value."""
 
     def __init__(self, events: Sequence[Event], value: Value, level: int, entry: Variable | None = None) -> None:
         self._value = value
