@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.graph.ancestry import inputs_of, nodes_in, walk
-from ..core.graph.reals import Continuous, Formula
+from ..core.graph.reals import ContinuousDraw, Formula
 from ..core.graph.tables import as_floats
 from ..core.graph.values import Node, Random, Real, Value, Variable, settle
 
@@ -43,5 +43,5 @@ def examples(numbers: Sequence[Value]) -> list[np.ndarray]:
 
 def level_of(source: Node) -> float:
     """How many models lie around the one in which something was drawn; infinite if it is only computed."""
-    path = source.path if isinstance(source, Variable | Continuous) else None
+    path = source.path if isinstance(source, Variable | ContinuousDraw) else None
     return float("inf") if path is None else path.level

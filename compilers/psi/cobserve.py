@@ -19,7 +19,7 @@ from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.ancestry import ancestors, subject_of
 from ..core.graph.events import Stop
-from ..core.graph.reals import Continuous, Formula, Switch, bounds_of
+from ..core.graph.reals import ContinuousDraw, Formula, Switch, bounds_of
 from ..core.graph.values import NUMBERS, Choice, Node, Random, Real, Value, settle
 from ..core.library import operators as core
 from ..core.library.control import add_score
@@ -33,22 +33,22 @@ _INVERTIBLE = (np.add, np.subtract, np.multiply, np.divide, np.negative)
 
 class Cells:
     def __init__(self) -> None:
-        self.events_before: dict[Continuous, int] = {}
+        self.events_before: dict[ContinuousDraw, int] = {}
 
     def hold(self, machine: Machine, draw: Value) -> Value:
-        if type(draw) is not Continuous or not machine.handler.follows_all_runs:
+        if type(draw) is not ContinuousDraw or not machine.handler.follows_all_runs:
             return draw
         self.events_before[draw] = len(machine.trace.events)
         return _in_cell(draw)
 
 
-def _in_cell(draw: Continuous) -> Switch:
+def _in_cell(draw: ContinuousDraw) -> Switch:
     """A switch with one option, which solvers see through."""
     return Switch(Random((), np.array(0)), (draw,))
 
 
 def _is_cell(value: Value) -> bool:
-    return type(value) is Switch and len(value.options) == 1 and type(value.options[0]) is Continuous
+    return type(value) is Switch and len(value.options) == 1 and type(value.options[0]) is ContinuousDraw
 
 
 def cobserve(machine: Machine, first: Value, second: Value) -> Task | Value:
@@ -155,7 +155,7 @@ def _stretch(machine: Machine, factor: Value, power: int) -> Task:
 
 def _set(machine: Machine, cell: Switch, solution: Value) -> Task:
     [draw] = cell.options
-    assert type(draw) is Continuous
+    assert type(draw) is ContinuousDraw
     if draw.path.level < machine.path.level:
         raise UnsupportedError("cobserve of a value that is drawn outside the inner model is not supported")
     # A run that has stopped never meets the cobserve, so for that run the draw would have to stay as it was.

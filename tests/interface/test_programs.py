@@ -4,7 +4,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from bnkit.compilers.core.backends.quadrature import coarse
+from bnkit.compilers.core.backends.quadrature import sketch
 
 import bnkit
 from bnkit import BnkitError, ImpossibleEvidenceError, loading
@@ -46,7 +46,7 @@ def test_the_same_answer_before_and_after_compiling_and_pickling(path_of, text, 
 
 
 def test_a_query_builds_no_network_for_display(path_of, monkeypatch):
-    monkeypatch.setattr(coarse, "coarse_network", lambda trace: pytest.fail("the network was built"))
+    monkeypatch.setattr(sketch, "sketch_network", lambda trace: pytest.fail("the network was built"))
     assert bnkit.Network(loading.open_model(path_of(CONTINUOUS))).query("E[p]") == pytest.approx(0.5)
 
 

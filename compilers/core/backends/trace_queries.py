@@ -26,7 +26,7 @@ from ..evaluation.dialect import Dialect
 from ..evaluation.tasks import finish
 from ..graph.events import CUT, Event, Observation, Score, Stop, is_zero
 from ..graph.merging import select
-from ..graph.reals import Continuous, Formula, LogMass, Reading, Switch, is_diffuse
+from ..graph.reals import ContinuousDraw, Formula, LogMass, Reading, Switch, is_diffuse
 from ..graph.tables import as_array, make
 from ..graph.trace import Trace
 from ..graph.values import Random, Real, RunEnded, Value, Variable, settle
@@ -136,7 +136,7 @@ class TraceQuery:
 
     def __init__(self, trace: Trace, query: Query = EVERY_MARGINAL, *, readings: bool = False) -> None:
         self._readings = readings
-        self._read: set[Continuous] = set()
+        self._read: set[ContinuousDraw] = set()
         skeleton, self.values = _skeleton(trace)
         self.vocabulary = Vocabulary.of(skeleton)
         continuous = {name for name, value in self.values.items() if isinstance(value, Real)}
@@ -194,7 +194,7 @@ class TraceQuery:
         return Observation(_either(undefined, holds), -1)
 
     def _reading(self, name: Name, value: Real, number: float) -> Score:
-        draws: list[Continuous] = []
+        draws: list[ContinuousDraw] = []
         log_density = _log_density(value, number, (), draws) if self._readings else None
         if log_density is None or not self._read.isdisjoint(draws):
             message = f"'{name.text}' is continuous, so each single value has probability 0; give it a range instead"
@@ -218,7 +218,7 @@ def _skeleton(trace: Trace) -> tuple[Model, dict[str, Value]]:
 
 
 def _log_density(
-    value: Value, number: float, arms: tuple[tuple[Value, int], ...], draws: list[Continuous]
+    value: Value, number: float, arms: tuple[tuple[Value, int], ...], draws: list[ContinuousDraw]
 ) -> Real | None:
     """The log-density at `number` of a draw, or of a choice among draws that are each made in their own arm.
 
@@ -228,7 +228,7 @@ def _log_density(
         cases = [(*arms, (value.selector, index)) if value.options[1:] else arms for index in range(len(value.options))]
         parts = [_log_density(option, number, own, draws) for option, own in zip(value.options, cases, strict=True)]
         return None if None in parts else Switch(value.selector, tuple(parts))
-    if type(value) is not Continuous:
+    if type(value) is not ContinuousDraw:
         return None
     path = value.path
     for selector, index in reversed(arms):

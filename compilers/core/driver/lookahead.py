@@ -30,7 +30,7 @@ from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
 from ..graph.events import CUT, Event, Score, Stop
 from ..graph.merging import is_number
-from ..graph.reals import Continuous, bounds_of
+from ..graph.reals import ContinuousDraw, bounds_of
 from ..graph.trace import Trace
 from ..graph.values import (
     ABSENT,
@@ -133,7 +133,7 @@ class _Lookahead(Builder):
 
     def unknown(self, machine: Machine, bounds: Interval) -> Real:
         self.is_past_cut = True
-        return Continuous(Distribution(_UNKNOWN, bounds), machine.path, machine.at)
+        return ContinuousDraw(Distribution(_UNKNOWN, bounds), machine.path, machine.at)
 
     def draw(self, machine: Machine, distribution: Distribution) -> Task | Value:
         family, parameters = distribution.family, list(map(settle, distribution.parameters))
@@ -144,7 +144,7 @@ class _Lookahead(Builder):
             low, high = (min(0, *np.ravel(ranges)), max(np.ravel(ranges))) if ranges else (0.0, self.horizon)
             return self.unknown(machine, (low, high))
         value = super().draw(machine, distribution)
-        if type(value) is Continuous and isinstance(family, Density) and self.horizon < math.inf:
+        if type(value) is ContinuousDraw and isinstance(family, Density) and self.horizon < math.inf:
             centres, widths = family.centre_and_width(*map(np.array, map(bounds_of, parameters)))
             reach = float(np.nan_to_num(np.max(np.abs(centres) + _DEVIATIONS * np.abs(widths)), nan=math.inf))
             value.bounds = max(value.bounds[0], -reach), min(value.bounds[1], reach)
@@ -190,7 +190,7 @@ class _Lookahead(Builder):
         (low, high), (new_low, new_high) = bounds_of(old), bounds_of(new)
         far = self.horizon * max(1.0, abs(new_low), abs(new_high))
         bounds = (-far if -self.horizon < low > new_low else low, far if self.horizon > high < new_high else high)
-        if type(old) is Continuous and old.distribution.family is _UNKNOWN and bounds == (low, high):
+        if type(old) is ContinuousDraw and old.distribution.family is _UNKNOWN and bounds == (low, high):
             return old
         return old if type(old) in NUMBERS and low == new_low == new_high else self.unknown(machine, bounds)
 

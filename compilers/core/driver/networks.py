@@ -86,12 +86,12 @@ def _checked(depths: Depths) -> ProgramNetwork | None:
 
 def _network(depths: Depths) -> ProgramNetwork:
     if depths.trace.is_continuous:
-        from ..backends.quadrature.coarse import coarse_network
+        from ..backends.quadrature.sketch import sketch_network
 
         _checked(depths)
         # It puts tables in place of the trace's continuous laws, so it gets a trace of its own.
         trace = depths.job.trace()
-        found = coarse_network(trace) or TableSolution(trace, depths.job.budget).network()
+        found = sketch_network(trace) or TableSolution(trace, depths.job.budget).network()
     else:
         solution = deepen(depths, Question(_evidence_if_cheap))[0] if depths.first.events else depths.first
         assert isinstance(solution, TableSolution)

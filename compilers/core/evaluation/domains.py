@@ -38,7 +38,7 @@ def discrete_if_possible(formula: Formula) -> Value:
         values = _TRUTHS
     else:
         return formula
-    return Variable(values, (), None, formula.path, formula.at, law=formula).random()
+    return Variable(values, (), None, formula.path, formula.at, definition=formula).random()
 
 
 def _gives_truths(function: Any, count: int) -> bool:

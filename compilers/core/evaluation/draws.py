@@ -15,7 +15,7 @@ from ..distributions.numerics import log, rest_beside
 from ..graph.distribution import Distribution
 from ..graph.events import Cause, Score, Stop
 from ..graph.merging import select
-from ..graph.reals import Continuous
+from ..graph.reals import ContinuousDraw
 from ..graph.structures import type_name
 from ..graph.tables import LEAST_LOG, align, as_array, as_floats, cells, check_cells, common_scope, make, shape_over
 from ..graph.values import (
@@ -139,7 +139,7 @@ def discrete_draw(machine: Machine, distribution: Distribution, parameters: Sequ
 def continuous_draw(machine: Machine, distribution: Distribution) -> Value:
     """A draw that stays an expression."""
     check_any_parameters(machine, distribution.family, distribution.parameters)
-    return Continuous(distribution, machine.path, machine.at)
+    return ContinuousDraw(distribution, machine.path, machine.at)
 
 
 def check_any_parameters(machine: Machine, family: Family, parameters: Sequence[Value]) -> None:

@@ -155,7 +155,7 @@ class Placeholders:
             if node is None:
                 continue
             found = ancestors_since([merged], node.serial)
-            if any(other is node or (other.law is not None and other.serial > node.serial) for other in found):
+            if any(other is node or (other.definition is not None and other.serial > node.serial) for other in found):
                 self._tangled.add(merged)
             elif positions.min() < 0:
                 node.unused += (merged,)

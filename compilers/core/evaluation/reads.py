@@ -68,7 +68,7 @@ class Reads:
             if holder == name:
                 return variable
             variable = copy_of(variable.random())
-        elif variable.path is not None or variable.law is not None:
+        elif variable.path is not None or variable.definition is not None:
             return None
         elif variable.size > 1:
             source = source_of(variable)

@@ -67,9 +67,9 @@ def inputs_of(node: Node) -> Sequence[Node]:
     """The nodes from which one is computed or drawn."""
     if isinstance(node, Real):
         return nodes_in(node.operands)
-    if (law := node.law) is None:
+    if (definition := node.definition) is None:
         return node.parents
-    return nodes_in(law.parameters if isinstance(law, Distribution) else law.operands)
+    return nodes_in(definition.parameters if isinstance(definition, Distribution) else definition.operands)
 
 
 def walk(
@@ -118,7 +118,7 @@ class Ancestry:
     def _parents(self, variable: Variable) -> Sequence[Variable]:
         if variable.level < self.level:
             return ()
-        if variable.law is not None:
+        if variable.definition is not None:
             if not variable.is_symbolic:
                 raise ContinuousError
             tabulate(variable)

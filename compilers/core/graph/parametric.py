@@ -56,7 +56,7 @@ class ParametricTrace:
         self._add([*subjects, trace.result, *variables.values(), *(each.random() for each in _named(trace))])
         # A comparison may go either way by rounding. In the check for a fault, that at worst ends in a refusal.
         if any(
-            isinstance(node, Variable) and table and isinstance(node.law, Formula)
+            isinstance(node, Variable) and table and isinstance(node.definition, Formula)
             for node, table in self._tables.items()
         ):
             raise UnsupportedError("a parameter decides a branch")
@@ -70,7 +70,7 @@ class ParametricTrace:
         for operation, operands, scope in self._steps:
             found.append(np.asarray(operation(*[spread(found[step], own, scope) for step, own in operands])))
         for variable, (step, scope) in self._cpds:
-            variable.parents, variable.table, variable.law = scope, found[step], None
+            variable.parents, variable.table, variable.definition = scope, found[step], None
         events = list(self._trace.events)
         for number, event in enumerate(events):
             if type(event) is Score and isinstance(event.log_weight, Real):
@@ -90,11 +90,15 @@ class ParametricTrace:
         if isinstance(node, Real):
             assert node.operation is not None
             return self._applied(node.operation, node.operands)
-        if node.law is None or node.is_symbolic:
+        if node.definition is None or node.is_symbolic:
             return None
-        if isinstance(node.law, Distribution):
-            return self._applied(_Probabilities(node.law.family, int(node.values[0]), node.size), node.law.parameters)
-        return self._applied(_States(node.law.operation, int(node.values[0]), node.size), node.law.operands)
+        if isinstance(node.definition, Distribution):
+            return self._applied(
+                _Probabilities(node.definition.family, int(node.values[0]), node.size), node.definition.parameters
+            )
+        return self._applied(
+            _States(node.definition.operation, int(node.values[0]), node.size), node.definition.operands
+        )
 
     def _applied(self, operation: Operation, operands: Sequence[Value]) -> _Table:
         tables = list(map(self._table, operands))

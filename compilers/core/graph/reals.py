@@ -20,7 +20,7 @@ _EVERY_RUN = Path(None)
 N = TypeVar("N")
 
 
-class Continuous(Real):
+class ContinuousDraw(Real):
     """A draw from a distribution with a density. Its parameters need only be valid on `path`."""
 
     __slots__ = ("at", "distribution", "path")
@@ -102,7 +102,7 @@ class LogMass(NamedTuple):
 class Reading:
     """The operation that marks a log-density as a measurement's: `draws` then equal `value` everywhere."""
 
-    def __init__(self, draws: list[Continuous], value: float) -> None:
+    def __init__(self, draws: list[ContinuousDraw], value: float) -> None:
         self.draws = draws
         self.value = value
 

@@ -43,7 +43,7 @@ def symbolic(primitive: Primitive, operands: Sequence[Value], scope: Scope) -> V
         return certain(values, scope)
     # Copies, since an operand changes its scope when it is given a node of its own.
     formula = Formula(operation, tuple([Random(operand.scope, operand.table) for operand in operands]))
-    return Variable(values, scope, None, law=formula)
+    return Variable(values, scope, None, definition=formula)
 
 
 def _suits(table: np.ndarray, must_be_range: bool) -> bool:

@@ -130,12 +130,12 @@ def _inlined(operand: Random, randoms: Sequence[Random], scope: Scope) -> Scope:
 
 def tabulate(variable: Variable) -> None:
     """Give a symbolic variable its table. One that would be too large is refused before any of it is allocated."""
-    variable.table, variable.law = _states_of(variable), None
+    variable.table, variable.definition = _states_of(variable), None
 
 
 def _states_of(variable: Variable) -> np.ndarray:
     check_cells(cells(variable.parents))
-    formula = variable.law
+    formula = variable.definition
     assert isinstance(formula, Real)
     found = formula.operation(*[align(operand, variable.parents) for operand in formula.operands])
     return np.broadcast_to(found, shape_over(variable.parents)) - np.int64(variable.values[0])

@@ -52,15 +52,15 @@ class RunEnded(Exception):
 class Variable:
     """A node with finitely many `values`: a draw, made on `path`, or with no path a function of its `parents`.
 
-    `table` is its CPD, as in `bnkit.model.Node`. Two kinds have a `law` in its place. One that depends on continuous
-    values has the `Distribution` that it is drawn from, or the `Formula` of the comparison that it is. One that
-    `is_symbolic` has the `Formula` from which its table can be made.
+    `table` is its CPD, as in `bnkit.model.Node`. Two kinds have a `definition` in its place. One that depends on
+    continuous values has the `Distribution` that it is drawn from, or the `Formula` of the comparison that it is. One
+    that `is_symbolic` has the `Formula` from which its table can be made.
 
     `unused` are the variables that the program reads for it, but that never change it. They become parents only in a
     network for people. `level` is as in `Path`, and `at` is an offset in the program, or -1.
     """
 
-    __slots__ = ("at", "law", "level", "parents", "path", "serial", "size", "table", "unused", "values")
+    __slots__ = ("at", "definition", "level", "parents", "path", "serial", "size", "table", "unused", "values")
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Variable:
         table: Any,
         path: Path | None = None,
         at: int = -1,
-        law: Distribution | Formula | None = None,
+        definition: Distribution | Formula | None = None,
     ) -> None:
         self.values = values
         self.size = len(values)
@@ -77,7 +77,7 @@ class Variable:
         self.table = table
         self.path = path
         self.at = at
-        self.law = law
+        self.definition = definition
         self.unused: Scope = ()
         self.serial = next_serial()
         self.level: int = path.level if path else max([parent.level for parent in parents], default=0)
@@ -85,7 +85,7 @@ class Variable:
     @property
     def is_symbolic(self) -> bool:
         """Whether it is a function of discrete values whose table has not been made: see `symbolic.py`."""
-        return self.law is not None and self.path is None
+        return self.definition is not None and self.path is None
 
     def random(self) -> Random:
         return Random((self,), self.values)

@@ -11,11 +11,11 @@ from ..distributions.discrete import BERNOULLI, CATEGORICAL
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
-from ..graph.reals import Continuous
+from ..graph.reals import ContinuousDraw
 from ..graph.values import Real, Value, is_known, key_of
 from .operators import ADD, DIVIDE, MULTIPLY
 
-Tosses = list[tuple[Continuous, bool]]
+Tosses = list[tuple[ContinuousDraw, bool]]
 
 
 def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tosses | None:
@@ -39,7 +39,7 @@ def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tos
 
 
 def _is_updatable(coin: Value, machine: Machine) -> bool:
-    if type(coin) is not Continuous or coin.distribution.family is not BETA or coin.path is not machine.path:
+    if type(coin) is not ContinuousDraw or coin.distribution.family is not BETA or coin.path is not machine.path:
         return False
     return any(isinstance(weight, Real) for weight in coin.distribution.parameters)
 

@@ -15,12 +15,12 @@ from ...distributions.numerics import log
 from ...graph.reals import choose
 
 
-class Node(NamedTuple):
+class Row(NamedTuple):
     batch: Batch
     row: int
 
 
-Operand: TypeAlias = Node | float
+Operand: TypeAlias = Row | float
 
 
 class Batch:

@@ -12,8 +12,8 @@ import numpy as np
 from ...graph.events import Observation
 from ...graph.values import Random
 from .estimates import NEGLIGIBLE, Weights
-from .graph import Graph
 from .outputs import CHUNK_CELLS
+from .schedule import Schedule
 
 _SIZEABLE = 0.01
 """A branch with this share should be well sampled; a smaller one need only be about right."""
@@ -42,20 +42,20 @@ class Branch(NamedTuple):
         return Observation(Random(self.holds.scope, self.holds.table == inside), -1)
 
 
-def doubtful_branches(graph: Graph, state: np.ndarray, weights: Weights) -> list[Branch]:
+def doubtful_branches(schedule: Schedule, state: np.ndarray, weights: Weights) -> list[Branch]:
     """Those that few of the particles in `state` are in, with one of each kind first."""
-    if not (branches := list(_branches(graph))):
+    if not (branches := list(_branches(schedule))):
         return []
-    most = min(_LOOKED_AT, max(int(4 * CHUNK_CELLS / (graph.cells + 1)), 256))
+    most = min(_LOOKED_AT, max(int(4 * CHUNK_CELLS / (schedule.cells + 1)), 256))
     # An odd stride meets every particle of an island.
     rows = slice(None, None, state.shape[1] // most | 1)
-    values, shares = graph.evaluate(state[:, rows]), weights.shares[rows]
+    values, shares = schedule.evaluate(state[:, rows]), weights.shares[rows]
     shares, groups = shares / (shares.sum() or 1), weights.groups()[rows]
     whole = np.bincount(groups, shares) if weights.chains else shares
     alike, ranks, found = Counter(place for place, _, _ in branches), Counter[Hashable](), []
     for place, option, holds in branches:
         is_one_of_many = alike[place] > _MANY_ALIKE
-        inside = holds.table[tuple(values[batch][row] for batch, row in map(graph.compiler.node, holds.scope))]
+        inside = holds.table[tuple(values[batch][row] for batch, row in map(schedule.scheduler.node, holds.scope))]
         own = np.bincount(groups, shares * inside) if weights.chains else shares * inside
         share, is_apart = float(own.sum()), False
         worth = 1 / float(((own / share) ** 2).sum()) if share else 0.0
@@ -76,16 +76,16 @@ def doubtful_branches(graph: Graph, state: np.ndarray, weights: Weights) -> list
     return sorted(found, key=lambda branch: (branch.rank, branch.holds.table.mean(), branch.needs_split))
 
 
-def _branches(graph: Graph) -> Iterator[tuple[Hashable, int, Random]]:
+def _branches(schedule: Schedule) -> Iterator[tuple[Hashable, int, Random]]:
     """For each value of each choice that the conditions leave open, its place, its number and where it is taken."""
     seen: set[Hashable] = set()
-    for choice in graph.choices.values():
+    for choice in schedule.choices.values():
         sizes = [variable.size for variable in choice.scope]
         if not sizes or np.prod(sizes) > _MOST_CELLS:
             continue
-        table, is_open = np.broadcast_to(choice.table, sizes), graph.open_cells(choice.scope)
+        table, is_open = np.broadcast_to(choice.table, sizes), schedule.open_cells(choice.scope)
         for axis, variable in enumerate(choice.scope):
-            if variable.law is None and variable.path is not None:
+            if variable.definition is None and variable.path is not None:
                 np.moveaxis(is_open, axis, 0)[~variable.table.reshape(-1, variable.size).any(0)] = False
         options = np.unique(table[is_open & np.isfinite(table)])
         for number, option in enumerate(options if 1 < len(options) <= _MOST_BRANCHES else ()):

@@ -1,4 +1,4 @@
-"""Sets of coordinates that share no term of the density, and so can all move at once, each accepted by itself."""
+"""Sets of coordinates that share no factor of the density, and so can all move at once, each accepted by itself."""
 
 from __future__ import annotations
 
@@ -9,27 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from .batches import Batch, Draws, Node
-from .graph import Graph
+from .schedule import Schedule
 
 _MOST_CELLS = 1 << 27
 
 
 class Colour(NamedTuple):
     coordinates: np.ndarray
-    terms: np.ndarray | None = None
-    """The terms that they touch, coordinate by coordinate. None if there is only one coordinate."""
+    factors: np.ndarray | None = None
+    """The factors that they touch, coordinate by coordinate. None if there is only one coordinate."""
     starts: np.ndarray | None = None
-    """Where each coordinate's terms begin."""
+    """Where each coordinate's factors begin."""
 
 
-def colours_of(graph: Graph, standard: bool) -> list[Colour]:
-    """Terms are numbered as the priors of the coordinates and then the rows of the graph's groups."""
-    masks = _dependencies(graph, standard)
-    if len(masks) * graph.size > _MOST_CELLS:
-        return [Colour(np.array([row])) for row in range(graph.size)]
-    width = (graph.size + 7) // 8
+def colours_of(schedule: Schedule, standard: bool) -> list[Colour]:
+    """Factors are numbered as the priors of the coordinates and then the rows of the schedule's groups."""
+    masks = _dependencies(schedule, standard)
+    if len(masks) * schedule.size > _MOST_CELLS:
+        return [Colour(np.array([row])) for row in range(schedule.size)]
+    width = (schedule.size + 7) // 8
     packed = np.frombuffer(b"".join(mask.to_bytes(width, "little") for mask in masks), np.uint8).reshape(-1, width)
-    touches = np.unpackbits(packed, axis=1, count=graph.size, bitorder="little").T
+    touches = np.unpackbits(packed, axis=1, count=schedule.size, bitorder="little").T
     members: list[list[int]] = []
     taken: list[int] = []
     for row, bits in enumerate(np.packbits(touches, axis=1)):
@@ -42,27 +42,27 @@ def colours_of(graph: Graph, standard: bool) -> list[Colour]:
         taken[colour] |= own
     colours = []
     for rows in sorted(members, key=len, reverse=True):
-        owners, terms = touches[rows].nonzero()
+        owners, factors = touches[rows].nonzero()
         starts = owners.searchsorted(np.arange(len(rows)))
-        colours.append(Colour(np.array(rows), terms, starts) if len(rows) > 1 else Colour(np.array(rows)))
+        colours.append(Colour(np.array(rows), factors, starts) if len(rows) > 1 else Colour(np.array(rows)))
     return colours
 
 
-def _dependencies(graph: Graph, standard: bool) -> list[int]:
-    """For each term, a bit for each coordinate that it reads."""
+def _dependencies(schedule: Schedule, standard: bool) -> list[int]:
+    """For each factor, a bit for each coordinate that it reads."""
     reads: dict[Batch, list[int]] = {}
-    terms: list[int] = []
-    for batch in graph.batches:
+    factors: list[int] = []
+    for batch in schedule.batches:
         masks = [
             reduce(or_, [reads[each.batch][each.row] for each in operands if type(each) is Node], 0)
             for operands in batch.operands
         ]
         if isinstance(batch, Draws):
-            own = [1 << row for row in range(graph.size)[graph.rows[batch]]]
+            own = [1 << row for row in range(schedule.size)[schedule.rows[batch]]]
             both = list(map(or_, own, masks))
-            terms += both
+            factors += both
             masks = both if batch.follows(standard) else own
         reads[batch] = masks
-    for group in graph.groups:
-        terms += [reads[group.batch][row] for row in np.arange(len(group.batch))[group.rows]]
-    return terms
+    for group in schedule.groups:
+        factors += [reads[group.batch][row] for row in np.arange(len(group.batch))[group.rows]]
+    return factors

@@ -26,7 +26,7 @@ def implications(holds: Random, given: Mapping[Variable, np.ndarray]) -> Iterato
             allowed = earlier & table.any(tuple(other for other in range(len(scope)) if other != axis))
             if allowed.sum() < earlier.sum():
                 known[variable] = allowed
-                if variable.path is None and variable.law is None and variable.parents:
+                if variable.path is None and variable.definition is None and variable.parents:
                     pending.append((variable.parents, allowed[variable.table]))
     yield from known.items()
 
@@ -50,14 +50,14 @@ def completed(allowed: Mapping[Variable, np.ndarray], scope: Scope) -> dict[Vari
             cells = open_cells(variable.parents, known)
             states = np.isin(np.arange(variable.size), np.broadcast_to(variable.table, cells.shape)[cells])
             known[variable] = known.get(variable, states) & states
-        elif variable not in seen and variable.path is None and variable.law is None and variable.size > 1:
+        elif variable not in seen and variable.path is None and variable.definition is None and variable.size > 1:
             seen.add(variable)
             pending += [(variable, True), *((parent, False) for parent in variable.parents)]
     return known
 
 
 def is_drawn(variable: Variable) -> bool:
-    return isinstance(variable.law, Distribution) or (variable.law is None and variable.path is not None)
+    return isinstance(variable.definition, Distribution) or (variable.definition is None and variable.path is not None)
 
 
 def distances(variable: Variable, allowed: np.ndarray) -> np.ndarray:

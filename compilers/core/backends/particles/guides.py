@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from .ellipses import Ellipse
+from .elliptical_proposals import Ellipse
 from .reruns import Run, Runner, Site
 
 _WIDER = 1.15

@@ -14,7 +14,7 @@ from bnkit.answers import Method
 
 from .estimates import Sample, Weights
 from .reruns import Run, Runner, never_met
-from .unseen import Unseen
+from .without_replacement import Unseen
 
 CHAINS = 4
 PILOT_SIZE = 12

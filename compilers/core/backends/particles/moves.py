@@ -13,8 +13,8 @@ from bnkit.source import Position
 
 from ...effort import Effort
 from .colouring import Colour, colours_of
-from .ellipses import Ellipse, leap
-from .graph import Graph, Values
+from .elliptical_proposals import Ellipse, leap
+from .schedule import Schedule, Values
 
 _COLOURS_A_ROUND = 12
 _MOST_JOINT = 300
@@ -37,8 +37,8 @@ class NeedsRuns(UnsupportedError):
 class Target:
     """The prior times exp(`heat` * log-weight - `strictness` * distance from the hard conditions)."""
 
-    def __init__(self, graph: Graph, effort: Effort) -> None:
-        self.graph = graph
+    def __init__(self, schedule: Schedule, effort: Effort) -> None:
+        self.schedule = schedule
         self.effort = effort
         self.heat = self.strictness = 0.0
         self._stops_seen = 0
@@ -46,30 +46,30 @@ class Target:
     def totals(self, state: np.ndarray, standard: bool) -> np.ndarray:
         """Rows for the log-prior, the log-weight and the distance."""
         values, priors = self._evaluate(state, standard)
-        return np.stack([sum(prior.sum(0) for prior in priors), *self.graph.totals(values, state.shape[1])])
+        return np.stack([sum(prior.sum(0) for prior in priors), *self.schedule.totals(values, state.shape[1])])
 
     def density(self, totals: np.ndarray) -> np.ndarray:
         return totals[0] + self.heat * totals[1] - self.strictness * totals[2]
 
-    def terms(self, state: np.ndarray, standard: bool) -> np.ndarray:
-        """The log-density, term by term."""
+    def factors(self, state: np.ndarray, standard: bool) -> np.ndarray:
+        """The log-density, factor by factor."""
         values, rows = self._evaluate(state, standard)
-        self.effort.spent += self.graph.work(state.shape[1]) / 2
-        for score, miss in self.graph.parts(values):
+        self.effort.spent += self.schedule.work(state.shape[1]) / 2
+        for score, miss in self.schedule.parts(values):
             weighted: Any = 0.0 if score is None else self.heat * score
             rows.append(weighted if miss is None else weighted - self.strictness * miss)
         return np.concatenate(rows)
 
     def _evaluate(self, state: np.ndarray, standard: bool) -> tuple[Values, list[np.ndarray]]:
-        graph, priors, count = self.graph, list[np.ndarray](), state.shape[1]
-        self.effort.spent += graph.work(count) + 60 + 0.02 * count
-        values = graph.evaluate(state, standard, priors)
-        if graph.stops and graph.is_stopped(values):
+        schedule, priors, count = self.schedule, list[np.ndarray](), state.shape[1]
+        self.effort.spent += schedule.work(count) + 60 + 0.02 * count
+        values = schedule.evaluate(state, standard, priors)
+        if schedule.stops and schedule.is_stopped(values):
             self._stops_seen += 1
             if math.isqrt(self._stops_seen) ** 2 == self._stops_seen:
                 prior = sum(part.sum(0) for part in priors)
                 is_plausible = prior > np.nanmedian(prior) - _PLAUSIBLE
-                if (is_plausible & (graph.in_order(values, count).stops >= 0)).any():
+                if (is_plausible & (schedule.in_order(values, count).stops >= 0)).any():
                     raise NeedsRuns
         return values, priors
 
@@ -79,14 +79,14 @@ class Mover:
 
     def __init__(self, target: Target, random: np.random.Generator, state: np.ndarray, standard: bool) -> None:
         self.target, self.random, self.standard = target, random, standard
-        graph = target.graph
-        self._states = np.zeros(graph.size)
+        schedule = target.schedule
+        self._states = np.zeros(schedule.size)
         """How many values each coordinate has: 0 if it is continuous, and 1 for the uniform number of a table."""
-        for batch, rows in graph.rows.items():
+        for batch, rows in schedule.rows.items():
             self._states[rows] = min(batch.states, 1) if standard and batch.standardised else batch.states
         self.continuous = np.flatnonzero(self._states == 0)
         self._is_joint = 0 < len(self.continuous) <= _MOST_JOINT
-        colours = colours_of(graph, standard)
+        colours = colours_of(schedule, standard)
         self._colours, self.colour_count = cycle(colours), len(colours)
         low, high = np.quantile(state, [0.16, 0.84], axis=1)
         self._scales = high - low + 1e-9
@@ -94,9 +94,9 @@ class Mover:
         self._ellipses: list[Ellipse] = []
         self._peak: Ellipse | None = None
         self._others: list[np.ndarray] = []
-        alone = np.array([colour.coordinates[0] for colour in colours if colour.terms is None], dtype=int)
+        alone = np.array([colour.coordinates[0] for colour in colours if colour.factors is None], dtype=int)
         self._entangled = alone[self._states[alone] > 1]
-        """Discrete coordinates that each share a term with all the others."""
+        """Discrete coordinates that each share a factor with all the others."""
         self.adapts = True
         self.accepted = self.proposed = 0.0
 
@@ -112,7 +112,7 @@ class Mover:
         size, target = len(state), self.target
         if len(self.continuous) < size or size not in _PEAK_SIZES or self._gain > 0.4:
             return totals
-        if target.graph.work(size * size // 2) > target.effort.allowed / 3:
+        if target.schedule.work(size * size // 2) > target.effort.allowed / 3:
             return totals
 
         def density(points: np.ndarray) -> np.ndarray:
@@ -139,12 +139,12 @@ class Mover:
     def round(self, state: np.ndarray, totals: np.ndarray | None) -> np.ndarray | None:
         """Move the particles in place. Their totals are passed on for as long as they are known."""
         is_smooth = self.is_smooth
-        terms = None
+        factors = None
         for colour in islice(self._colours, 1 if is_smooth else min(self.colour_count, _COLOURS_A_ROUND)):
-            if colour.terms is not None:
-                terms, totals = self._move_colour(state, colour, terms), None
+            if colour.factors is not None:
+                factors, totals = self._move_colour(state, colour, factors), None
             else:
-                terms, totals = None, self._move_one(state, colour.coordinates, totals)
+                factors, totals = None, self._move_one(state, colour.coordinates, totals)
         for _ in range(self._is_joint * (_JOINT_MOVES if is_smooth else 1)):
             totals = self._move_jointly(state, totals)
         if 0 < len(self.continuous) <= _MOST_LEAPING and self._gain < 0.4:
@@ -195,17 +195,17 @@ class Mover:
         if self.adapts:
             self._scales[rows] *= np.clip((rates + 0.02) / 0.4, 0.2, 2.5)
 
-    def _move_colour(self, state: np.ndarray, colour: Colour, terms: np.ndarray | None) -> np.ndarray:
+    def _move_colour(self, state: np.ndarray, colour: Colour, factors: np.ndarray | None) -> np.ndarray:
         rows, touched, starts = colour
         assert touched is not None and starts is not None
-        terms = self.target.terms(state, self.standard) if terms is None else terms
+        factors = self.target.factors(state, self.standard) if factors is None else factors
         proposal = self._stepped(state, rows)
-        new, old = self.target.terms(proposal, self.standard)[touched], terms[touched]
+        new, old = self.target.factors(proposal, self.standard)[touched], factors[touched]
         accepted = self._accepts(np.add.reduceat(new - old, starts))
         state[rows] = np.where(accepted, proposal[rows], state[rows])
-        terms[touched] = np.where(accepted.repeat(np.diff(starts, append=len(touched)), axis=0), new, old)
+        factors[touched] = np.where(accepted.repeat(np.diff(starts, append=len(touched)), axis=0), new, old)
         self._adapt_scales(rows, accepted.mean(1))
-        return terms
+        return factors
 
     def _move_one(self, state: np.ndarray, rows: np.ndarray, totals: np.ndarray | None) -> np.ndarray:
         totals, rate = self._try(state, self._stepped(state, rows), totals, 0.0)

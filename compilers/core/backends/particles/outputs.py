@@ -9,8 +9,8 @@ from ...graph.tables import as_array
 from ...graph.values import Choice, Random, Real, Value, is_known, is_structure, parts_of, settle, with_parts
 from .batches import Draws
 from .columns import Columns, values_at
-from .graph import Graph, cost_of, work_of
 from .rare_states import Proposal
+from .schedule import Schedule, cost_of, work_of
 
 CHUNK_CELLS = 6_000_000
 
@@ -18,17 +18,17 @@ CHUNK_CELLS = 6_000_000
 class Outputs:
     """Draws that no event depends on take no part in the sampling, and are made here from their priors."""
 
-    def __init__(self, graph: Graph, value: Value) -> None:
-        self._graph = graph
+    def __init__(self, schedule: Schedule, value: Value) -> None:
+        self._schedule = schedule
         self._value = value
-        self._nodes = {node: graph.compiler.node(node) for node in nodes_in([value])}
-        self._batches = graph.compiler.sealed()
+        self._nodes = {node: schedule.scheduler.node(node) for node in nodes_in([value])}
+        self._batches = schedule.scheduler.sealed()
         needed = {node.batch for node in self._nodes.values()}
-        for batch in reversed([*graph.batches, *self._batches]):
+        for batch in reversed([*schedule.batches, *self._batches]):
             if batch in needed:
                 needed.update(source for source in batch.sources if source)
-        self._batches = [batch for batch in (*graph.batches, *self._batches) if batch in needed]
-        self._proposal = Proposal(batch for batch in self._batches if batch not in graph.rows)
+        self._batches = [batch for batch in (*schedule.batches, *self._batches) if batch in needed]
+        self._proposal = Proposal(batch for batch in self._batches if batch not in schedule.rows)
         self.calls, self.cells = cost_of(self._batches)
         # Summarising a column costs far more than computing it.
         self.cells += 100 * len(self._nodes)
@@ -49,7 +49,7 @@ class Outputs:
         self, random: np.random.Generator, state: np.ndarray, log_ratios: np.ndarray
     ) -> dict[Value, np.ndarray]:
         values: dict[Value, np.ndarray] = {}
-        rows, count = self._graph.rows, state.shape[1]
+        rows, count = self._schedule.rows, state.shape[1]
         for batch in self._batches:
             inputs = batch.inputs(values)
             if isinstance(batch, Draws):

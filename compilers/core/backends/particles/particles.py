@@ -15,11 +15,11 @@ from ...evaluation.jobs import Job
 from ...graph.events import CUT, Event, Observation, Stop
 from ...graph.values import Value
 from .estimates import Sample, Weights, log_mean
-from .graph import Graph, Values
 from .moves import NeedsRuns
 from .outputs import CHUNK_CELLS, Outputs
 from .rare_states import Proposal
 from .reports import FEW_SAMPLES
+from .schedule import Schedule, Values
 from .strata import Stratum
 from .tempering import Tempering
 
@@ -36,7 +36,7 @@ _NEGLIGIBLE = 25.0
 
 class Particles(NamedTuple):
     stratum: Stratum
-    graph: Graph
+    schedule: Schedule
     state: np.ndarray
 
 
@@ -58,24 +58,24 @@ def sample_stratum(
     Raises NeedsRuns if the events tell too little.
     """
     stops = [event for event in events if type(event) is Stop]
-    prior = _Importance(job, Graph(events, conditions, guided=not stops), subject, random, effort)
+    prior = _Importance(job, Schedule(events, conditions, guided=not stops), subject, random, effort)
     if stops and not prior.is_promising() and not prior.has_faults():
-        prior = _Importance(job, Graph(events, conditions, guided=True), subject, random, effort, is_guided=True)
-    graph = prior.graph
-    if prior.is_promising() or (prior.size > 0 and not graph.size):
+        prior = _Importance(job, Schedule(events, conditions, guided=True), subject, random, effort, is_guided=True)
+    schedule = prior.schedule
+    if prior.is_promising() or (prior.size > 0 and not schedule.size):
         sample = prior.finish(effort.used + 1)
         # Rare runs of great weight can turn up after the first batch.
-        if prior.size >= _GOOD_SIZE * effort.scale / 20 or prior.has_faults() or not graph.size:
+        if prior.size >= _GOOD_SIZE * effort.scale / 20 or prior.has_faults() or not schedule.size:
             return sample
         effort.spent = min(effort.spent, effort.allowed / 2)
     if prior.has_faults():
         raise NeedsRuns
-    tempering = Tempering(graph, random, effort) if graph.size else None
+    tempering = Tempering(schedule, random, effort) if schedule.size else None
     if tempering is None or not tempering.temper():
         if any(stop.kind == CUT for stop in stops):
             raise NeedsRuns
         state = tempering.state if tempering else np.empty((0, 1))
-        return NoRun(graph.first_unmet(graph.evaluate(state), state.shape[1]))
+        return NoRun(schedule.first_unmet(schedule.evaluate(state), state.shape[1]))
     chains = tempering.chains(prior.most, max(_GOOD_SIZE * effort.scale**0.75, job.samples or 0))
     if chains.size < prior.reach(0.5):
         return prior.finish(effort.used + 0.5)
@@ -96,7 +96,7 @@ def sample_stratum(
         warnings=chains.warnings,
         evidence_error=chains.evidence_error,
     )
-    return Particles(Stratum(chained, chains.log_evidence, chains.evidence_error), graph, chains.state)
+    return Particles(Stratum(chained, chains.log_evidence, chains.evidence_error), schedule, chains.state)
 
 
 class _Importance:
@@ -105,21 +105,21 @@ class _Importance:
     def __init__(
         self,
         job: Job,
-        graph: Graph,
+        schedule: Schedule,
         subject: Value,
         random: np.random.Generator,
         effort: Effort,
         *,
         is_guided: bool = False,
     ) -> None:
-        self.job, self.graph, self.random, self.effort = job, graph, random, effort
+        self.job, self.schedule, self.random, self.effort = job, schedule, random, effort
         self._is_guided = is_guided
-        self.outputs, self._proposal = Outputs(graph, subject), Proposal(graph.batches)
+        self.outputs, self._proposal = Outputs(schedule, subject), Proposal(schedule.batches)
         affordable = effort.allowed / 2 / (self.outputs.work(1) - self.outputs.work(0) + 1e-3)
-        self.most = int(max(min(_MOST_KEPT, _MOST_KEPT_CELLS / (graph.size + 1), affordable), 1000))
+        self.most = int(max(min(_MOST_KEPT, _MOST_KEPT_CELLS / (schedule.size + 1), affordable), 1000))
         """How many runs can be kept."""
         self._goal = max(EFFECTIVE_SIZE * effort.scale**0.75, job.samples or 0)
-        self._count = int(min(max(4 * CHUNK_CELLS / (graph.cells + 1), 256), _BATCH, self._goal, self.most))
+        self._count = int(min(max(4 * CHUNK_CELLS / (schedule.cells + 1), 256), _BATCH, self._goal, self.most))
         self._states: list[np.ndarray] = []
         self._logs: list[np.ndarray] = []
         self._failed: list[np.ndarray] = []
@@ -146,10 +146,10 @@ class _Importance:
         return self.size >= 0.3 * self.drawn or size >= _GOOD_SIZE * self.effort.scale
 
     def _work(self) -> float:
-        return 1.5 * self.graph.work(self._count)
+        return 1.5 * self.schedule.work(self._count)
 
     def _draw(self) -> None:
-        state, values, log_ratios = self.graph.draw(self.random, self._count, self._proposal)
+        state, values, log_ratios = self.schedule.draw(self.random, self._count, self._proposal)
         self.effort.spent += self._work()
         scores, failed = self._weigh(values)
         logs = scores + log_ratios
@@ -165,15 +165,15 @@ class _Importance:
         self.kept += len(kept)
 
     def _weigh(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        graph, count = self.graph, self._count
-        scores, misses = graph.totals(values, count)
-        if not misses.any() or not (graph.is_stopped(values) or graph.is_undefined(values)):
+        schedule, count = self.schedule, self._count
+        scores, misses = schedule.totals(values, count)
+        if not misses.any() or not (schedule.is_stopped(values) or schedule.is_undefined(values)):
             return np.where(misses, -math.inf, scores), np.zeros(count, dtype=bool)
-        logs, stops = graph.in_order(values, count)
+        logs, stops = schedule.in_order(values, count)
         if not (logs < math.inf).all():
             raise NeedsRuns
         for number in np.unique(stops[stops >= 0]).tolist():
-            (batch, row), _, stop = graph.terms[number]
+            (batch, row), _, stop = schedule.factors[number]
             assert stop is not None
             if stop.kind == CUT or (self._is_guided and self.job.dialect.reports_faults):
                 raise NeedsRuns
@@ -199,4 +199,4 @@ class _Importance:
         weights, log_evidence = Weights.from_logs(logs).times(factors), log_mean(logs, self.drawn)
         sample = Sample(Method.IMPORTANCE, weights, columns, self.drawn, log_evidence, failed if failed.any() else None)
         error = math.sqrt(max(1 / self.size - 1 / self.drawn, 0))
-        return Particles(Stratum(sample, log_evidence, error), self.graph, state)
+        return Particles(Stratum(sample, log_evidence, error), self.schedule, state)

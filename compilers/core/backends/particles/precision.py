@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...distributions.density import Density
 from ...distributions.transforms import LOG, LOGIT, Transform
 from ...graph.distribution import Distribution
-from ...graph.reals import Continuous, Expressions, Formula, LogMass, bounds_of
+from ...graph.reals import ContinuousDraw, Expressions, Formula, LogMass, bounds_of
 from ...graph.rewriting import Rewriter
 from ...graph.values import Real, Value
 
@@ -14,7 +14,7 @@ class RealRewriter(Rewriter):
     def __init__(self) -> None:
         super().__init__(Expressions())
         self._twins: dict[Real, Value] = {}
-        self._raws: dict[Continuous, Continuous] = {}
+        self._raws: dict[ContinuousDraw, ContinuousDraw] = {}
 
     def twin(self, real: Real) -> Value:
         """What to compute in place of a value; the value itself if it has no better form."""
@@ -31,19 +31,19 @@ class RealRewriter(Rewriter):
             self._twins[real] = found if isinstance(found, Real) else real
         return self._twins[real]
 
-    def log_of_draw(self, node: Value) -> Continuous | None:
+    def log_of_draw(self, node: Value) -> ContinuousDraw | None:
         return self._raw(node, LOG)
 
-    def odds_of_draw(self, node: Value) -> Continuous | None:
+    def odds_of_draw(self, node: Value) -> ContinuousDraw | None:
         return self._raw(node, LOGIT)
 
-    def _raw(self, node: Value, transform: Transform) -> Continuous | None:
+    def _raw(self, node: Value, transform: Transform) -> ContinuousDraw | None:
         """The draw's coordinate, if it has this transform and may lie closer to an end than a float can show."""
-        if type(node) is not Continuous:
+        if type(node) is not ContinuousDraw:
             return None
         family, parameters = node.distribution.family, node.distribution.parameters
         if not (isinstance(family, Density) and family.transform is transform and family.has_standard_support):
             return None
         if node not in self._raws and family.crowds_an_end(*map(bounds_of, parameters)):
-            self._raws[node] = Continuous(Distribution(family.unconstrained, parameters), node.path, node.at)
+            self._raws[node] = ContinuousDraw(Distribution(family.unconstrained, parameters), node.path, node.at)
         return self._raws.get(node)

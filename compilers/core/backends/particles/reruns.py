@@ -24,7 +24,7 @@ from ...graph.values import ABSENT, Closure, Value
 from .columns import Variables, stacked
 from .estimates import Sample, Weights
 from .site_priors import SitePrior, SitePriors
-from .unseen import Unseen
+from .without_replacement import Unseen
 
 if TYPE_CHECKING:
     from ...evaluation.evaluator import Evaluator

@@ -19,9 +19,9 @@ from ...graph.events import Event, Observation, Stop
 from ...graph.values import Value
 from .branches import Branch, doubtful_branches
 from .estimates import NEGLIGIBLE, UNSEARCHED, Sample, log_mean
-from .graph import Graph
 from .particles import NoRun, sample_stratum
 from .reruns import never_met
+from .schedule import Schedule
 from .strata import Stratum, joined
 from .tempering import Tempering
 
@@ -41,7 +41,7 @@ _PRECISE = 0.003
 class _Side(NamedTuple):
     conditions: tuple[Observation, ...]
     stratum: Stratum
-    graph: Graph
+    schedule: Schedule
     doubtful: list[Branch]
 
 
@@ -54,8 +54,8 @@ def sample_graph(
         found = sample_stratum(job, events, conditions, subject, random, own)
         if isinstance(found, NoRun):
             return found
-        stratum, graph, state = found
-        return _Side(conditions, stratum, graph, doubtful_branches(graph, state, stratum.sample.weights))
+        stratum, schedule, state = found
+        return _Side(conditions, stratum, schedule, doubtful_branches(schedule, state, stratum.sample.weights))
 
     if isinstance(whole := sampled((), effort), NoRun):
         raise never_met(job, whole.at)
@@ -99,7 +99,7 @@ def _weighed(sides: Sequence[_Side], random: np.random.Generator, effort: Effort
         doubts[np.array(times) == _MOST_TEMPERINGS] = 0
         if doubts[worst := int(doubts.argmax())] < _PRECISE:
             break
-        tempering = Tempering(sides[worst].graph, random, own := Effort(effort.allowed))
+        tempering = Tempering(sides[worst].schedule, random, own := Effort(effort.allowed))
         is_possible = tempering.temper()
         effort.spent += own.spent
         if is_possible:
@@ -115,17 +115,19 @@ def _scouted(
     events: Sequence[Event], conditions: Sequence[Observation], random: np.random.Generator, effort: Effort
 ) -> tuple[float, float]:
     """An estimate of the log-evidence under the conditions, and a generous one."""
-    graph = Graph([event.avoided() if type(event) is Stop else event for event in events], conditions, guided=True)
-    count = min(_SCOUT_DRAWS, int(effort.allowed / 50 / (graph.work(1) - graph.work(0))) + 1)
-    scores, misses = graph.totals(graph.draw(random, count)[1], count)
-    effort.spent += graph.work(count) + 100 * len(graph.terms)
+    schedule = Schedule(
+        [event.avoided() if type(event) is Stop else event for event in events], conditions, guided=True
+    )
+    count = min(_SCOUT_DRAWS, int(effort.allowed / 50 / (schedule.work(1) - schedule.work(0))) + 1)
+    scores, misses = schedule.totals(schedule.draw(random, count)[1], count)
+    effort.spent += schedule.work(count) + 100 * len(schedule.factors)
     logs = scores[misses == 0]
     drawn = log_mean(logs, count) if len(logs) else -math.inf
-    if not graph.size:
+    if not schedule.size:
         return drawn, drawn
     if len(logs) and 2 * drawn - log_mean(2 * logs, count) > math.log(_SCOUT_SIZE / count):
         return drawn, drawn + 2 / math.sqrt(_SCOUT_SIZE)
-    tempering = Tempering(graph, random, own := Effort(_SCOUT * effort.allowed), _SCOUT_PARTICLES)
+    tempering = Tempering(schedule, random, own := Effort(_SCOUT * effort.allowed), _SCOUT_PARTICLES)
     is_possible = tempering.temper()
     effort.spent += own.spent
     if not is_possible:

@@ -14,8 +14,8 @@ import numpy as np
 
 from ...effort import Effort
 from .estimates import DRIFTING, HIGH_DRIFT, Weights
-from .graph import Graph
 from .moves import Mover, Target
+from .schedule import Schedule
 
 ISLANDS = 16
 
@@ -52,18 +52,20 @@ class Chains(NamedTuple):
 
 
 class Tempering:
-    def __init__(self, graph: Graph, random: np.random.Generator, effort: Effort, most: int = _MOST) -> None:
-        self.graph, self.random, self.effort = graph, random, effort
-        each = effort.allowed / _EVALUATIONS / (graph.work(ISLANDS) - graph.work(0) + 0.05 * ISLANDS * graph.size)
+    def __init__(self, schedule: Schedule, random: np.random.Generator, effort: Effort, most: int = _MOST) -> None:
+        self.schedule, self.random, self.effort = schedule, random, effort
+        each = (
+            effort.allowed / _EVALUATIONS / (schedule.work(ISLANDS) - schedule.work(0) + 0.05 * ISLANDS * schedule.size)
+        )
         self.each = int(min(max(each, _FEWEST), most))
-        self.state = graph.draw(random, ISLANDS * self.each)[0]
-        self.target = Target(graph, effort)
+        self.state = schedule.draw(random, ISLANDS * self.each)[0]
+        self.target = Target(schedule, effort)
         self.totals = self.target.totals(self.state, False)
         self.log_evidence = np.zeros(ISLANDS)
         self.movers = [Mover(self.target, random, self.state, False)]
-        is_affordable = graph.work(self.state.shape[1]) < effort.allowed / _FEWEST_EVALUATIONS
-        if is_affordable and any(batch.standardised for batch in graph.rows):
-            self.movers.append(Mover(self.target, random, graph.converted(random, self.state, True), True))
+        is_affordable = schedule.work(self.state.shape[1]) < effort.allowed / _FEWEST_EVALUATIONS
+        if is_affordable and any(batch.standardised for batch in schedule.rows):
+            self.movers.append(Mover(self.target, random, schedule.converted(random, self.state, True), True))
         self._rounds = self._arrived_at = self._drifted_at = 0
         self._is_rushed = False
 
@@ -133,14 +135,14 @@ class Tempering:
         totals = usual.round(self.state, self.totals)
         self._rounds += 1
         for mover in others if self._rounds % (4 if usual.is_smooth else 2) == 1 else ():
-            standard = self.graph.converted(self.random, self.state, True)
+            standard = self.schedule.converted(self.random, self.state, True)
             if mover.adapts:
                 mover.fit([standard])
             mover.round(standard, None)
-            moved = self.graph.converted(self.random, standard, False)
+            moved = self.schedule.converted(self.random, standard, False)
             # A particle with parameters beyond what floats can hold has no standardised form, and stays as it was.
             self.state, totals = np.where(np.isfinite(moved).all(0), moved, self.state), None
-            self.effort.spent += 2 * self.graph.work(self.state.shape[1])
+            self.effort.spent += 2 * self.schedule.work(self.state.shape[1])
         self.totals = self.target.totals(self.state, False) if totals is None else totals
 
     def chains(self, most: int, goal: float) -> Chains:

@@ -17,7 +17,7 @@ from ...distributions.intervals import is_step
 from ...graph.ancestry import walk
 from ...graph.distribution import Distribution
 from ...graph.events import Event, Observation, Score, Stop
-from ...graph.reals import COMPARISONS, Continuous, Formula, LogMass, Reading, Switch, choose
+from ...graph.reals import COMPARISONS, ContinuousDraw, Formula, LogMass, Reading, Switch, choose
 from ...graph.tables import as_floats, check_cells, tabulate
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from ...library import operators
@@ -50,7 +50,7 @@ class Integrand(NamedTuple):
     targets: tuple[Term, ...]
     guards: frozenset[Variable]
     """The variables that decide whether a continuous draw is made."""
-    inputs: dict[Continuous | Variable, Axis]
+    inputs: dict[ContinuousDraw | Variable, Axis]
     """For an inner model, the outer draws that it reads. Their axes are given, and not integrated."""
     error: float = 0.0
     """The relative error of the factors that are integrals already taken; 0 if those are exact."""
@@ -126,7 +126,7 @@ class _Lowering:
     def __init__(self, fixed: dict[Variable, int], level: int) -> None:
         self.fixed = fixed
         self.level = level
-        self.inputs: dict[Continuous | Variable, Axis] = {}
+        self.inputs: dict[ContinuousDraw | Variable, Axis] = {}
         self.terms = Terms()
         self.factors: Counter[Term] = Counter()
         self.priors: dict[Axis, Prior] = {}
@@ -171,7 +171,7 @@ class _Lowering:
                 if len(states) == 1 or (states == states[0]).all():
                     self.fixed[variable] = state = int(states[0])
                     self._need((variable,))
-                    if variable.law is None and variable.table.dtype.kind != "f":
+                    if variable.definition is None and variable.table.dtype.kind != "f":
                         pending.append((variable.parents, variable.table == state))
 
     def _need(self, scope: Scope) -> None:
@@ -216,11 +216,11 @@ class _Lowering:
         """The logarithm of a variable's CPD."""
         if variable.is_symbolic:
             tabulate(variable)
-        terms, law = self.terms, variable.law
-        if variable.level < self.level or (self.level and type(law) is Formula and self._is_outer(law)):
+        terms, definition = self.terms, variable.definition
+        if variable.level < self.level or (self.level and type(definition) is Formula and self._is_outer(definition)):
             state = self._table((variable,), np.arange(variable.size))
             return terms.apply(only_if, terms.apply(same, state, self._input(variable, (0.0, variable.size - 1.0))))
-        if law is None:
+        if definition is None:
             table = variable.table
             if table.dtype.kind != "f":
                 if variable in self.fixed:
@@ -229,10 +229,10 @@ class _Lowering:
                 table = table[..., None] == np.arange(variable.size)
             return self._table((*variable.parents, variable), np.log(table, dtype=float))
         state = self._table((variable,), variable.values)
-        if type(law) is Distribution:
-            tail = variable.size - 1 if law.family.infinite else None
-            return self._mass(Mass(law.family, tail), state, *map(self.term, law.parameters))
-        value = self.term(law)
+        if type(definition) is Distribution:
+            tail = variable.size - 1 if definition.family.infinite else None
+            return self._mass(Mass(definition.family, tail), state, *map(self.term, definition.parameters))
+        value = self.term(definition)
         if variable.values.dtype.kind != "b":
             # Off its path the value may be undefined, and must still have one state.
             low, high = (terms.constant(float(end)) for end in variable.values[[0, -1]])
@@ -244,7 +244,7 @@ class _Lowering:
         term = self.term(comparison)
         return term.axes <= set(self.inputs.values()) and all(variable.level < self.level for variable in term.scope)
 
-    def _input(self, source: Continuous | Variable, bounds: tuple[float, float]) -> Axis:
+    def _input(self, source: ContinuousDraw | Variable, bounds: tuple[float, float]) -> Axis:
         centre = min(max(0.0, bounds[0]), bounds[1])
         axis = self.inputs[source] = new_axis(self.terms, bounds, centre, 1.0, *bounds)
         self.priors[axis] = Prior(None, ())
@@ -277,7 +277,7 @@ class _Lowering:
 
     def _parts(self, real: Real) -> Sequence[Value]:
         """The operands that matter: none of an outer model's draw, and one of a switch whose selector is held."""
-        if type(real) is Continuous and real.path.level < self.level:
+        if type(real) is ContinuousDraw and real.path.level < self.level:
             return ()
         if type(real) is not Switch:
             return real.operands
@@ -286,7 +286,7 @@ class _Lowering:
 
     def _lower(self, real: Real) -> Term:
         terms, parts = self.terms, list(map(self.term, self._parts(real)))
-        if type(real) is Continuous:
+        if type(real) is ContinuousDraw:
             return self._axis(real, parts) if parts else self._input(real, real.bounds)
         if type(real) is Switch:
             return terms.apply(choose, self.term(real.selector), *parts) if parts[1:] else parts[0]
@@ -304,7 +304,7 @@ class _Lowering:
             parts = [terms.subtract(*parts), terms.zero]
         return terms.apply(operation, *parts)
 
-    def _axis(self, draw: Continuous, parameters: list[Term]) -> Axis:
+    def _axis(self, draw: ContinuousDraw, parameters: list[Term]) -> Axis:
         if len(self.priors) >= _MOST_DRAWS:
             raise LimitError(f"the model has more than {_MOST_DRAWS:,} continuous draws")
         family: Any = draw.distribution.family
@@ -348,7 +348,7 @@ def new_axis(terms: Terms, bounds: tuple[float, float], centre: Any, width: Any,
     return axis
 
 
-def _deciding(draw: Continuous) -> Iterator[Variable]:
+def _deciding(draw: ContinuousDraw) -> Iterator[Variable]:
     path: Any = draw.path
     while path.selector is not None:
         yield from path.selector.scope

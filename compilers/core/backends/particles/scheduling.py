@@ -10,7 +10,7 @@ import numpy as np
 from ...distributions.numerics import log
 from ...graph.ancestry import inputs_of, walk
 from ...graph.distribution import Distribution
-from ...graph.reals import Continuous, Formula, LogMass
+from ...graph.reals import ContinuousDraw, Formula, LogMass
 from ...graph.tables import as_floats
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
 from .batches import (
@@ -23,14 +23,14 @@ from .batches import (
     Function,
     LogMasses,
     Lookup,
-    Node,
     Operand,
+    Row,
     Tables,
 )
 from .precision import RealRewriter
 
 
-class Compiler:
+class Scheduler:
     """Nodes join a batch if they do the same thing to operands from the same batches. Batches stay in order of need.
 
     A variable's node holds the index of its state. `fixed` gives the variables whose state is known.
@@ -40,9 +40,9 @@ class Compiler:
         self._fixed = fixed
         self._rewriter = RealRewriter()
         self._open: dict[Any, Batch] = {}
-        self._nodes: dict[Variable | Real, Node] = {}
-        self._shared: dict[Any, Node] = {}
-        self.choices: dict[Node, Random] = {}
+        self._nodes: dict[Variable | Real, Row] = {}
+        self._shared: dict[Any, Row] = {}
+        self.choices: dict[Row, Random] = {}
         """The discrete draws, and the numbers and selectors that are read from them."""
 
     def sealed(self) -> list[Batch]:
@@ -52,21 +52,21 @@ class Compiler:
             batch.seal()
         return batches
 
-    def add(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand], data: Any = None) -> Node:
-        sources = tuple([operand.batch if type(operand) is Node else None for operand in operands])
+    def add(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand], data: Any = None) -> Row:
+        sources = tuple([operand.batch if type(operand) is Row else None for operand in operands])
         if (batch := self._open.get(key := (kind, what, sources))) is None:
             batch = self._open[key] = kind(what, sources)
         batch.operands.append(operands)
         batch.data.append(data)
-        return Node(batch, len(batch) - 1)
+        return Row(batch, len(batch) - 1)
 
-    def shared(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand]) -> Node:
+    def shared(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand]) -> Row:
         """The same function of the same operands is computed once, so repeated data cost nothing more."""
         if (key := (kind, what, *operands)) not in self._shared:
             self._shared[key] = self.add(kind, what, operands)
         return self._shared[key]
 
-    def lookup(self, scope: Sequence[Variable], table: np.ndarray) -> Node:
+    def lookup(self, scope: Sequence[Variable], table: np.ndarray) -> Row:
         operands = [self.node(variable) for variable in scope]
         table = np.broadcast_to(table, [variable.size for variable in scope])
         if table.size > 64:
@@ -75,7 +75,7 @@ class Compiler:
             self._shared[key] = self.add(Lookup, (table.shape, table.dtype), operands, table)
         return self._shared[key]
 
-    def _choice(self, scope: Scope, table: np.ndarray) -> Node:
+    def _choice(self, scope: Scope, table: np.ndarray) -> Row:
         self.choices[node := self.lookup(scope, table)] = Random(scope, table)
         return node
 
@@ -85,45 +85,45 @@ class Compiler:
             return self._choice(value.scope, as_floats(value.table))
         return self.node(value) if isinstance(value, Real) else float(value)
 
-    def node(self, wanted: Variable | Real) -> Node:
+    def node(self, wanted: Variable | Real) -> Row:
         if wanted not in self._nodes:
             walk([wanted], self._sources, self._scheduled, self._nodes)
         return self._nodes[wanted]
 
-    def log_mass(self, variable: Variable, state: int) -> Node:
+    def log_mass(self, variable: Variable, state: int) -> Row:
         """The score of a drawn variable's state."""
-        if not isinstance(law := variable.law, Distribution):
+        if not isinstance(definition := variable.definition, Distribution):
             return self._choice(variable.parents, log(variable.table[..., state]))
         point = float(_first_value(variable) + state)
-        if (precise := self._rewriter.log_mass(law.family, point, law.parameters)) is not None:
+        if (precise := self._rewriter.log_mass(definition.family, point, definition.parameters)) is not None:
             return self.node(precise)
-        return self.shared(LogMasses, law.family, [point, *map(self.number, law.parameters)])
+        return self.shared(LogMasses, definition.family, [point, *map(self.number, definition.parameters)])
 
     def _sources(self, node: Variable | Real) -> Sequence[Variable | Real]:
         if isinstance(node, Real):
             return inputs_of(node) if (twin := self._rewriter.twin(node)) is node else [twin]
         if node in self._fixed:
             return ()
-        return inputs_of(self._rewriter.twin(node.law) if isinstance(node.law, Formula) else node)
+        return inputs_of(self._rewriter.twin(node.definition) if isinstance(node.definition, Formula) else node)
 
-    def _scheduled(self, node: Variable | Real) -> Node:
+    def _scheduled(self, node: Variable | Real) -> Row:
         if isinstance(node, Real):
             return self._real(node)
         if isinstance((row := self._variable(node)).batch, Draws):
             self.choices[row] = Random((node,), np.arange(node.size))
         return row
 
-    def _variable(self, variable: Variable) -> Node:
+    def _variable(self, variable: Variable) -> Row:
         if variable in self._fixed:
             return self.add(Fixed, None, (), self._fixed[variable])
-        law = variable.law
-        if isinstance(law, Formula):
-            twin = self._rewriter.twin(law)
+        definition = variable.definition
+        if isinstance(definition, Formula):
+            twin = self._rewriter.twin(definition)
             ends = float(variable.values[0]), float(variable.values[-1])
             return self.add(Decided, twin.operation, list(map(self.number, twin.operands)), ends)
-        if law is not None:
-            what = law.family, _first_value(variable), variable.size
-            return self.add(Counts, what, list(map(self.number, law.parameters)))
+        if definition is not None:
+            what = definition.family, _first_value(variable), variable.size
+            return self.add(Counts, what, list(map(self.number, definition.parameters)))
         if variable.path is None:
             # A constant's variable has the CPD [1] rather than a state.
             states = variable.table if variable.size > 1 else 0
@@ -131,11 +131,11 @@ class Compiler:
         table = np.broadcast_to(variable.table, [each.size for each in (*variable.parents, variable)])
         return self.add(Tables, table.shape, [self._nodes[parent] for parent in variable.parents], table)
 
-    def _real(self, real: Real) -> Node:
+    def _real(self, real: Real) -> Row:
         if (twin := self._rewriter.twin(real)) is not real:
             return self._nodes[twin]
         operands = list(map(self.number, real.operands))
-        if isinstance(real, Continuous):
+        if isinstance(real, ContinuousDraw):
             return self.add(Densities, real.distribution.family, operands)
         if isinstance(real.operation, LogMass):
             return self.shared(LogMasses, real.operation.family, operands)
@@ -143,5 +143,5 @@ class Compiler:
 
 
 def _first_value(variable: Variable) -> int:
-    """A variable with a law has consecutive whole numbers as its values."""
+    """A variable with a definition has consecutive whole numbers as its values."""
     return int(variable.values[0])

@@ -12,10 +12,10 @@ from ...graph.ancestry import subject_of
 from ...graph.events import Event, Observation, Score, Stop
 from ...graph.reals import COMPARISONS, Formula
 from ...graph.values import Random, Real, Scope, Value, Variable, settle
-from .batches import Batch, Draws, Fixed, Function, Node, Operand
-from .compiling import Compiler
+from .batches import Batch, Draws, Fixed, Function, Operand, Row
 from .constraints import completed, distances, gap, implications, is_drawn, open_cells
 from .rare_states import Proposal
+from .scheduling import Scheduler
 
 Values = dict[Batch, np.ndarray]
 
@@ -23,10 +23,10 @@ _CALL_WORK, _CELL_WORK = 1.0, 1.0e-3
 _PRIOR = Proposal(())
 
 
-class Term(NamedTuple):
+class Factor(NamedTuple):
     """A log-weight, or the distance by which a hard condition is missed, or a stop's reason."""
 
-    node: Node
+    node: Row
     is_soft: bool
     stop: Stop | None = None
 
@@ -48,13 +48,13 @@ class Drawn(NamedTuple):
 class Weighed(NamedTuple):
     logs: np.ndarray
     stops: np.ndarray
-    """For each particle, the index of the term that stopped it while it still had weight, or -1."""
+    """For each particle, the index of the factor that stopped it while it still had weight, or -1."""
 
 
-class Graph:
+class Schedule:
     """The part of a model that bears on its events.
 
-    A `guided` graph sets the draws that a condition fixes, and scores them. That skips the runs which stop before
+    A `guided` one sets the draws that a condition fixes, and scores them. That skips the runs which stop before
     the condition, so it serves only where none does. `conditions` come before all events, and always guide.
     """
 
@@ -70,21 +70,21 @@ class Graph:
         for variable, allowed in (pair for pairs in implied for pair in pairs):
             if is_drawn(variable) and allowed.sum() == 1:
                 fixed.setdefault(variable, int(allowed.argmax()))
-        self.compiler = Compiler(fixed)
-        self.terms: list[Term] = []
+        self.scheduler = Scheduler(fixed)
+        self.factors: list[Factor] = []
         self.positions: list[int] = []
         unscored = dict(fixed)
         for event, pairs in zip(events, implied, strict=True):
             for variable, allowed in pairs:
                 if variable in unscored:
-                    self.terms.append(Term(self.compiler.log_mass(variable, unscored.pop(variable)), True))
+                    self.factors.append(Factor(self.scheduler.log_mass(variable, unscored.pop(variable)), True))
                 elif variable not in fixed:
-                    self.terms.append(Term(self._distance(variable, allowed), False))
-            self.terms += self._terms_of(event, fixed)
-            self.positions += [event.at] * (len(self.terms) - len(self.positions))
-        self.batches = self.compiler.sealed()
-        stops = {term.node for term in self.terms if term.stop}
-        self.choices = {node: choice for node, choice in self.compiler.choices.items() if node not in stops}
+                    self.factors.append(Factor(self._distance(variable, allowed), False))
+            self.factors += self._factors_of(event, fixed)
+            self.positions += [event.at] * (len(self.factors) - len(self.positions))
+        self.batches = self.scheduler.sealed()
+        stops = {factor.node for factor in self.factors if factor.stop}
+        self.choices = {node: choice for node, choice in self.scheduler.choices.items() if node not in stops}
         self.rows: dict[Draws, slice] = {}
         """Where each batch of draws has its coordinates."""
         self.size = 0
@@ -92,31 +92,31 @@ class Graph:
             if isinstance(batch, Draws):
                 self.rows[batch] = slice(self.size, self.size + len(batch))
                 self.size += len(batch)
-        self.groups = _grouped(self.terms)
-        self.stops = _grouped([term for term in self.terms if term.stop])
+        self.groups = _grouped(self.factors)
+        self.stops = _grouped([factor for factor in self.factors if factor.stop])
         self.calls, self.cells = cost_of(self.batches)
         self.calls += 2 * len(self.groups)
-        self.cells += 2 * len({term.node for term in self.terms})
+        self.cells += 2 * len({factor.node for factor in self.factors})
 
-    def _terms_of(self, event: Event, fixed: dict[Variable, int]) -> Iterator[Term]:
+    def _factors_of(self, event: Event, fixed: dict[Variable, int]) -> Iterator[Factor]:
         subject = settle(subject_of(event))
         if type(event) is Score:
-            yield from (Term(self._as_node(self.compiler.number(part)), True) for part in _summands(subject))
+            yield from (Factor(self._as_node(self.scheduler.number(part)), True) for part in _summands(subject))
         elif type(event) is Stop:
-            yield Term(self._as_node(self.compiler.number(subject)), False, event)
+            yield Factor(self._as_node(self.scheduler.number(subject)), False, event)
         elif type(subject) is not Random:
-            yield Term(self._as_node(float(not subject)), False)
+            yield Factor(self._as_node(float(not subject)), False)
         elif not subject.table[tuple(fixed.get(variable, slice(None)) for variable in subject.scope)].all():
-            yield Term(self.compiler.lookup(subject.scope, 1.0 - subject.table), False)
+            yield Factor(self.scheduler.lookup(subject.scope, 1.0 - subject.table), False)
 
-    def _as_node(self, operand: Operand) -> Node:
-        return operand if isinstance(operand, Node) else self.compiler.lookup((), np.array(operand))
+    def _as_node(self, operand: Operand) -> Row:
+        return operand if isinstance(operand, Row) else self.scheduler.lookup((), np.array(operand))
 
-    def _distance(self, variable: Variable, allowed: np.ndarray) -> Node:
-        compiler, law = self.compiler, variable.law
-        missed = compiler.lookup([variable], distances(variable, allowed))
-        if isinstance(law, Formula) and law.operation in COMPARISONS and allowed.any():
-            return compiler.shared(Function, gap, [missed, *map(compiler.number, law.operands)])
+    def _distance(self, variable: Variable, allowed: np.ndarray) -> Row:
+        scheduler, definition = self.scheduler, variable.definition
+        missed = scheduler.lookup([variable], distances(variable, allowed))
+        if isinstance(definition, Formula) and definition.operation in COMPARISONS and allowed.any():
+            return scheduler.shared(Function, gap, [missed, *map(scheduler.number, definition.operands)])
         return missed
 
     def open_cells(self, scope: Scope) -> np.ndarray:
@@ -161,7 +161,7 @@ class Graph:
         return state
 
     def parts(self, values: Values) -> Iterator[tuple[np.ndarray | None, np.ndarray | None]]:
-        """For each group of terms, its finite log-weights and its distances from what is possible, where it has any."""
+        """For each group of factors, its finite log-weights and its distances from what is possible, where it has any."""
         for batch, is_soft, rows, times in self.groups:
             found = values[batch][rows]
             if not is_soft:
@@ -192,10 +192,10 @@ class Graph:
         return not all((values[group.batch][group.rows] < np.inf).all() for group in self.groups if group.is_soft)
 
     def in_order(self, values: Values, count: int) -> Weighed:
-        """The weights, term by term. A run that stops keeps the weight that it had then, which may be NaN."""
+        """The weights, factor by factor. A run that stops keeps the weight that it had then, which may be NaN."""
         logs, stops = np.zeros(count), np.full(count, -1)
         going = np.ones(count, dtype=bool)
-        for number, ((batch, row), is_soft, stop) in enumerate(self.terms):
+        for number, ((batch, row), is_soft, stop) in enumerate(self.factors):
             found = values[batch][row]
             if stop:
                 stops[going & (found != 0)] = number
@@ -207,7 +207,7 @@ class Graph:
     def first_unmet(self, values: Values, count: int) -> int:
         """The position of the first event that none of the particles gets past."""
         going = np.ones(count, dtype=bool)
-        for ((batch, row), is_soft, _), at in zip(self.terms, self.positions, strict=True):
+        for ((batch, row), is_soft, _), at in zip(self.factors, self.positions, strict=True):
             going &= np.isfinite(values[batch][row]) if is_soft else values[batch][row] == 0
             if not going.any():
                 return at
@@ -237,7 +237,7 @@ def _intersection(implied: list[list[tuple[Variable, np.ndarray]]]) -> dict[Vari
 
 
 def _summands(score: Value) -> Iterator[Value]:
-    """A sum of scores is taken apart, so that its terms are batched and each depends on few draws."""
+    """A sum of scores is taken apart, so that its parts are batched and each depends on few draws."""
     pending, seen = [score], set[Real]()
     while pending:
         value = pending.pop()
@@ -248,9 +248,9 @@ def _summands(score: Value) -> Iterator[Value]:
             yield value
 
 
-def _grouped(terms: Sequence[Term]) -> list[_Group]:
+def _grouped(factors: Sequence[Factor]) -> list[_Group]:
     counts: dict[tuple[Batch, bool], Counter[int]] = {}
-    for (batch, row), is_soft, _ in terms:
+    for (batch, row), is_soft, _ in factors:
         counts.setdefault((batch, is_soft), Counter())[row] += 1
     groups = []
     for (batch, is_soft), count in counts.items():

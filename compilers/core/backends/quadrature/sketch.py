@@ -16,7 +16,7 @@ from ...assembly.real_names import name_trace
 from ...graph.ancestry import inputs_of, nodes_in, subject_of, walk
 from ...graph.distribution import Distribution
 from ...graph.events import Score
-from ...graph.reals import Continuous, Formula, LogMass
+from ...graph.reals import ContinuousDraw, Formula, LogMass
 from ...graph.tables import align, as_floats, cells, distinct, joined, shape_over
 from ...graph.trace import Trace
 from ...graph.values import Node, Operation, Random, Real, Scope, Value, Variable, settle
@@ -27,8 +27,8 @@ _MOST_CELLS = 1 << 12
 _MOST_ENTRIES = 1 << 18
 
 
-def coarse_network(trace: Trace) -> ProgramNetwork | None:
-    """None if the network has no continuous value. The trace's variables get tables in place of their laws."""
+def sketch_network(trace: Trace) -> ProgramNetwork | None:
+    """None if the network has no continuous value. The trace's variables get tables in place of their definitions."""
     grid = _Grid()
     with np.errstate(all="ignore"):
         naming, _ = name_trace(trace, grid.named)
@@ -39,9 +39,9 @@ def coarse_network(trace: Trace) -> ProgramNetwork | None:
         return None
     presentation = Presentation(naming.names, trace.source, trace.show)
     model, name_of, _ = assemble(events, [*naming.wanted, *grid.draws], presentation)
-    coarse = {name_of[variable]: reason for variable, reason in grid.reasons.items() if variable in name_of}
-    coarse = dict(sorted(coarse.items(), key=lambda item: model.node[item[0]].auxiliary))
-    return ProgramNetwork(model.replace(result=naming.result, constants=naming.constants), coarse)
+    sketches = {name_of[variable]: reason for variable, reason in grid.reasons.items() if variable in name_of}
+    sketches = dict(sorted(sketches.items(), key=lambda item: model.node[item[0]].auxiliary))
+    return ProgramNetwork(model.replace(result=naming.result, constants=naming.constants), sketches)
 
 
 class _Grid:
@@ -53,7 +53,7 @@ class _Grid:
 
     def named(self, real: Real) -> Random:
         value = self.tabulate(real)
-        if type(real) is not Continuous:
+        if type(real) is not ContinuousDraw:
             value = self._done[real] = self._rounded(value, 2 * _POINTS, getattr(real, "at", -1))
         return value
 
@@ -104,7 +104,7 @@ class _Grid:
 
     def _real(self, real: Any) -> Random:
         scope, tables = self._aligned(real.operands)
-        if type(real) is Continuous:
+        if type(real) is ContinuousDraw:
             points, table = _prior(real.distribution.family, tables, shape_over(scope))
             variable = Variable(points, scope, table, real.path, real.at)
             self.draws.append(variable)
@@ -114,21 +114,21 @@ class _Grid:
         return Random(scope, np.broadcast_to(_function(real)(*tables), shape_over(scope)).astype(float))
 
     def _variable(self, variable: Variable) -> None:
-        if (law := variable.law) is None:
+        if (definition := variable.definition) is None:
             return
-        inputs = law.parameters if isinstance(law, Distribution) else law.operands
-        key = (law.family if type(law) is Distribution else law, *inputs)
+        inputs = definition.parameters if isinstance(definition, Distribution) else definition.operands
+        key = (definition.family if type(definition) is Distribution else definition, *inputs)
         if key not in self._tables:
             scope, tables = self._aligned(inputs, min(_MOST_CELLS, _MOST_ENTRIES // variable.size))
-            if isinstance(law, Distribution):
-                logs = Mass(law.family)(variable.values, *[table[..., None] for table in tables])
+            if isinstance(definition, Distribution):
+                logs = Mass(definition.family)(variable.values, *[table[..., None] for table in tables])
                 table = _normalised(np.broadcast_to(logs, (*shape_over(scope), variable.size)))
             else:
-                values = np.nan_to_num(np.broadcast_to(_function(law)(*tables), shape_over(scope)) * 1.0)
+                values = np.nan_to_num(np.broadcast_to(_function(definition)(*tables), shape_over(scope)) * 1.0)
                 table = np.asarray(np.clip(values - float(variable.values[0]), 0, variable.size - 1), dtype=np.int64)
             self._tables[key] = scope, table
         variable.parents, variable.table = self._tables[key]
-        variable.law = None
+        variable.definition = None
         self.reasons[variable] = Sketch.BELOW_CONTINUOUS
 
 
