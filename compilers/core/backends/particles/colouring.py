@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .batches import Batch, Draws, Node
+from .batches import Batch, Draws, Row
 from .schedule import Schedule
 
 _MOST_CELLS = 1 << 27
@@ -54,7 +54,7 @@ def _dependencies(schedule: Schedule, standard: bool) -> list[int]:
     factors: list[int] = []
     for batch in schedule.batches:
         masks = [
-            reduce(or_, [reads[each.batch][each.row] for each in operands if type(each) is Node], 0)
+            reduce(or_, [reads[each.batch][each.row] for each in operands if type(each) is Row], 0)
             for operands in batch.operands
         ]
         if isinstance(batch, Draws):

@@ -161,7 +161,7 @@ class Schedule:
         return state
 
     def parts(self, values: Values) -> Iterator[tuple[np.ndarray | None, np.ndarray | None]]:
-        """For each group of factors, its finite log-weights and its distances from what is possible, where it has any."""
+        """For each group of factors, its finite log-weights and its distances from what is possible, if any."""
         for batch, is_soft, rows, times in self.groups:
             found = values[batch][rows]
             if not is_soft:
