@@ -202,3 +202,14 @@ def test_an_order_that_a_search_never_reaches_is_refused():
     display(Infer({method: 'enumerate'}, wait).support())"""
     with pytest.raises(BnkitError, match="order of this query's values"):
         outputs(program)
+
+
+@pytest.mark.parametrize("inner", ["condition(false)", "condition(n > 5)"])
+def test_an_impossible_inner_query_that_a_run_reaches_is_impossible_evidence(inner):
+    with pytest.raises(bnkit.ImpossibleEvidenceError):
+        outputs(f"Infer(function() {{ var n = randomInteger(3); n && sample(Infer(function() {{ {inner}; 1 }})) }})")
+
+
+def test_a_printed_draw_is_not_taken_for_a_literal_that_it_is_part_of():
+    literal, drawn = outputs("var c = 'xyz'[randomInteger(3)]; display('xyz'); display(c)")
+    assert (literal["method"], drawn["method"]) == ("exact", "simulation")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnkit.errors import LimitError
+from bnkit.errors import Refusal, attempt
 from bnkit.model import State
 
 from ..graph.cases import enumerate_cases
@@ -109,10 +109,8 @@ def _small_variable(value: Value) -> Variable | None:
     """None for a value with too many cases to be a node, such as a long list of random length."""
     if type(value) is Choice and _count_cases(value) > _MOST_CASES:
         return None
-    try:
-        return whole_variable(value)
-    except LimitError:
-        return None
+    variable = attempt(lambda: whole_variable(value))
+    return None if isinstance(variable, Refusal) else variable
 
 
 def _count_cases(value: Value) -> float:

@@ -2,7 +2,7 @@
 
 `1 - 1e-20` stays the float 1.0, so it compares and prints as it does in every language. Its complement is kept beside
 it, by identity, for the draws and the arithmetic that need it. This serves known and discrete values; continuous ones
-have `symbolic/rewriting.py`.
+have `graph/rewriting.py`.
 """
 
 from __future__ import annotations

@@ -21,7 +21,7 @@ from ..graph.values import PLAIN, Primitive, Value, is_structure, parts_of
 from ..syntax import Block, Expr, If
 from . import outputs
 from .posterior import Posterior, Request, Stage
-from .queries import is_distribution
+from .queries import is_distribution, query_log, with_query_log
 from .script import Script
 from .simulation import Conditioned
 
@@ -51,15 +51,16 @@ class ScriptCompilation(ModelCompilation):
     def job(self) -> Job:
         """The model of the chosen query, or of the whole program if it has none."""
         program, script = self.program, self._prepare(quiet=True)
+        log = query_log(script)
         try:
             _simulate(script)
         except Conditioned:
-            script.queries.clear()
-        queries = list(script.queries) or [_whole(script)]
+            log.top_level.clear()
+        queries = list(log.top_level) or [_whole(script)]
         if program.query is not None and not 1 <= program.query <= len(queries):
             count = f"{len(queries)} different queries" if len(queries) > 1 else "one model"
             raise BnkitError(f"there is no query {program.query}: {program.name} has {count}")
-        last = script.last_query if script.last_query in queries else queries[-1]
+        last = log.last_query if log.last_query in queries else queries[-1]
         chosen = queries[program.query - 1] if program.query else last
         assert chosen is not None
         return intervened(chosen.job, program)
@@ -83,8 +84,8 @@ class ScriptCompilation(ModelCompilation):
             return script.outputs
         if value is None and not (script.simulation.count and _ends_in_branch(script.syntax)):
             return []
-        if script.last_draws and value is script.last_draws[0]:
-            value = script.last_draws[1]
+        if (last_draws := query_log(script).last_draws) and value is last_draws[0]:
+            value = last_draws[1]
         elif script.simulation.count and not is_distribution(value) and id(value) not in script.origins:
             value = _distribution_or_run(script, value)
         with located(machine, script.source):
@@ -95,7 +96,9 @@ class ScriptCompilation(ModelCompilation):
         """A script's top level is run and not traced, so it cannot hold a node in place of a number."""
 
     def _prepare(self, **options: bool) -> Script:
-        return Script(self.dialect, self.source, self.syntax(), self.program.seed, self.as_data, **options)
+        return Script(
+            with_query_log(self.dialect), self.source, self.syntax(), self.program.seed, self.as_data, **options
+        )
 
 
 def _simulate(script: Script) -> Value:
@@ -115,7 +118,7 @@ def _whole(script: Script, *, may_sample: bool = True) -> Posterior:
 
 def _distribution_or_run(script: Script, value: Value) -> Value:
     """The distribution of a program's last value, unless the program is a simulation whose one run says more."""
-    if (_few_parts(value) or value == ()) and not script.last_draws:
+    if (_few_parts(value) or value == ()) and not query_log(script).last_draws:
         is_short = limits.STEPS - script.machine.steps_left + script.simulation.count <= _SHORT_RUN
         posterior = _whole(script, may_sample=is_short or script.sample)
         found = attempt(lambda: posterior.answer)

@@ -33,7 +33,7 @@ class NestedQuery:
         self.script, self.at, self.seed = script, at, seed
         self._found: dict[Callable[[], object], object] = {}
         self._errors: dict[Callable[[], object], BnkitError] = {}
-        self._is_in_cycle = False
+        self.is_in_cycle = False
         """Whether it has asked for a query that is waiting for it. It might not fail once that one is solved."""
 
     def once(self, work: Callable[[], T]) -> T:
@@ -44,13 +44,13 @@ class NestedQuery:
             active = self.script.solving
             if self in active:
                 for waiting in active[active.index(self) + 1 :]:
-                    waiting._is_in_cycle = True
+                    waiting.is_in_cycle = True
                 raise self._endless("this query needs its own answer")
             if len(active) >= _DIRECT_NESTING:
                 raise _TooDeep(self, work)
             (self._do if active else self._do_from_deepest)(work)
             if work not in self._found:
-                raise self._errors.pop(work) if self._is_in_cycle else self._errors[work]
+                raise self._errors.pop(work) if self.is_in_cycle else self._errors[work]
         return cast(T, self._found[work])
 
     def _do_from_deepest(self, work: Callable[[], object]) -> None:
@@ -72,7 +72,7 @@ class NestedQuery:
                     query._errors[its_work] = self._endless(f"queries are nested more than {NESTING:,} deep")
 
     def _do(self, work: Callable[[], object]) -> None:
-        script, self._is_in_cycle = self.script, False
+        script, self.is_in_cycle = self.script, False
         outer_inputs, script.inexact_inputs = script.inexact_inputs, {}
         script.solving.append(self)
         try:

@@ -17,6 +17,7 @@ from bnkit.errors import UnsupportedError
 
 from ..distributions.discrete import CATEGORICAL
 from ..evaluation import nested
+from ..evaluation.dialect import Dialect
 from ..evaluation.draws import known_parameters
 from ..evaluation.frames import Frame
 from ..evaluation.machine import Machine
@@ -30,7 +31,7 @@ from . import lists
 from .enumeration import Enumeration
 from .failures import if_reached
 from .posterior import MARGINAL, InnerQuery, Posterior, Request, Site, Stage, as_query
-from .script import at_top_level, script_of
+from .script import Script, at_top_level, script_of
 
 __all__ = [
     "Posterior",
@@ -54,6 +55,31 @@ AS_LISTED = Request(enumeration=Enumeration("first first"))
 """For a query of one draw, whose values keep their order."""
 
 
+_LOG = "the queries"
+"""A builtin that no program can name, as for the script itself."""
+
+
+class QueryLog:
+    """The queries that one run of a script has asked."""
+
+    def __init__(self) -> None:
+        self.posteriors: dict[Hashable, Posterior] = {}
+        """By all that each can read, so that asking the same again costs nothing."""
+        self.top_level: dict[Posterior, None] = {}
+        """The different queries of the top level, in order."""
+        self.last_query: Posterior | None = None
+        self.last_draws: tuple[Value, Posterior] | None = None
+
+
+def with_query_log(dialect: Dialect) -> Dialect:
+    return dialect._replace(builtins={**dialect.builtins, _LOG: QueryLog()})
+
+
+def query_log(script: Script) -> QueryLog:
+    log: QueryLog = script.dialect.builtins[_LOG]
+    return log
+
+
 def infer(machine: Machine, model: Value, request: Request = Request()) -> Task | Value:  # noqa: B008
     """The distribution of what a function of no arguments returns, given its own conditions and factors."""
     posterior = posterior_of(machine, model, request)
@@ -62,9 +88,9 @@ def infer(machine: Machine, model: Value, request: Request = Request()) -> Task 
             raise UnsupportedError("this inner query reads values that are being sampled many at a time")
         return _inner_query(machine, model, request)
     if at_top_level(machine):
-        script = script_of(machine)
-        script.queries[posterior] = None
-        script.last_query = posterior
+        log = query_log(script_of(machine))
+        log.top_level[posterior] = None
+        log.last_query = posterior
     return posterior
 
 
@@ -82,11 +108,11 @@ def posterior_of(machine: Machine, model: Value, request: Request) -> Posterior 
     _note_query(machine, model)
     if (snapshot := script.snapshots.take(machine, model)) is None:
         return None
-    key = (snapshot.key, request)
-    if (posterior := script.posteriors.get(key)) is None:
-        if len(script.posteriors) >= _CACHED:
-            script.posteriors.clear()
-        posterior = script.posteriors[key] = Posterior(script, Stage(model, snapshot), request, machine.at)
+    key, known = (snapshot.key, request), query_log(script).posteriors
+    if (posterior := known.get(key)) is None:
+        if len(known) >= _CACHED:
+            known.clear()
+        posterior = known[key] = Posterior(script, Stage(model, snapshot), request, machine.at)
     return posterior
 
 
@@ -214,7 +240,7 @@ def draws(machine: Machine, distribution: Value, count: Value) -> Task | Value:
     if not (isinstance(distribution, Posterior) and machine.handler.is_simulation):
         return lists.repeated(machine, tuple, count, Primitive("sample", lambda: sample(machine, distribution)))
     values = _simulated(distribution, lists.count_of(count))
-    distribution.script.last_draws = values, distribution
+    query_log(distribution.script).last_draws = values, distribution
     return values
 
 

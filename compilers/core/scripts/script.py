@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from bnkit.answers import Answer
 from bnkit.source import Source
@@ -20,14 +20,15 @@ from ..graph.values import Closure, Primitive, Value
 from ..syntax import Const, Expr, walk
 from .simulation import Simulation
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from .nesting import NestedQuery
-    from .posterior import Posterior
-
 _SCRIPT = "the script"
 """A builtin that no program can name. Through it, primitives find their script under any handler."""
+
+
+class OpenQuery(Protocol):
+    """A query that is being solved."""
+
+    seed: int
+    is_in_cycle: bool
 
 
 class Script:
@@ -57,13 +58,8 @@ class Script:
         self.snapshots = Snapshots()
         self.state = MutableState(syntax)
         self.outputs: list[Answer] = []
-        self.queries: dict[Posterior, None] = {}
-        """The different queries of the top level, in order."""
-        self.last_query: Posterior | None = None
-        self.last_draws: tuple[Value, Posterior] | None = None
-        self.posteriors: dict[Hashable, Posterior] = {}
         self.serials = count()
-        self.solving: list[NestedQuery] = []
+        self.solving: list[OpenQuery] = []
         """The queries that are being solved, outermost first."""
         self.times_too_deep = 0
         """How often queries have passed the limit on their nesting, while the outermost is solved."""
