@@ -111,7 +111,9 @@ class NetworkBackend(QueryBackend[ValueTable]):
                 f"{MAX_JOINT_STATES:,}; ask for fewer, or for marginals(...) or MAP(...) of them"
             )
         [table], [errors], details, *_ = self._posteriors(names, jointly=True)
-        return _distribution([axis.shown for axis in axes], table, errors).with_details(**details)
+        found = _distribution([axis.shown for axis in axes], table, errors)
+        vars(found).update(details)  # In place: it is new, and small queries would notice a copy.
+        return found
 
     def marginals(self, targets: Sequence[Target[ValueTable]]) -> Answer:
         axes = self.axes(targets)

@@ -117,6 +117,8 @@ class QueryBackend(ABC, Generic[V]):
 def respond(backend: QueryBackend[V], query: Query) -> Answer:
     """The answer to a query, from a back end that was made for its conditions."""
     found = _dispatch(backend, lower(query))
+    if not (query.text or backend.evaluator.notes):
+        return found  # A copy would add a tenth to the time of a small query.
     return found.with_details(label=query.text, notes=[*found.notes, *dict.fromkeys(backend.evaluator.notes)])
 
 
