@@ -18,7 +18,7 @@ from ..errors import BnkitError, ImpossibleEvidenceError, LimitError, Unsupporte
 from ..model import FloatArray, Model, Node, Weight
 from ..model.matching import truth_of
 from ..queries.conditions import Conditions
-from ..queries.expressions import Evaluator
+from ..queries.expressions import QueryEvaluator
 from ..queries.lowering import Joint, Mean, Probability, lower
 from ..queries.syntax import EVERY_MARGINAL, Kind, Name, Query
 from ..queries.value_tables import ValueTable
@@ -84,7 +84,7 @@ def _with_tables(model: Model) -> Model:
 
 
 def _averaged(
-    evaluator: Evaluator[ValueTable], request: Probability | Mean | Joint
+    evaluator: QueryEvaluator[ValueTable], request: Probability | Mean | Joint
 ) -> dict[str, tuple[tuple[str, ...], FloatArray]]:
     """The functions whose expectations the query asks for, by the state that each stands for, if any."""
     if not isinstance(request, Joint):

@@ -12,7 +12,7 @@ from ..inference import joint
 from ..model import Model, Node, Weight
 from ..model.cycle import Cycle
 from ..model.matching import find_state
-from .expressions import Evaluator, division_by_zero
+from .expressions import QueryEvaluator, division_by_zero
 from .names import Vocabulary
 from .syntax import Expression, Literal, Name, Operation, Query, names_in
 from .value_tables import TableAlgebra, ValueTable
@@ -54,7 +54,7 @@ class Conditions:
     def __init__(self, model: Model, query: Query, context: Context = TABLES_ALONE) -> None:
         self.context = context
         self.algebra = TableAlgebra(model)
-        self.evaluator = Evaluator(
+        self.evaluator = QueryEvaluator(
             self.algebra,
             Vocabulary.of(model),
             context.original,

@@ -41,7 +41,7 @@ class Algebra(Protocol[V]):
         """The value as a number or as a truth value, or None if it is not always one."""
 
 
-class Evaluator(Generic[V]):
+class QueryEvaluator(Generic[V]):
     """Evaluates the expressions of one query, and gathers the `notes` that go with its answer.
 
     `original` has the names before any intervention: a state that it has is not a typing mistake. If `is_sketch`, the

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..answers import Answer, Assignment, Distribution
 from ..errors import BnkitError
-from .expressions import Evaluator, V
+from .expressions import QueryEvaluator, V
 from .syntax import Expression, Kind, Name, Operation, Query, is_event
 
 Headed: TypeAlias = tuple[tuple[Expression, str], ...]
@@ -79,7 +79,7 @@ class QueryBackend(ABC, Generic[V]):
     Each method raises `division_by_zero()` if a value is undefined with positive probability.
     """
 
-    evaluator: Evaluator[V]
+    evaluator: QueryEvaluator[V]
     observed: Container[str]
     """The variables that evidence fixes, which `MAP()` leaves out."""
 
@@ -142,7 +142,7 @@ def _dispatch(backend: QueryBackend[V], request: Request) -> Answer:
 
 
 def targets_of(
-    request: Joint | EachMarginal | Maximum, evaluator: Evaluator[V], observed: Container[str] = ()
+    request: Joint | EachMarginal | Maximum, evaluator: QueryEvaluator[V], observed: Container[str] = ()
 ) -> list[Target[V]]:
     """A target for each expression and each element of an array; if the request names none, for every variable."""
     vocabulary = evaluator.vocabulary

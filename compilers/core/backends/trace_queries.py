@@ -12,7 +12,7 @@ from bnkit.errors import BnkitError
 from bnkit.model import Model, Node, State
 from bnkit.model.matching import spell_typed, truth_of
 from bnkit.queries.conditions import Conditions, Context, conjuncts
-from bnkit.queries.expressions import Conversion, Evaluator
+from bnkit.queries.expressions import Conversion, QueryEvaluator
 from bnkit.queries.lowering import Mean, Probability, Request, Target, targets_of
 from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import CONNECTIVES, EVERY_MARGINAL, Expression, Literal, Name, Operation, Query
@@ -20,9 +20,9 @@ from bnkit.queries.value_tables import UNDEFINED, TableAlgebra, ValueTable
 
 from ..assembly.networks import Presentation, assemble, variable_of
 from ..assembly.real_names import name_trace
-from ..evaluation import evaluator
 from ..evaluation.builder import Builder
 from ..evaluation.dialect import Dialect
+from ..evaluation.evaluator import Evaluator
 from ..evaluation.tasks import finish
 from ..graph.events import CUT, Event, Observation, Score, Stop, is_zero
 from ..graph.merging import select
@@ -66,7 +66,7 @@ class GraphAlgebra:
         self._values = values
         self._tables = tables
         self._builder = Builder(trace.depth)
-        self._machine = evaluator.Evaluator(Dialect({}, operators.NON_ZERO, trace.show), self._builder)
+        self._machine = Evaluator(Dialect({}, operators.NON_ZERO, trace.show), self._builder)
         self.path = self._machine.path
 
     def constant(self, value: State) -> Operand:
@@ -147,7 +147,7 @@ class TraceQuery:
         discrete = tuple([each for each in given if not self.vocabulary.reads_any(continuous, each)])
         lowered = Conditions(skeleton, query._replace(given=discrete), Context(known, continuous=continuous))
         self.algebra = GraphAlgebra(trace, self.values, lowered.algebra)
-        self.evaluator = Evaluator(self.algebra, self.vocabulary, known, continuous=continuous)
+        self.evaluator = QueryEvaluator(self.algebra, self.vocabulary, known, continuous=continuous)
         self.evaluator.notes += lowered.evaluator.notes
         self.observed = set(lowered.evidence)
         self.undefined = [self.algebra.symbolic(table).undefined for table in lowered.dividing]

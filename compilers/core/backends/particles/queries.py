@@ -10,7 +10,7 @@ from bnkit.answers import Answer, Assignment
 from bnkit.errors import ImpossibleEvidenceError, LimitError
 from bnkit.model import Model, Node, State
 from bnkit.queries.conditions import conjuncts
-from bnkit.queries.expressions import Evaluator, division_by_zero
+from bnkit.queries.expressions import QueryEvaluator, division_by_zero
 from bnkit.queries.lowering import QueryBackend, Target, respond
 from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import Query, names_in, names_of_query
@@ -110,7 +110,7 @@ class _ParticleBackend(QueryBackend[ValueTable]):
     def is_continuous(self, target: Target[ValueTable]) -> bool:
         return self.report.is_continuous(self._column(target))
 
-    def _evaluator(self, query: Query) -> Evaluator[ValueTable]:
+    def _evaluator(self, query: Query) -> QueryEvaluator[ValueTable]:
         """The states of a variable are the values that the runs took. They are listed only if the query names it."""
         parts, show = self._parts, self.report.show
         # An array that repeats one cell is a value that the program computed without a draw.
@@ -126,7 +126,9 @@ class _ParticleBackend(QueryBackend[ValueTable]):
             nodes[name] = Node(name, states, (), np.full(len(states), 1 / len(states)), spellings=labels)
             if isinstance(part, np.ndarray) and part.dtype.kind == "f" and self.report.is_continuous(part):
                 continuous.add(name)
-        return Evaluator(_RunAlgebra(self._codes), Vocabulary(nodes, constants), continuous=continuous, is_sampled=True)
+        return QueryEvaluator(
+            _RunAlgebra(self._codes), Vocabulary(nodes, constants), continuous=continuous, is_sampled=True
+        )
 
     def _column(self, target: Target[ValueTable]) -> Columns:
         return self._parts[target.name] if target.value is None else as_array(self._defined(target.value).tolist())
