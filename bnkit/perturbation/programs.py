@@ -23,10 +23,12 @@ from .distances import Distances, distances
 from .formulas import Rational, recover
 
 MOST_PARAMETERS = 500
+"""Each takes dozens of solutions, so more would take too long to wait for."""
 
 _STEPS = ((1.0, 0.7, 0.4, 0.1), (0.85, 0.55, 0.25, 0.02), (0.93, 0.78, 0.63, 0.48, 0.33, 0.18, 0.06, 0.001))
 """Where each side of the range is tried, as shares of its length: first, and then while the curve looks rough."""
 _FAR_STEPS = (1.0, 0.83, 0.64, 0.45, 0.27)
+"""Further points, spread wide, which a formula of a higher degree needs in order to be fitted and checked."""
 _RETREATS = (1.0, 0.999, 0.5, 0.1)
 """How much of a side is kept, in turn, while its end has no answer."""
 _GAP = 2.0
@@ -38,7 +40,9 @@ _MOST_GAPS = 250
 _FEW_WHOLE = 100
 """So many whole numbers are all tried."""
 _ROUNDING = 1e-14
+"""Exact answers that differ by less than this differ only in the order of their sums."""
 _CURVE_POINTS = 11
+"""On each side: enough to draw a smooth curve."""
 
 
 def sensitivity(program: CompiledProgram, query: Query | None, eps: float | None, places: Sequence[str]) -> Sensitivity:

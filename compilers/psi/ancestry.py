@@ -13,6 +13,7 @@ from ..core.graph.tables import as_floats
 from ..core.graph.values import Node, Random, Real, Value, Variable, settle
 
 _STRIDES = np.sqrt(np.arange(64) + math.e) * 1000
+"""Irrational, so that the fractions of their multiples scatter evenly without a random generator."""
 
 
 def examples(numbers: Sequence[Value]) -> list[np.ndarray]:

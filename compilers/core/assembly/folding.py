@@ -14,6 +14,8 @@ from ..graph.values import Scope, Variable
 
 _SMALL = 512
 """A fold may always make a table this large. Beyond it, the table must be no larger than those it replaces."""
+_MOST_WORK = 1 << 22
+"""A fold that takes more multiplications is left to the engine, which plans them."""
 _MOST_PARENTS = 26
 """Parents with one state add nothing to a table's size, but NumPy has only so many axes."""
 
@@ -93,7 +95,7 @@ def _fold_into(reader: Factor, parent: Factor, known: dict[Hashable, np.ndarray 
     stays_function = reader.table.dtype.kind != "f" and parent.table.dtype.kind != "f"
     size = cells(scope) * (1 if reader.variable is None or stays_function else reader.variable.size)
     work = size * (variable.size if parent.table.dtype.kind == "f" else 1)
-    if size > max(_SMALL, reader.table.size + parent.table.size) or work > 1 << 22 or len(scope) > _MOST_PARENTS:
+    if size > max(_SMALL, reader.table.size + parent.table.size) or work > _MOST_WORK or len(scope) > _MOST_PARENTS:
         return None
     if reader.table.size + parent.table.size > 4 * _SMALL:
         table = _summed(reader, parent, scope)

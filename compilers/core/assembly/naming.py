@@ -20,6 +20,7 @@ from ..graph.values import PLAIN, Choice, Closure, Primitive, Random, Value, Var
 from .networks import as_state, variable_of
 
 _MOST_CASES = 4096
+"""A value of varying shape with more cases gets no node, since listing them would slow every query."""
 
 
 class Naming(NamedTuple):

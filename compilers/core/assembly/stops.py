@@ -12,7 +12,7 @@ from bnkit.inference import log_joint
 from ..graph.events import CUT, FAULT, Event, Stop, is_zero
 from ..graph.merging import select
 from ..graph.tables import materialise
-from ..graph.values import Random, Value, Variable
+from ..graph.values import Index, Random, Value, Variable
 from .networks import assemble, variable_of
 
 
@@ -23,10 +23,10 @@ class Stopped(NamedTuple):
     cut: float = -math.inf
 
 
-def until_stopped(events: Sequence[Event]) -> tuple[list[Event], Value]:
+def until_stopped(events: Sequence[Event]) -> tuple[list[Event], Index]:
     """The events up to the last stop, each on the runs still going, and the kind of stop that each run meets, or 0."""
     last = max((number for number, event in enumerate(events) if type(event) is Stop), default=-1)
-    kind: Value = 0
+    kind: Index = 0
     guarded = []
     for event in events[: last + 1]:
         if type(event) is not Stop:

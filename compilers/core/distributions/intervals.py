@@ -5,26 +5,29 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+
+from .numerics import Floats
 
 Interval: TypeAlias = tuple[float, float]
 
 ANYTHING: Interval = (-math.inf, math.inf)
 
 
-def logistic(odds: Any) -> Any:
-    return np.exp(np.minimum(odds, 0.0)) / (1 + np.exp(-abs(odds)))
+def logistic(odds: Floats) -> np.ndarray:
+    return np.exp(np.minimum(odds, 0.0)) / (1 + np.exp(-np.abs(odds)))
 
 
 _RISING = frozenset({logistic, np.exp, np.expm1, np.tanh, np.arctan, np.sinh, np.cbrt, np.positive})
 _RISING_FROM_0 = frozenset({np.log, np.log2, np.log10, np.sqrt})
 _STEP_PROBES = np.array([-1234.56, -2.7, -0.2, 0.3, 0.7, 1.4, 987.65])
+"""Rising numbers that are not whole, of both signs, and on both sides of a half."""
 
 
 @lru_cache(maxsize=256)
-def is_step(function: Callable[..., Any]) -> bool:
+def is_step(function: Callable[..., np.ndarray]) -> bool:
     """Whether a function of one number rounds it in some way, as floor and sign do."""
     with np.errstate(all="ignore"):
         values = np.asarray(function(_STEP_PROBES))
@@ -36,7 +39,7 @@ def hull(intervals: Sequence[Interval]) -> Interval:
     return min([low for low, _ in intervals]), max([high for _, high in intervals])
 
 
-def image(function: Callable[..., Any], operands: Sequence[Interval]) -> Interval:
+def image(function: Callable[..., np.ndarray], operands: Sequence[Interval]) -> Interval:
     """An interval that holds every value that is defined."""
     if len(operands) == 1:
         low, high = _image_of_one(function, *operands[0])
@@ -47,7 +50,7 @@ def image(function: Callable[..., Any], operands: Sequence[Interval]) -> Interva
     return (low, high) if low <= high else ANYTHING
 
 
-def _image_of_one(function: Callable[..., Any], low: float, high: float) -> Interval:
+def _image_of_one(function: Callable[..., np.ndarray], low: float, high: float) -> Interval:
     if function is np.negative:
         return -high, -low
     if function is np.abs:
@@ -63,7 +66,7 @@ def _image_of_one(function: Callable[..., Any], low: float, high: float) -> Inte
     return low, high
 
 
-def _image_of_two(function: Callable[..., Any], a: float, b: float, c: float, d: float) -> Interval:
+def _image_of_two(function: Callable[..., np.ndarray], a: float, b: float, c: float, d: float) -> Interval:
     if function is np.add:
         return a + c, b + d
     if function is np.subtract:

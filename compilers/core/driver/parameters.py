@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -38,6 +38,7 @@ Use = tuple[Family, tuple[float, ...]]
 _MOST_USES = 64
 """How many different uses of one literal are consulted for its valid range."""
 _FEW_LITERALS = 8
+"""So many literals are each worth an evaluation of their own. A longer list is usually data."""
 _FINEST_GUESS = 0.002
 """Beside a continuous parameter, the width of a draw is a guess. The resolution is then at least this share."""
 _OPEN_END = 0.999
@@ -190,7 +191,7 @@ def _squared_distance(family: Family, before: list[float], after: list[float]) -
     return 4 * float(((roots[0] - roots[1])[roots[0] > 0] ** 2).sum())
 
 
-def _edge(allows: Callable[[float], Any], value: float, sign: int) -> float:
+def _edge(allows: Callable[[float], bool], value: float, sign: int) -> float:
     """The end of the valid range on one side of a value."""
     inside, outside = value, value + sign * 1e6 * (abs(value) + 1)
     if allows(outside):

@@ -9,10 +9,10 @@ from bnkit.errors import TooLargeError, UnsupportedError
 from .. import limits
 from .merging import select
 from .tables import align, common_scope, distinct, make
-from .values import ABSENT, Choice, Random, Real, Value, is_known, parts_of, settle, with_parts
+from .values import ABSENT, Choice, Index, Random, Real, Value, is_known, parts_of, settle, with_parts
 
 
-def enumerate_cases(value: Value) -> tuple[Value, list[Value]]:
+def enumerate_cases(value: Value) -> tuple[Index, list[Value]]:
     """An index, random or not, and the list of known values into which it points."""
     value = settle(value)
     if type(value) is Random:
@@ -34,9 +34,9 @@ def enumerate_cases(value: Value) -> tuple[Value, list[Value]]:
     return _enumerate_parts(value)
 
 
-def _enumerate_parts(structure: Value) -> tuple[Value, list[Value]]:
+def _enumerate_parts(structure: Value) -> tuple[Index, list[Value]]:
     """Pair the parts one at a time, keeping only the pairs that occur."""
-    index: Value = 0
+    index: Index = 0
     steps: list[tuple[np.ndarray | None, list[Value]]] = []
     count = 1
     for part in parts_of(structure):
@@ -61,7 +61,7 @@ def _enumerate_parts(structure: Value) -> tuple[Value, list[Value]]:
     return index, [with_parts(structure, parts) for parts in zip(*reversed(columns), strict=True)]
 
 
-def split(value: Value) -> tuple[Value, list[Value]]:
+def split(value: Value) -> tuple[Index, list[Value]]:
     """Like `enumerate_cases`, but only until the outermost shape is known."""
     if type(value) is Choice:
         return value.selector, list(value.options)

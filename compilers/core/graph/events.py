@@ -13,7 +13,7 @@ from bnkit.source import Position
 
 from .merging import select
 from .tables import make
-from .values import Random, Value
+from .values import Index, Random, Truth, Value
 
 FAULT, CUT = 1, 2
 """The two kinds of stop, as states of a node: a run-time error, and a run that goes deeper than it was followed."""
@@ -41,10 +41,10 @@ class InnerEvidenceError(ImpossibleEvidenceError):
 class Observation(NamedTuple):
     """Only the runs on which `holds` is true count."""
 
-    holds: Value
+    holds: Truth
     at: int
 
-    def only_if(self, guard: Value) -> Observation:
+    def only_if(self, guard: Truth) -> Observation:
         return Observation(select(guard, (True, self.holds)), self.at)
 
 
@@ -55,7 +55,7 @@ class Score(NamedTuple):
     at: int
     bounded: bool = True
 
-    def only_if(self, guard: Value) -> Score:
+    def only_if(self, guard: Truth) -> Score:
         return self._replace(log_weight=select(guard, (0.0, self.log_weight)))
 
 
@@ -63,7 +63,7 @@ class Stop(NamedTuple):
     """The runs on which `which` is not 0 go no further, and `reasons[which - 1]` tells the user why."""
 
     cause: Cause
-    which: Value
+    which: Index
     reasons: Sequence[str]
     at: int
 
@@ -76,7 +76,7 @@ class Stop(NamedTuple):
         kind = InnerEvidenceError if self.cause is Cause.IMPOSSIBLE_EVIDENCE else BnkitError
         return kind(self.reasons[self.which - 1], position)
 
-    def only_if(self, guard: Value) -> Stop:
+    def only_if(self, guard: Truth) -> Stop:
         return self._replace(which=select(guard, (0, self.which)))
 
     def avoided(self) -> Observation:
@@ -86,11 +86,11 @@ class Stop(NamedTuple):
 Event: TypeAlias = Observation | Score | Stop
 
 
-def impossible_query(which: Value, at: int) -> Stop:
+def impossible_query(which: Index, at: int) -> Stop:
     reason = "the evidence of this inner query is impossible: it has probability 0"
     return Stop(Cause.IMPOSSIBLE_EVIDENCE, which, [reason], at)
 
 
-def is_zero(index: Value) -> Value:
+def is_zero(index: Index) -> Truth:
     """Whether an index, random or not, is 0; of a truth, its negation."""
     return make(index.scope, np.asarray(index.table == 0)) if type(index) is Random else index == 0

@@ -17,6 +17,7 @@ from .values import (
     Choice,
     Compound,
     Draw,
+    Index,
     Random,
     Real,
     Value,
@@ -34,8 +35,14 @@ Arms = Sequence["Path | None"]
 
 _SCALARS = PLAIN | {Random, Draw}
 
+_ALWAYS_MERGED, _GROWTH = 8192, 256
+"""A merged CPD may have so many entries, or so many for each probability that the program wrote. Beyond that the arms
+read mostly different variables, and separate nodes are smaller."""
+_WIDE, _GROWTH_IF_WIDE = 16, 4096
+"""Separate draws of many values would need a table over all of them to choose one, so those merge for longer."""
 
-def select(selector: Value, options: Sequence[Value], arms: Arms | None = None) -> Value:
+
+def select(selector: Index, options: Sequence[Value], arms: Arms | None = None) -> Value:
     """The value that is `options[i]` on the runs where `selector`, an index or a truth, is `i`.
 
     If `options[i]` was evaluated on the path `arms[i]`, the draws made there can share one node.
@@ -168,7 +175,8 @@ def _merge_draws(selector: Random, options: Sequence[Value], arms: Arms) -> Draw
         scope = joined(scope, piece[2])
     leading = max(reversed(fresh), key=lambda draw: (len(draw.values), draw.is_declared))
     values, columns = _all_values([piece[1] for piece in pieces], leading.values)
-    if cells(scope) * len(values) > min(max(8192, (4096 if len(values) > 16 else 256) * written), limits.CELLS):
+    growth = _GROWTH_IF_WIDE if len(values) > _WIDE else _GROWTH
+    if cells(scope) * len(values) > min(max(_ALWAYS_MERGED, growth * written), limits.CELLS):
         return None
 
     choice = spread(selector.table, selector.scope, scope)[..., None]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .tables import SMALL, align, cells, common_scope, joined, spread
-from .values import Random, Scope, Value
+from .values import Random, Scope, Truth
 
 _REMEMBERED = 6
 """Forgetting a condition is always safe: it only makes more cases look possible."""
@@ -26,7 +26,7 @@ class Path:
         self.selector = selector
         self.index = index
         self._facts: tuple[Random, ...] | None = None if selector else ()
-        self._truth: Value = None if selector else True
+        self._truth: Truth | None = None if selector else True
 
     def inner_root(self, *, knowing: bool) -> Path:
         """The root of a model inside this one. Use `knowing` only if its outcome is not reused on other paths."""
@@ -61,9 +61,10 @@ class Path:
             shared = tuple([variable for variable in fact.scope if variable in scope])
             if not shared:
                 continue
-            table: Value = fact.table
+            table = fact.table
             if len(shared) < len(fact.scope):
-                table = table.any(tuple([axis for axis, variable in enumerate(fact.scope) if variable not in scope]))
+                others = [axis for axis, variable in enumerate(fact.scope) if variable not in scope]
+                table = np.asarray(table.any(tuple(others)))
             table = spread(table, shared, scope)
             mask = table if mask is None else mask & table
         return mask
@@ -79,7 +80,7 @@ class Path:
             return [0, 1] if 0 < true < table.size else [int(true > 0)] if table.size else []
         return np.flatnonzero(np.bincount(table.ravel())).tolist()
 
-    def truth(self) -> Value:
+    def truth(self) -> Truth:
         """Whether a run is on this path: True, or a `Random` of truths."""
         pending = []
         path = self

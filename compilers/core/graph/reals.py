@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from ..distributions.density import Density
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..distributions.family import Family
 from ..distributions.intervals import ANYTHING, Interval, hull, image, is_step
+from ..distributions.numerics import Floats
 from .distribution import Distribution
 from .paths import Path
 from .values import PLAIN, Operation, Random, Real, Value
@@ -82,7 +84,7 @@ class Switch(Formula):
         return self.operands[1:]
 
 
-def choose(selector: Any, *options: Any) -> Any:
+def choose(selector: Floats, *options: Floats) -> Floats:
     """The operation of a `Switch`."""
     chosen = options[0]
     for index in range(1, len(options)):
@@ -95,7 +97,7 @@ class LogMass(NamedTuple):
 
     family: Family
 
-    def __call__(self, value: Any, *parameters: Any) -> Any:
+    def __call__(self, value: Floats, *parameters: Floats) -> Floats:
         return self.family.log_mass(value, *parameters)
 
 
@@ -106,7 +108,7 @@ class Reading:
         self.draws = draws
         self.value = value
 
-    def __call__(self, log_density: Any) -> Any:
+    def __call__(self, log_density: Floats) -> Floats:
         return log_density
 
 
@@ -172,10 +174,11 @@ def bounds_of_result(operation: Operation, operands: Sequence[Value]) -> Interva
     return image(operation, bounds)
 
 
-def support_of(family: Any, parameters: list[Interval]) -> Interval:
+def support_of(family: Family, parameters: list[Interval]) -> Interval:
     """The ends of a density's support grow with its parameters."""
+    assert isinstance(family, Density)
     lows, highs = zip(*parameters, strict=True)
-    return family.bounds(*lows)[0], family.bounds(*highs)[1]
+    return float(family.bounds(*lows)[0]), float(family.bounds(*highs)[1])
 
 
 def bounds_of(value: Value) -> Interval:

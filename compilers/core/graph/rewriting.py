@@ -6,9 +6,10 @@ these rules just before evaluating it, so all that reasons about a formula sees 
 
 from __future__ import annotations
 
+from ..distributions.numerics import Floats
 import math
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,30 +34,32 @@ _LEVELLING = (np.add, np.subtract, np.minimum, np.maximum, np.tanh, np.cos)
 _BASES: dict[Operation, float] = {np.log2: math.log(2), np.log10: math.log(10)}
 
 
-def log_logistic(odds: Any) -> Any:
+def log_logistic(odds: np.ndarray) -> np.ndarray:
     return np.minimum(odds, 0.0) - np.log1p(np.exp(-abs(odds)))
 
 
-def _log_by_rest(rest: Any, plain: Any) -> Any:
+def _log_by_rest(rest: np.ndarray, plain: np.ndarray) -> np.ndarray:
     """log(1 - rest), for which the `plain` logarithm serves unless it is close to 0."""
     return np.where(abs(rest) < 0.5, log_complement(rest), plain)
 
 
-def _rest_of_product(first: Any, second: Any, first_rest: Any, second_rest: Any) -> Any:
+def _rest_of_product(
+    first: np.ndarray, second: np.ndarray, first_rest: np.ndarray, second_rest: np.ndarray
+) -> np.ndarray:
     return np.where(abs(first) < 2, first_rest + first * second_rest, 1 - first * second)
 
 
-def _rest_of_power(base: Any, rest: Any, exponent: Any) -> Any:
+def _rest_of_power(base: np.ndarray, rest: np.ndarray, exponent: np.ndarray) -> np.ndarray:
     """For a base that may be negative."""
     return np.where(base > 0.5, -np.expm1(exponent * np.log1p(-rest)), 1 - base**exponent)
 
 
-def _log_heads(log_chance: Any) -> Any:
+def _log_heads(log_chance: np.ndarray) -> np.ndarray:
     """Off its path a draw's chance may be undefined, and then counts as 0."""
     return np.minimum(np.fmax(log_chance, -math.inf), 0.0)
 
 
-def _log_tails(log_rest: Any) -> Any:
+def _log_tails(log_rest: np.ndarray) -> np.ndarray:
     return np.fmin(log_rest, 0.0)
 
 
@@ -67,7 +70,7 @@ class MassByLogs(NamedTuple):
     tail: int | None
     work: int = 8
 
-    def __call__(self, value: Any, *parameters: Any) -> Any:
+    def __call__(self, value: np.ndarray, *parameters: np.ndarray) -> Floats:
         *counts, heads, tails = parameters
         heads, tails = _log_heads(heads), _log_heads(tails)
         tails = np.where(heads + math.log(2) < 0, np.where(tails > -math.inf, tails, 0.0), tails)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from operator import is_
-from typing import Any
 
 from bnkit.errors import LimitError
 
@@ -13,6 +12,7 @@ from .. import limits
 from .values import NUMBERS, Compound, Fault, Primitive, Value
 
 _BITS = 5
+"""Nodes of 32 keep a million elements four levels deep, and are still quick to copy."""
 _WIDTH = 1 << _BITS
 
 
@@ -57,10 +57,10 @@ class Array(Compound, Sequence[Value]):
             elements = chain.from_iterable(elements)
         return elements
 
-    def __getitem__(self, index: Any) -> Value:
-        if type(index) is slice:
+    def __getitem__(self, index: int | slice) -> Value:
+        if isinstance(index, slice):
             return Array(tuple(self)[index])
-        node: Any = self._root
+        node: Value = self._root
         for shift in range(self._shift, -1, -_BITS):
             node = node[index >> shift & _WIDTH - 1]
         return node
@@ -106,7 +106,7 @@ class Record(Compound):
 
     __slots__ = ("fields",)
 
-    def __init__(self, fields: Mapping[Any, Value]) -> None:
+    def __init__(self, fields: Mapping[Value, Value]) -> None:
         self.fields = fields
 
     @property

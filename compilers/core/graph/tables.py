@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -175,7 +175,7 @@ def too_many_cells(count: int) -> str:
     return f"this needs a table of {count:,} entries; the limit is {limits.CELLS:,}"
 
 
-def make(scope: Scope, table: Any) -> Value:
+def make(scope: Scope, table: np.ndarray) -> Value:
     """A `Random`, or an atom if there are no variables."""
     return Random(scope, table) if scope else np.asarray(table).item()
 

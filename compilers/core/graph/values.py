@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from fractions import Fraction
 from itertools import count
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, final
 
 import numpy as np
 
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from .reals import Formula
 
 Value: TypeAlias = Any
+"""Whatever a program computes. The languages are dynamic, and each brings atoms of its own, so no union is complete:
+a primitive finds out what it was given by trying. Code that knows more says so with one of the narrower types."""
+Truth: TypeAlias = "bool | Random"
+Index: TypeAlias = "int | Random"
+"""Which of some options each run takes. A truth counts as 0 or 1."""
 Scope: TypeAlias = "tuple[Variable, ...]"
 
 ABSENT: Value = type("Absent", (), {"__repr__": lambda _: "ABSENT"})()
@@ -91,6 +96,7 @@ class Variable:
         return Random((self,), self.values)
 
 
+@final
 class Random:
     """An atom for each configuration of a few variables. Its type is bool, int64, float64 or object."""
 
@@ -222,7 +228,7 @@ class Primitive:
         name: str,
         function: Callable[..., Value],
         *,
-        vector: Callable[..., Any] | None = None,
+        vector: Callable[..., np.ndarray | None] | None = None,
         real: Operation | None = None,
         inspects: Sequence[int] | None = None,
         controls: bool = False,
@@ -240,7 +246,7 @@ class Primitive:
         self.observes = observes
 
 
-def shape_of(value: Value) -> Any:
+def shape_of(value: Value) -> Value:
     """What two values must share to merge part by part; None for a scalar."""
     if type(value) is tuple:
         return len(value)
@@ -269,7 +275,7 @@ def is_known(value: Value) -> bool:
     return not isinstance(value, Random | Draw | Real | Choice)
 
 
-def key_of(value: Value) -> Any:
+def key_of(value: Value) -> Value:
     """A dictionary key for a known value. It tells true from 1, but not 1 from 1.0."""
     kind = type(value)
     if kind in NUMBERS:

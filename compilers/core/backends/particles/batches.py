@@ -1,4 +1,4 @@
-"""Steps of a model that have the same shape, evaluated for all particles in one NumPy call.
+"""Nodes of the graph that have the same shape, evaluated for all particles in one NumPy call.
 
 A batch's value has a row for each of its nodes and a column for each particle.
 """
@@ -11,16 +11,22 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...distributions.numerics import log
+from ...distributions.numerics import Floats, log
 from ...graph.reals import choose
 
 
 class Row(NamedTuple):
+    """Where the value of a node is computed."""
+
     batch: Batch
     row: int
 
 
 Operand: TypeAlias = Row | float
+Datum: TypeAlias = np.ndarray | int | tuple[float, float] | None
+"""What one node of a batch has besides operands: a table, a state or a range."""
+Inputs: TypeAlias = Sequence[Floats]
+"""The value of each operand, for broadcasting to a row for each node and a column for each particle."""
 
 
 class Batch:
@@ -34,23 +40,23 @@ class Batch:
         self.sources = sources
         """Where each operand comes from; None for constants."""
         self.operands: list[Sequence[Operand]] = []
-        self.data: list[Any] = []
+        self.data: list[Datum] = []
 
     def __len__(self) -> int:
         return len(self.operands)
 
     def seal(self) -> None:
         """Get ready to be evaluated. No node joins after this."""
-        self._picks = [
+        self._picks: list[Any] = [
             _rows([operand.row for operand in column]) if source else _constants(column)
             for source, column in zip(self.sources, zip(*self.operands, strict=True), strict=True)
         ]
 
-    def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
+    def inputs(self, values: dict[Batch, np.ndarray]) -> Inputs:
         pairs = zip(self.sources, self._picks, strict=True)
         return [values[source][pick] if source else pick for source, pick in pairs]
 
-    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+    def compute(self, inputs: Inputs, count: int) -> np.ndarray:
         raise NotImplementedError
 
 
@@ -65,18 +71,18 @@ def _rows(rows: list[int]) -> slice | np.ndarray:
     return np.array(rows)
 
 
-def _constants(numbers: Sequence[float]) -> Any:
+def _constants(numbers: Sequence[float]) -> Floats:
     return numbers[0] if len(set(numbers)) == 1 else np.array(numbers)[:, None]
 
 
-def _filled(result: Any, shape: tuple[int, int]) -> np.ndarray:
-    return result if np.shape(result) == shape else np.broadcast_to(result, shape)
+def _filled(result: Floats, shape: tuple[int, int]) -> np.ndarray:
+    return result if isinstance(result, np.ndarray) and result.shape == shape else np.broadcast_to(result, shape)
 
 
 class Fixed(Batch):
     """Variables whose state is known: `data`."""
 
-    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+    def compute(self, inputs: Inputs, count: int) -> np.ndarray:
         return np.broadcast_to(np.array(self.data, dtype=np.int64)[:, None], (len(self), count))
 
 
@@ -87,7 +93,7 @@ class Function(Batch):
         super().seal()
         self.work = 4 if self.what is choose else 1
 
-    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+    def compute(self, inputs: Inputs, count: int) -> np.ndarray:
         return _filled(np.asarray(self.what(*inputs), dtype=float), (len(self), count))
 
 
@@ -100,7 +106,7 @@ class Decided(Batch):
         super().seal()
         self._first, self._last = np.array(self.data).T[..., None]
 
-    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+    def compute(self, inputs: Inputs, count: int) -> np.ndarray:
         found = self.what(*inputs)
         if found.dtype != bool:
             found = np.fmin(np.fmax(found, self._first), self._last) - self._first
@@ -112,7 +118,7 @@ class LogMasses(Batch):
 
     work = 7
 
-    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+    def compute(self, inputs: Inputs, count: int) -> np.ndarray:
         value, *parameters = inputs
         if np.all(valid := self.what.valid(*parameters)):
             found = self.what.log_mass(value, *parameters)
@@ -128,16 +134,16 @@ class Lookup(Batch):
 
     def seal(self) -> None:
         super().seal()
-        self.tables = np.stack(self.data)
+        self.tables = np.array(self.data)
         self.data = []
 
-    def cell(self, states: Sequence[np.ndarray], count: int) -> np.ndarray:
+    def cell(self, states: Inputs, count: int) -> np.ndarray:
         index = np.arange(len(self))[:, None]
         for size, state in zip(self.tables.shape[1:], states, strict=False):
             index = index * size + state
         return _filled(index, (len(self), count))
 
-    def compute(self, inputs: list[Any], count: int) -> np.ndarray:
+    def compute(self, inputs: Inputs, count: int) -> np.ndarray:
         return self.tables.take(self.cell(inputs, count))
 
 
@@ -157,16 +163,16 @@ class Draws(Batch):
         """Whether the value at a coordinate changes with the operands."""
         return standard and self.standardised
 
-    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+    def draw(self, random: np.random.Generator, inputs: Inputs, count: int) -> np.ndarray:
         raise NotImplementedError
 
-    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def value(self, z: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         raise NotImplementedError
 
-    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         raise NotImplementedError
 
-    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         """The coordinate of the other kind: the standardised one, or else the usual."""
         raise NotImplementedError
 
@@ -183,28 +189,28 @@ class Densities(Draws):
         self.standardised = not self.what.is_flat and any(self.sources)
         self._has_moving_end = any(isinstance(end, str) for end in self.what.ends)
 
-    def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
+    def inputs(self, values: dict[Batch, np.ndarray]) -> Inputs:
         given = super().inputs(values)
         return list(self.what.made_valid(given)) if any(self.sources) else given
 
     def follows(self, standard: bool) -> bool:
         return self._has_moving_end or super().follows(standard)
 
-    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+    def draw(self, random: np.random.Generator, inputs: Inputs, count: int) -> np.ndarray:
         return self.what.unconstrained_sample(random, (len(self), count), *inputs)
 
-    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def value(self, z: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         if standard and self.standardised:
             centre, width = self.what.unconstrained_centre_and_width(*inputs)
             z = centre + width * z
         return self.what.constrain(z, *inputs)
 
-    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         if standard and self.standardised:
             return self.what.non_centred_log_density(z, value, *inputs)
         return self.what.unconstrained_log_density(z, value, *inputs)
 
-    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         centre, width = self.what.unconstrained_centre_and_width(*inputs)
         return (z - centre) / width if standard else centre + width * z
 
@@ -216,16 +222,16 @@ class Counts(Draws):
         super().seal()
         self._family, self._first, self.states = self.what
 
-    def inputs(self, values: dict[Batch, np.ndarray]) -> list[Any]:
+    def inputs(self, values: dict[Batch, np.ndarray]) -> Inputs:
         return list(self._family.made_valid(super().inputs(values)))
 
-    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+    def draw(self, random: np.random.Generator, inputs: Inputs, count: int) -> np.ndarray:
         return np.clip(self._family.sample(random, (len(self), count), *inputs) - self._first, 0, self.states - 1)
 
-    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def value(self, z: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         return z.astype(np.int64)
 
-    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         return self._family.log_mass(z + self._first, *inputs)
 
 
@@ -244,22 +250,22 @@ class Tables(Draws, Lookup):
         self._ends = (sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel()
         self._logs = log(self.tables)
 
-    def draw(self, random: np.random.Generator, inputs: list[Any], count: int) -> np.ndarray:
+    def draw(self, random: np.random.Generator, inputs: Inputs, count: int) -> np.ndarray:
         return self._picked(random.random((len(self), count)), inputs)
 
-    def _picked(self, uniform: np.ndarray, inputs: list[Any]) -> np.ndarray:
+    def _picked(self, uniform: np.ndarray, inputs: Inputs) -> np.ndarray:
         row = self.cell(inputs, uniform.shape[1])
         if self.states == 2:
             return (uniform >= self.tables.take(row * 2)).astype(np.int64)
         return np.minimum(self._ends.searchsorted(row + uniform, "right") - row * self.states, self.states - 1)
 
-    def value(self, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def value(self, z: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         return self._picked(z, inputs) if self.follows(standard) else z.astype(np.int64)
 
-    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def log_prior(self, z: np.ndarray, value: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         return np.zeros(z.shape) if self.follows(standard) else self._logs.take(self.cell([*inputs, value], z.shape[1]))
 
-    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: list[Any], standard: bool) -> np.ndarray:
+    def converted(self, random: np.random.Generator, z: np.ndarray, inputs: Inputs, standard: bool) -> np.ndarray:
         if not standard:
             return self._picked(z, inputs)
         cell = self.cell([*inputs, z.astype(np.int64)], z.shape[1])

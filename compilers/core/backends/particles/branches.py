@@ -21,6 +21,7 @@ _SIZEABLE = 0.01
 _MOST_BRANCHES, _MOST_CELLS = 80, 4096
 """A choice with more values, or a larger table, is a quantity rather than a switch."""
 _LOOKED_AT = 16_384
+"""So many particles give a share of 1% to within a tenth of itself."""
 _ENOUGH_RUNS, _ENOUGH_CHAINS = 50, 12
 """What the independent runs in a branch must be worth, or its chains, for the spread of their weights to be known."""
 _APART = 0.02

@@ -11,6 +11,10 @@ from .importance import CHAINS
 from .reruns import Run, Runner, Site, never_met
 
 _REGROW, _DRIFT = 0.08, 0.7
+"""The share of moves that draw the rest of a run again, and with it that of those which nudge one draw.
+
+The first are costly and seldom accepted, so they are rare. What is left draws one value from its prior.
+"""
 _SETBACK = 4.0
 """In the search for a first run, the log-odds against passing one condition fewer."""
 _JUMP = 0.5

@@ -12,6 +12,7 @@ from .batches import Batch, Draws, Row
 from .schedule import Schedule
 
 _MOST_CELLS = 1 << 27
+"""The table of which coordinate touches which factor takes a byte for each pair."""
 
 
 class Colour(NamedTuple):

@@ -13,6 +13,7 @@ from ...graph.tables import as_array, distinct
 from ...graph.values import PLAIN, Value, is_structure, parts_of, shape_of, with_parts
 
 _PROBES = 8
+"""Each costs a pass over the sample, and a chain that is stuck shows it in the first few."""
 
 Columns: TypeAlias = Value
 """An array with a value for each run, or a tuple or `Compound` of columns."""

@@ -9,7 +9,9 @@ from functools import cached_property
 import numpy as np
 
 _NEWTON_STEPS = 5
+"""They start from the particles, near the peak, where each step doubles the digits."""
 _LINE = 0.5 ** np.arange(12)
+"""The shares of a Newton step that are tried, all in one evaluation."""
 
 
 class Ellipse:

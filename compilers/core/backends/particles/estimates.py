@@ -18,8 +18,11 @@ UNSEARCHED = "NOT CONVERGED: there were too many branches to search, and one tha
 NEGLIGIBLE = 1e-4
 """A share of the posterior that lies within four of the least standard errors that a sampled answer states."""
 HIGH_DRIFT = 5.5
+"""In standard errors. It is high because dozens of quantities are watched, and chance should trip none."""
 _MANY_CHAINS = 8
+"""With fewer, Student's t has tails too heavy for `HIGH_DRIFT` to mean anything."""
 _LEAST_NOISE = 1e-5
+"""Even a run whose weight is known exactly keeps this share as noise, so that no estimate claims to be exact."""
 _STRETCHES = 32
 """The chains are cut into so many stretches, whose means are compared besides those of the whole chains."""
 

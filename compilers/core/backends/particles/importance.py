@@ -17,12 +17,14 @@ from .reruns import Run, Runner, never_met
 from .without_replacement import Unseen
 
 CHAINS = 4
+"""The usual number for R-hat, which needs several chains from different starts."""
 PILOT_SIZE = 12
 """What the first runs must be worth for their efficiency to be believed."""
 
 _FEWEST_RUNS = 1000
 """However much fewer are worth, their standard error would rest on too little."""
 _NOTHING = 1e-100
+"""Runs that have not been seen and hold less prior mass than this count as none, so that 1 / mass stays finite."""
 
 
 class Prior:

@@ -17,10 +17,15 @@ from .elliptical_proposals import Ellipse, leap
 from .schedule import Schedule, Values
 
 _COLOURS_A_ROUND = 12
+"""Each colour costs an evaluation of the whole model, so a round takes only the next few."""
 _MOST_JOINT = 300
+"""A covariance of more coordinates takes too long to factor, and more particles to fit than there are."""
 _JOINT_MOVES = 3
+"""Where every coordinate is continuous these do most of the mixing, so a round makes several."""
 _MOST_LEAPING = 24
+"""In more dimensions, a step by the difference of two particles is hardly ever accepted."""
 _PEAK_SIZES = range(6, 200)
+"""Fewer coordinates are fitted well from the particles. For more, the curvature takes too many evaluations."""
 _PLAUSIBLE = 25.0
 """A proposal whose log-prior is this far below the current one's says nothing about where runs go."""
 

@@ -13,6 +13,7 @@ from .rare_states import Proposal
 from .schedule import Schedule, cost_of, work_of
 
 CHUNK_CELLS = 6_000_000
+"""The values that are held at once: about 50 MB of floats."""
 
 
 class Outputs:

@@ -5,6 +5,7 @@ A rare state may explain the evidence, carry most of a mean, or lead to a fault.
 
 from __future__ import annotations
 
+from .batches import Inputs
 from collections.abc import Iterable
 from copy import copy
 
@@ -44,7 +45,7 @@ class Proposal:
             twin.use(_raised(batch.tables, floor))
 
     def draw(
-        self, batch: Draws, random: np.random.Generator, inputs: list[np.ndarray], log_ratios: np.ndarray
+        self, batch: Draws, random: np.random.Generator, inputs: Inputs, log_ratios: np.ndarray
     ) -> np.ndarray:
         """Coordinates for each of `log_ratios`, to which the logarithm of prior over proposal is added."""
         if (twin := self._twins.get(batch)) is None:

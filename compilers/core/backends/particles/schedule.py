@@ -20,6 +20,7 @@ from .scheduling import Scheduler
 Values = dict[Batch, np.ndarray]
 
 _CALL_WORK, _CELL_WORK = 1.0, 1.0e-3
+"""In the microseconds of `effort.py`: NumPy's overhead for one call, and its time for one addition."""
 _PRIOR = Proposal(())
 
 

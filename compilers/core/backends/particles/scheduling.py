@@ -1,9 +1,8 @@
-"""Turning the values of a trace into batches."""
+"""Giving each node of the graph its row in a batch."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,11 @@ from ...graph.ancestry import inputs_of, walk
 from ...graph.distribution import Distribution
 from ...graph.reals import ContinuousDraw, Formula, LogMass
 from ...graph.tables import as_floats
-from ...graph.values import Random, Real, Scope, Value, Variable, settle
+from ...graph.values import Node, Random, Real, Scope, Value, Variable, settle
 from .batches import (
     Batch,
     Counts,
+    Datum,
     Decided,
     Densities,
     Draws,
@@ -29,19 +29,22 @@ from .batches import (
 )
 from .precision import RealRewriter
 
+_COMPARED = 64
+"""Tables up to this size are compared, so that equal ones are looked up once. Larger ones seldom repeat."""
+
 
 class Scheduler:
     """Nodes join a batch if they do the same thing to operands from the same batches. Batches stay in order of need.
 
-    A variable's node holds the index of its state. `fixed` gives the variables whose state is known.
+    A variable's row holds the index of its state. `fixed` gives the variables whose state is known.
     """
 
     def __init__(self, fixed: Mapping[Variable, int]) -> None:
         self._fixed = fixed
         self._rewriter = RealRewriter()
-        self._open: dict[Any, Batch] = {}
-        self._nodes: dict[Variable | Real, Row] = {}
-        self._shared: dict[Any, Row] = {}
+        self._open: dict[tuple[object, ...], Batch] = {}
+        self._nodes: dict[Node, Row] = {}
+        self._shared: dict[tuple[object, ...], Row] = {}
         self.choices: dict[Row, Random] = {}
         """The discrete draws, and the numbers and selectors that are read from them."""
 
@@ -52,7 +55,7 @@ class Scheduler:
             batch.seal()
         return batches
 
-    def add(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand], data: Any = None) -> Row:
+    def add(self, kind: type[Batch], what: Hashable, operands: Sequence[Operand], data: Datum = None) -> Row:
         sources = tuple([operand.batch if type(operand) is Row else None for operand in operands])
         if (batch := self._open.get(key := (kind, what, sources))) is None:
             batch = self._open[key] = kind(what, sources)
@@ -69,7 +72,7 @@ class Scheduler:
     def lookup(self, scope: Sequence[Variable], table: np.ndarray) -> Row:
         operands = [self.node(variable) for variable in scope]
         table = np.broadcast_to(table, [variable.size for variable in scope])
-        if table.size > 64:
+        if table.size > _COMPARED:
             return self.add(Lookup, (table.shape, table.dtype), operands, table)
         if (key := (table.tobytes(), table.dtype, *operands)) not in self._shared:
             self._shared[key] = self.add(Lookup, (table.shape, table.dtype), operands, table)
@@ -85,7 +88,7 @@ class Scheduler:
             return self._choice(value.scope, as_floats(value.table))
         return self.node(value) if isinstance(value, Real) else float(value)
 
-    def node(self, wanted: Variable | Real) -> Row:
+    def node(self, wanted: Node) -> Row:
         if wanted not in self._nodes:
             walk([wanted], self._sources, self._scheduled, self._nodes)
         return self._nodes[wanted]
@@ -99,14 +102,14 @@ class Scheduler:
             return self.node(precise)
         return self.shared(LogMasses, definition.family, [point, *map(self.number, definition.parameters)])
 
-    def _sources(self, node: Variable | Real) -> Sequence[Variable | Real]:
+    def _sources(self, node: Node) -> Sequence[Node]:
         if isinstance(node, Real):
             return inputs_of(node) if (twin := self._rewriter.twin(node)) is node else [twin]
         if node in self._fixed:
             return ()
         return inputs_of(self._rewriter.twin(node.definition) if isinstance(node.definition, Formula) else node)
 
-    def _scheduled(self, node: Variable | Real) -> Row:
+    def _scheduled(self, node: Node) -> Row:
         if isinstance(node, Real):
             return self._real(node)
         if isinstance((row := self._variable(node)).batch, Draws):

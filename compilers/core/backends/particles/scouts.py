@@ -21,12 +21,15 @@ from .reruns import Run, Runner, Site
 _MANY_ALIKE = 12
 """So many draws at one place in the text are one for each datum or word, and are left to single changes."""
 _SELDOM = 0.02
+"""A chain that spends less of its time at a value may not have found the best runs there, so a scout is sent."""
 _STEPS_A_DRAW, _FITTING_STEPS_A_DRAW = 15, 700
+"""For each draw of a run: enough to climb towards a mode, and enough to fit a proposal to it."""
 _CLIMB, _FIT, _ALL = 0.1, 0.6, 2.0
 """The shares of the usual effort for one chain to climb and to be fitted, and for all of the search."""
 _HEAVY = 0.05
 """A run that would add this share to the weight of all the prior's runs cannot be a kind that they often reach."""
 _PROPOSALS = 60
+"""A scout's evidence only ranks it against the others, so a rough estimate will do."""
 _SHORTFALL, _SHORTFALL_A_DRAW = 3.0, 2.0
 """By how much a short chain's guide may understate the log-evidence."""
 

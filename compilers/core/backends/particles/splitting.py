@@ -30,6 +30,10 @@ _SIDE, _SCOUT = 0.7, 0.5
 _ALL, _REPEATS, _FIRST_ALIKE = 8.0, 0.1, 2
 """What the whole search may take; and what goes to branches after the first of their kind, until one matters."""
 _SCOUT_DRAWS, _SCOUT_SIZE, _SCOUT_PARTICLES = 2048, 30, 16
+"""A first look at a branch's weight: its draws from the prior, what they must be worth, and else its particles.
+
+They are few, since the look only decides whether the branch is worth a proper sample.
+"""
 _OFF = 3.0
 """A scout is a rough check: it overrules a share that was seen only if the two differ by this factor."""
 _MOST_TEMPERINGS = 5

@@ -18,6 +18,7 @@ from .moves import Mover, Target
 from .schedule import Schedule
 
 ISLANDS = 16
+"""Populations that never mix, so that their scatter gives the standard error. Fewer would estimate it poorly."""
 
 _EVALUATIONS = 900
 """There are as many particles as can be evaluated this often."""
@@ -26,15 +27,21 @@ _FEWEST_EVALUATIONS = 150
 _FEWEST, _MOST = 8, 128
 """Particles on an island."""
 _KEPT_SHARE = 0.5
+"""Each stage is as long as leaves this effective share of the particles, the usual choice in adaptive tempering."""
 _POSSIBLE_SHARE = 0.4
+"""Hard conditions are tightened until this share of the particles meets them. The others are then dropped."""
 _STRICTEST = 1e9
+"""At this penalty for a unit of distance, a miss that remains is one that no move can mend."""
 _ROUNDS_A_STAGE = 6
+"""Rounds of moves, to separate the copies that resampling has made. They get fewer as the effort runs out."""
 _OVERTIME = 1.8
 """The share of the usual effort at which tempering is cut short."""
 _SCANT = 1000
 """Chains that are worth fewer draws than this may go on into overtime too."""
 _WATCHED = 24
+"""The coordinates whose drift is tested. Each more is one more chance of a false alarm."""
 _SCORE_DRIFT = 4.0
+"""Lower than `HIGH_DRIFT`, as the score is one quantity, and the first to show a climb that has not ended."""
 
 
 class Chains(NamedTuple):

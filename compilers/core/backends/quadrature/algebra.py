@@ -6,13 +6,14 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...distributions.discrete import Categorical, Trials
 from ...distributions.intervals import is_step
 from ...graph.reals import COMPARISONS, choose
+from ...graph.values import Operation
 from .lowering import is_constant, is_piecewise
 from .operations import Mass, stays_equal
 from .terms import Axis, Term, Terms, in_order
@@ -21,7 +22,8 @@ Degree: TypeAlias = dict[Axis, float]
 
 _LINEAR = frozenset({np.add, np.subtract, np.negative, np.abs, np.minimum, np.maximum, choose})
 _MOST_PARTS = 200
-_INVERSES: dict[Any, tuple[Any, Any]] = {
+"""Each part is expanded anew, so the search costs the square of their number."""
+_INVERSES: dict[Operation, tuple[Operation, Operation]] = {
     np.tanh: (np.arctanh, lambda y: np.where(abs(y) < 1, 1 / (1 - y * y), np.nan)),
     np.arctan: (np.tan, lambda y: np.where(abs(y) < math.pi / 2, 1 / np.cos(y) ** 2, np.nan)),
     np.log2: (np.exp2, lambda y: np.exp2(y) * math.log(2)),
@@ -215,8 +217,8 @@ def _undo(terms: Terms, term: Term, position: int, value: Term) -> list[Root] | 
     if operation is np.log:
         return [Root(place := terms.apply(np.exp, value), place)]
     if operation in _INVERSES:
-        inverse, rate = _INVERSES[operation]
-        return [Root(terms.apply(inverse, value), terms.apply(rate, value))]
+        inverse, derivative = _INVERSES[operation]
+        return [Root(terms.apply(inverse, value), terms.apply(derivative, value))]
     if operation is np.abs:
         slope = _unless_negative(terms, value)
         return [Root(value, slope), Root(terms.scaled(-1.0, value), slope)]

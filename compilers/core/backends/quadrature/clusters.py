@@ -21,7 +21,9 @@ from .terms import Axis, Points, Program, Term
 T = TypeVar("T")
 
 _DENSE = 128
+"""A joint table up to this size is quicker to fill than an elimination is to plan."""
 _MEMORY = 1 << 28
+"""In bytes. A larger elimination, made for each block of points, would take too long as well."""
 
 
 def connected(items: Iterable[T], links: Callable[[T], Iterable[Hashable]]) -> list[list[T]]:
@@ -69,7 +71,7 @@ class Cluster:
         self.calls = len(self.program.order) + (0 if self._is_dense else 20 * len(sizes))
 
     def table(
-        self, values: Sequence[Any], kept: Scope, rows: int, extra: Sequence[tuple[Scope, Any]] = ()
+        self, values: Sequence[np.ndarray], kept: Scope, rows: int, extra: Sequence[tuple[Scope, np.ndarray]] = ()
     ) -> np.ndarray:
         """The log-weight of each case of the `kept` variables in each row, from the values of `program`."""
         pairs = zip(self.factors.items(), values, strict=False)
@@ -99,7 +101,7 @@ class Cluster:
         return Sums(log, means, np.zeros((len(means) + 1, rows)))
 
 
-def _contract(tables: Sequence[tuple[Scope, Any]], scope: Scope, kept: Scope, rows: int) -> np.ndarray:
+def _contract(tables: Sequence[tuple[Scope, np.ndarray]], scope: Scope, kept: Scope, rows: int) -> np.ndarray:
     """By the engine, with the rows as one more variable."""
     check_cells(cells(kept) * rows)
     name_of = {variable: str(number) for number, variable in enumerate(scope)}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -17,12 +16,19 @@ from .substitutions import CORE, FARTHEST, Substitution, form_of
 from .terms import Axis, Points, Program, take
 
 _CORE_EDGES = np.array([-CORE, -0.75, 0.0, 0.75, CORE])[:, None]
+"""A prior's bulk starts as four panels, so that its own shape needs little refinement."""
 _ACROSS_A_PEAK = np.array([-9.0, -3.0, 0.0, 3.0, 9.0])[:, None, None]
+"""In widths. Past 9 of them, a Gaussian peak has fallen below the rounding of its top."""
 _NARROW = 1 / 40
+"""A peak that is wider than this share of the range is met by the panels' own points, and needs no edges."""
 _FAR_SCAN = np.array([-FARTHEST, -30.0, -6.0, 6.0, 30.0, FARTHEST])[:, None]
+"""The tails are scanned for zeros in ever longer steps, as they hold ever less mass."""
 _SCAN = 32
+"""Points in each panel at which a term's sign is first read: twice as many as the panel's rule has."""
 _FINEST_SCAN = 1 << 22
+"""The values of one scan, which are held at once."""
 _NEARLY = 1e-12
+"""A scan starts just inside each edge, since the term may jump on the edge itself."""
 
 Probe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """A term's values at coordinates, each in one case of its variables and one row."""
@@ -148,7 +154,7 @@ def _is_too_coarse(values: np.ndarray, is_near: np.ndarray) -> bool:
     return bool(((turns > values.shape[2] / 5) & is_near).any())
 
 
-def _stacked(values: list[Any], rows: int) -> np.ndarray:
+def _stacked(values: list[np.ndarray], rows: int) -> np.ndarray:
     zeros = np.zeros(rows)
     return np.concatenate([(value + zeros).reshape(-1, rows) for value in values])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from bnkit.errors import LimitError, UnsupportedError
 from ...assembly.naming import whole_variable
 from ...assembly.stops import until_stopped
 from ...distributions.discrete import BERNOULLI, CATEGORICAL
+from ...distributions.numerics import Floats
 from ...evaluation.tasks import Task
 from ...graph.distribution import Distribution
 from ...graph.events import CUT, FAULT, Event, Stop, impossible_query
 from ...graph.reals import Formula
 from ...graph.tables import align, common_scope, make
-from ...graph.values import ABSENT, Operation, Random, Real, RunEnded, Value, Variable, settle
+from ...graph.values import ABSENT, Node, Operation, Random, Real, RunEnded, Value, Variable, settle
 from .integration import Integrator, goal_for
 from .plans import MOST_WORK, make_plan
 from .splitting import cases
@@ -29,7 +30,9 @@ if TYPE_CHECKING:
     from ...evaluation.machine import Machine
 
 _MOST_OUTCOMES = 512
+"""Each becomes a formula of the outer model, and a column of every inner integral."""
 _SLIVER = 1e-12
+"""A share below this is what rounding leaves of a region that is empty."""
 
 
 class _Weights:
@@ -41,7 +44,7 @@ class _Weights:
             self.parts = cases(events, [index_of(variable)], level)
             self.plans = [make_plan(part, variable.size) for part in self.parts]
 
-    def __call__(self, inputs: dict[Any, np.ndarray], rows: int) -> np.ndarray:
+    def __call__(self, inputs: dict[Node, np.ndarray], rows: int) -> np.ndarray:
         logs = np.full((self.size, rows), -math.inf)
         integrator = Integrator()
         for part, plan in zip(self.parts, self.plans, strict=True):
@@ -73,7 +76,7 @@ class _Shares:
         self.work = int(sum(plan.cost for plan in self.plans)) // result.size + 1
         self._last: tuple[Sequence[np.ndarray], np.ndarray] | None = None
 
-    def __call__(self, column: Any, *inputs: Any) -> np.ndarray:
+    def __call__(self, column: Floats, *inputs: Floats) -> np.ndarray:
         shape = np.broadcast_shapes(np.shape(column), *map(np.shape, inputs))
         flat = [np.broadcast_to(values, shape).ravel().astype(float) for values in inputs]
         rows = math.prod(shape)
@@ -85,7 +88,7 @@ class _Shares:
                 last = self._last = flat, self._table(dict(zip(self.sources, flat, strict=True)), rows)
         return last[1][np.broadcast_to(column, shape).ravel().astype(int), np.arange(rows)].reshape(shape)
 
-    def _table(self, inputs: dict[Any, np.ndarray], rows: int) -> np.ndarray:
+    def _table(self, inputs: dict[Node, np.ndarray], rows: int) -> np.ndarray:
         logs = self._ended(inputs, rows)
         stopped = self._stopped(inputs, rows) if self._stopped else np.zeros((1, rows))
         fault, cut = (np.where(self._kinds == kind, stopped, -math.inf).max(0) for kind in (FAULT, CUT))
@@ -104,7 +107,7 @@ class _Exceeds:
         self.shares = shares
         self.work = shares.work
 
-    def __call__(self, *operands: Any) -> np.ndarray:
+    def __call__(self, *operands: Floats) -> np.ndarray:
         return self.shares(*operands) > _SLIVER
 
 

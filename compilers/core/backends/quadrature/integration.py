@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,9 @@ _MOST_ROUNDING = 1e-4
 WORST_ERROR = 2e-3
 """An integral whose relative error is larger has not settled."""
 _COSTLY = 5e6
+"""A plan of more steps takes seconds to refine, so it aims at up to two digits fewer."""
 _BLOCK = 1 << 21
+"""The values that are computed at once: 16 MB of floats, which makes the overhead of a call negligible."""
 _CALL = 1_000
 """What one call of NumPy costs, in operations on one number."""
 
@@ -58,7 +60,9 @@ class Integrator:
                 "integrating over the continuous values takes too many steps", has_islands=self.has_islands
             )
 
-    def inside(self, level: Level, points: Points, rows: int, stakes: Any = None, skip: Level | None = None) -> Sums:
+    def inside(
+        self, level: Level, points: Points, rows: int, stakes: np.ndarray | None = None, skip: Level | None = None
+    ) -> Sums:
         """The product of a level's clusters and inner integrals, at points that include its own axis.
 
         `stakes`, if they are known, are the logarithms of what each row's result will be multiplied by.
@@ -90,7 +94,7 @@ class Integrator:
         np.fmax(found.log, -math.inf, out=found.log)
         return found
 
-    def across(self, level: Level, points: Points, rows: int, stakes: Any) -> Sums:
+    def across(self, level: Level, points: Points, rows: int, stakes: np.ndarray | None) -> Sums:
         """The integral along a level's axis."""
         if level.rule is None:
             return self.adapt(level, points, rows, stakes)[0]
@@ -105,7 +109,9 @@ class Integrator:
         found = self.inside(level, points, len(owners), _at(stakes, owners, weights))
         return panels.merge(found._replace(log=found.log + weights), owners, rows)
 
-    def adapt(self, level: Level, points: Points, rows: int, stakes: Any = None) -> tuple[Sums, Panels, Substitution]:
+    def adapt(
+        self, level: Level, points: Points, rows: int, stakes: np.ndarray | None = None
+    ) -> tuple[Sums, Panels, Substitution]:
         assert level.layout is not None
         self._spend(rows * level.layout.work)
         substitution = level.layout.substitution(points, rows)
@@ -118,7 +124,9 @@ class Integrator:
             self._density(level, substitution, points, stakes), substitution, edges, self.goal, own
         ), substitution
 
-    def _density(self, level: Level, substitution: Substitution, points: Points, stakes: Any) -> panels.Integrand:
+    def _density(
+        self, level: Level, substitution: Substitution, points: Points, stakes: np.ndarray | None
+    ) -> panels.Integrand:
         def density(coordinates: np.ndarray, owners: np.ndarray, weights: np.ndarray) -> Sums:
             assert level.axis is not None
             self._spend(30 * len(owners) + 100 * _CALL)
@@ -136,7 +144,7 @@ class Integrator:
         return density
 
 
-def _at(stakes: Any, rows: np.ndarray | slice, weights: Any = 0.0) -> Any:
+def _at(stakes: np.ndarray | None, rows: np.ndarray | slice, weights: np.ndarray | float = 0.0) -> np.ndarray | None:
     return None if stakes is None else stakes[rows] + weights
 
 

@@ -27,10 +27,15 @@ Box: TypeAlias = tuple[np.ndarray, np.ndarray]
 _FIRST_CELLS = {1: 64, 2: 32, 3: 16, 4: 8}
 """Along each axis, by their number. More axes than these cannot be integrated on panels."""
 _MOST_BOXES = 1 << 14
+"""The boxes that are tested at once."""
 _MOST_VALUES = 1 << 21
+"""And the bounds that one term then holds, over all its discrete cases. Both limit memory."""
 _MOST_FRAMES = 400
+"""Each region adds edges to every axis, so the panels grow as a power of their number."""
 _FINEST = 4096
+"""Boxes across a frame. What is still not small on so fine a grid is a ridge, and no island."""
 _SEVERALFOLD = 4.0
+"""A term that changes less than this over a box is smooth enough for a panel's rule to see."""
 _CORE, _REACH = 2.5, 7.0
 """In the coordinate whose sinh is the distance from an axis's centre: some 6 and 500 times its width."""
 _SMALL = 0.25

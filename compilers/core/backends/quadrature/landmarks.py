@@ -28,10 +28,15 @@ from .terms import Axis, Term, Terms, examples, in_order
 
 _TOO_MANY = "the model has too many thresholds and peaks between its continuous values"
 _MOST_LANDMARKS = 3_000
+"""Each makes a panel for every point of the outer axes."""
 _MOST_PAIRS = 1_500
+"""Each pair that may cross becomes a landmark of an outer axis, where their number is squared again."""
 _GENTLE_KEPT = 2
+"""Gaussian factors multiply to one peak, which lies between theirs, so a couple of them show the way."""
 _POWERS_KEPT = 8
+"""Where a sum has more exponentials, as a regression does, each is too small a part to need its own edges."""
 _MOST_CROSSINGS = 28
+"""The pairs among eight thresholds with no closed form. Each pair takes a search of its own."""
 _STEEP_POWER = 32
 """A lower power of a smooth base makes no peak that the first panels could miss."""
 _EXPONENTIALS = frozenset({np.exp, np.expm1, np.tanh, np.arctan, np.cosh, logistic})

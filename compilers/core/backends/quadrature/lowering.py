@@ -14,6 +14,7 @@ from bnkit.errors import LimitError, UnsupportedError
 from ...distributions.density import Density
 from ...distributions.discrete import CATEGORICAL, Categorical
 from ...distributions.intervals import is_step
+from ...distributions.numerics import Floats
 from ...graph.ancestry import walk
 from ...graph.distribution import Distribution
 from ...graph.events import Event, Observation, Score, Stop
@@ -25,9 +26,13 @@ from .operations import Mass, close, only_if, same, stays_equal
 from .terms import Axis, Term, Terms, examples, in_order
 
 _SMALLEST, _LARGEST = 1e-300, 1e150
+"""Beyond these, the reciprocal or the square of a parameter overflows."""
 _MOST_PARTS = 100_000
+"""A sum that reuses its own parts can have exponentially many, so the rest is left whole."""
 _MOST_DRAWS = 2_000
+"""Even the closed forms take too long on more, so the sampler gets the model before any is tried."""
 _EXAMPLES = np.arange(1, 7)
+"""An identity is tested at six scattered points. Smooth terms that differ do not agree at so many by chance."""
 _ANALYTIC = frozenset(
     {None, choose, np.add, np.subtract, np.multiply, np.divide, np.negative, np.exp, np.log, np.sin, np.cos}
 )
@@ -339,7 +344,9 @@ class _Lowering:
         return terms.apply(stays_equal, *pairs)
 
 
-def new_axis(terms: Terms, bounds: tuple[float, float], centre: Any, width: Any, low: Any, high: Any) -> Axis:
+def new_axis(
+    terms: Terms, bounds: tuple[float, float], centre: Floats, width: Floats, low: Floats, high: Floats
+) -> Axis:
     """An axis whose examples are scattered about its centre, unlike those of any other."""
     axis = terms.axis(bounds, _EXAMPLES)
     shares = 0.02 + 0.96 * (math.sqrt(axis.serial + math.pi) * 1000 * np.sqrt(_EXAMPLES + 0.3) % 1)
@@ -349,15 +356,15 @@ def new_axis(terms: Terms, bounds: tuple[float, float], centre: Any, width: Any,
 
 
 def _deciding(draw: ContinuousDraw) -> Iterator[Variable]:
-    path: Any = draw.path
-    while path.selector is not None:
+    path = draw.path
+    while path.selector is not None and path.parent is not None:
         yield from path.selector.scope
         path = path.parent
 
 
-def _within(value: Any, low: Any, high: Any) -> Any:
+def _within(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.fmin(np.fmax(value, low), high)
 
 
-def _tie_or_undefined(first: Any, second: Any) -> Any:
+def _tie_or_undefined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(first - second) & (first != second), 2, close(first, second))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ...distributions.numerics import Floats
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...distributions.density import Density
 from ...distributions.family import Family
 
 _TIE = 1e-13
+"""Numbers within a few hundred roundings of each other count as equal."""
 
 
 class Mass(NamedTuple):
@@ -20,7 +22,7 @@ class Mass(NamedTuple):
     tail: int | None = None
     work: int = 8
 
-    def __call__(self, value: Any, *parameters: Any) -> Any:
+    def __call__(self, value: Floats, *parameters: Floats) -> Floats:
         parameters = tuple(self.family.made_valid(parameters))
         logs = self.family.log_mass(value, *parameters)
         if self.tail is None:
@@ -34,26 +36,26 @@ class Summary(NamedTuple):
     family: Density
     position: int
 
-    def __call__(self, *parameters: Any) -> Any:
+    def __call__(self, *parameters: np.ndarray) -> np.ndarray:
         found = self.family.centre_and_width(*self.family.made_valid(parameters))[self.position]
         return np.broadcast_arrays(found, *parameters)[0]
 
 
-def close(first: Any, second: Any) -> Any:
+def close(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first == second) | (abs(first - second) < _TIE * (abs(first) + abs(second)))
 
 
-def stays_equal(*pairs: Any) -> Any:
+def stays_equal(*pairs: np.ndarray) -> np.ndarray:
     """Whether the first pair is equal, and so is one of two pairs close by: a tie at one point alone is none."""
     here, before, after = (close(pairs[index], pairs[index + 1]) for index in (0, 2, 4))
     return here & (before | after)
 
 
-def same(first: Any, second: Any) -> Any:
+def same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Equality of whole numbers, which needs no care about ties."""
     return first == second
 
 
-def only_if(truth: Any) -> Any:
+def only_if(truth: np.ndarray) -> np.ndarray:
     """The log-weight that keeps the runs on which a truth holds."""
     return np.where(truth == 1, 0.0, -math.inf)

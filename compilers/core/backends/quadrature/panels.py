@@ -19,12 +19,18 @@ from .legendre import legendre, legendre_rule
 from .substitutions import FARTHEST, Substitution
 
 ORDER = 16
+"""The points of a panel's Gauss rule. On smooth integrands, so many reach a float's precision in a few panels."""
 EPSILON = 2.0**-52
 _ROUNDS = 64
+"""Enough halvings to use up a float's 53 bits."""
 _DIVERGENT = 1e15
+"""A log-density above this has no digits after the point, and comes from an integral that is infinite."""
 _LOPSIDED = 8
+"""A panel whose one half is this many times heavier is cut near that end, and not in the middle."""
 _GRADED = np.array([[1 / 64], [1 / 16], [1 / 4]])
+"""Where such a panel is cut. Steps that shrink geometrically close in on a singularity at its end."""
 _PROBE = 1 - 1e-10
+"""Each panel is also read just inside its ends, where a jump could hide beyond the rule's outermost points."""
 
 NODES, WEIGHTS = legendre_rule(ORDER)
 TO_COEFFICIENTS = legendre(NODES, ORDER) * WEIGHTS * (np.arange(ORDER) + 0.5)[:, None]

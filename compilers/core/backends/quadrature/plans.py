@@ -6,10 +6,10 @@ and not with the number of axes.
 
 from __future__ import annotations
 
+from typing import Any
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from bnkit.errors import LimitError
 
@@ -33,7 +33,9 @@ MOST_WORK = 4e8
 """In operations on one number, as estimated before any is done: a second or so."""
 
 _DEEPEST = 24
+"""Nested integrals multiply their points, so deeper ones are out of reach even at two points each."""
 _MOST_AXES = 400
+"""Ordering the axes takes time that grows faster than their square."""
 
 
 class Level:

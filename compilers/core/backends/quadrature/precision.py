@@ -24,6 +24,7 @@ _EXACT_AT_ENDS = frozenset(
 )
 """Formulas of these alone reach a limit at a point, and do not creep up to it over a whole tail."""
 _NUDGE = 1 - 2.0**-51
+"""Two roundings below 1. An answer that this changes has lost its digits to cancellation."""
 _FAR = 1e5
 """A draw that lies this many widths from 0 would leave its variance fewer than 11 digits."""
 

@@ -26,7 +26,9 @@ from .substitutions import Substitution
 from .terms import Axis, Term, examples, in_order
 
 _MOST_PIECES = 128
+"""Each piece of a density takes integrals of its own at every point of the curve."""
 _MOST_MISSING = 1e-5
+"""A curve that lacks more of the mass has missed a part of the distribution, and is not shown as exact."""
 _TOLERANCES = (1e-11, 1e-8, 1e-5)
 """By the number of adaptive integrals inside each other."""
 

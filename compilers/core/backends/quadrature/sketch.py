@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,11 @@ from ...graph.values import Node, Operation, Random, Real, Scope, Value, Variabl
 from .operations import Mass
 
 _POINTS = 12
+"""For each draw: enough to show its shape, and few enough to read."""
 _MOST_CELLS = 1 << 12
+"""The configurations of a node's parents, so that three continuous ones keep all their points."""
 _MOST_ENTRIES = 1 << 18
+"""And the entries of its CPD, for a node with many states."""
 
 
 def sketch_network(trace: Trace) -> ProgramNetwork | None:
@@ -49,7 +52,7 @@ class _Grid:
         self.draws: list[Variable] = []
         self.reasons: dict[Variable, Sketch] = {}
         self._done: dict[Real | Variable, Value] = {}
-        self._tables: dict[Any, tuple[Scope, np.ndarray]] = {}
+        self._tables: dict[Hashable, tuple[Scope, np.ndarray]] = {}
 
     def named(self, real: Real) -> Random:
         value = self.tabulate(real)
@@ -102,15 +105,16 @@ class _Grid:
         self._done[variable] = None
         return variable.random()
 
-    def _real(self, real: Any) -> Random:
+    def _real(self, real: Real) -> Random:
         scope, tables = self._aligned(real.operands)
-        if type(real) is ContinuousDraw:
+        if isinstance(real, ContinuousDraw):
             points, table = _prior(real.distribution.family, tables, shape_over(scope))
             variable = Variable(points, scope, table, real.path, real.at)
             self.draws.append(variable)
             self.reasons[variable] = Sketch.CONTINUOUS
             self._done[variable] = None
             return variable.random()
+        assert isinstance(real, Formula)
         return Random(scope, np.broadcast_to(_function(real)(*tables), shape_over(scope)).astype(float))
 
     def _variable(self, variable: Variable) -> None:

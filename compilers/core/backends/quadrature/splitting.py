@@ -19,10 +19,15 @@ from .operations import Mass
 from .terms import Axis, Term, in_order
 
 _MOST_CASES = 256
+"""Each case is lowered, planned and integrated by itself."""
 _MOST_TERMS = 60_000
+"""Over all the cases, so that a long model is split into fewer."""
 _HUB = 6
+"""A variable that so many factors read is worth holding: they then come apart."""
 _LOCAL_CELLS = 256
+"""Each cell of a table that is integrated apart is an integral, and must be accurate by itself."""
 _LOCAL_ERROR = 1e-7
+"""Such tables' errors add up, so each must be well below what the answer may have."""
 
 
 def estimate(events: Sequence[Event], target: Value = None, count: int = 0) -> Estimate:

@@ -28,11 +28,17 @@ A = TypeVar("A", bound=Answer)
 Held: TypeAlias = "dict[Variable, int] | None"
 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+"""The quartiles, and the central 95%."""
 _SPAN_LEVELS = (0.0005, *LEVELS, 0.9995)
+"""With the central 99.9%, over which a density is drawn."""
 _FEW = 4
+"""So many values are each given an integral of their own, however long the model."""
 _MOST_REPEATS = 200_000
+"""Each value lowers all the events again. This many in all take some seconds."""
 _DRAWS = 40_000
+"""For a shape that has no formula. They place a quantile to within half a percent of the mass."""
 _MOST_WHOLE_VALUES = 2_048
+"""Each is a column of the integral. A value with more is shown as if it were continuous."""
 _IMPOSSIBLE = "the evidence is impossible: it has probability 0"
 _NO_MOMENT = "The {} does not settle in the tails, and may be infinite or undefined."
 _FROM_DRAWS = "The quantiles and the density come from {:,} draws: the CDF is right to about {}."

@@ -145,7 +145,7 @@ def in_order(terms: Iterable[Term]) -> list[Term]:
     return sorted(walk(terms, _OPERANDS, id, {}), key=attrgetter("serial"))
 
 
-def _compute(term: Term, values: list[Any]) -> Any:
+def _compute(term: Term, values: list[np.ndarray]) -> np.ndarray:
     if scope := term.scope:
         pairs = zip(values, term.operands, strict=True)
         values = [spread(value, own.scope, scope) if own.scope else value for value, own in pairs]
@@ -166,8 +166,8 @@ class Program:
         )
         """About how many passes over the points one evaluation makes."""
 
-    def __call__(self, points: Points) -> list[Any]:
-        found: dict[Term, Any] = {}
+    def __call__(self, points: Points) -> list[np.ndarray]:
+        found: dict[Term, np.ndarray] = {}
         for term in self.order:
             if term.operation is not None:
                 found[term] = _compute(term, [found[operand] for operand in term.operands])
@@ -176,10 +176,10 @@ class Program:
         return [found[term] for term in self.terms]
 
 
-def examples(*terms: Term) -> list[Any]:
+def examples(*terms: Term) -> list[np.ndarray]:
     """The terms' values at the ordinary points of their axes."""
     return Program(terms)({axis: axis.data for term in terms for axis in term.axes})
 
 
-def take(points: Points, rows: Any) -> Points:
+def take(points: Points, rows: np.ndarray | slice) -> Points:
     return {axis: values[rows] for axis, values in points.items()}
