@@ -6,8 +6,9 @@ from collections.abc import Hashable
 
 from bnkit.model import State
 
+from ..core.graph.frames import Closure
 from ..core.graph.tables import EXACT_INTEGERS
-from ..core.graph.values import NUMBERS, Closure, Compound, Fault, Primitive, Value, is_known
+from ..core.graph.values import NUMBERS, Compound, Fault, Primitive, Value, is_known
 from ..core.scripts.javascript import number_text
 
 

@@ -13,7 +13,8 @@ from ..core import limits
 from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.tasks import Task
 from ..core.graph.cases import enumerate_cases
-from ..core.graph.values import Closure, Primitive, Value, key_of
+from ..core.graph.frames import Closure
+from ..core.graph.values import Primitive, Value, key_of
 from ..core.library.control import OBSERVE
 from ..core.library.operators import EQUAL
 from ..core.scripts.supports import WILL_LIST

@@ -12,7 +12,6 @@ from functools import partial
 from bnkit.errors import UnsupportedError
 
 from ..core.distributions.discrete import BERNOULLI, UNIFORM_INTEGER
-from ..core.evaluation.frames import Frame
 from ..core.evaluation.jobs import located
 from ..core.evaluation.machine import Handler, Machine
 from ..core.evaluation.memo import Memoised, traces_inside
@@ -21,6 +20,7 @@ from ..core.evaluation.partial_trace import PartialTrace
 from ..core.evaluation.tasks import Task, finish
 from ..core.graph.cases import enumerate_cases
 from ..core.graph.distribution import Distribution
+from ..core.graph.frames import Frame
 from ..core.graph.paths import Path
 from ..core.graph.structures import Record
 from ..core.graph.values import Choice, Primitive, Value, is_known, key_of

@@ -11,8 +11,9 @@ from bnkit.errors import UnsupportedError
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.frames import Closure
 from ..core.graph.structures import check_length, element
-from ..core.graph.values import NUMBERS, Choice, Closure, Fault, Primitive, Random, Real, Value, is_structure, settle
+from ..core.graph.values import NUMBERS, Choice, Fault, Primitive, Random, Real, Value, is_structure, settle
 from ..core.library.operators import EQUAL, LESS
 from ..core.scripts import lists
 from ..core.scripts.javascript import DECIMAL, by_position, text_length

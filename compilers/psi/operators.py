@@ -20,10 +20,11 @@ from bnkit.errors import BnkitError, LimitError
 from ..core import limits
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.frames import Closure
 from ..core.graph.reals import is_diffuse
 from ..core.graph.structures import Array, element, type_name, whole_number
 from ..core.graph.tables import EXACT_INTEGERS
-from ..core.graph.values import NUMBERS, Choice, Closure, Fault, Operation, Primitive, Random, Real, Value, settle
+from ..core.graph.values import NUMBERS, Choice, Fault, Operation, Primitive, Random, Real, Value, settle
 from ..core.library import operators as core
 
 _RATIONAL = frozenset({int, Fraction})

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from ..core.evaluation.frames import Frame
-from ..core.graph.values import Closure
+from ..core.graph.frames import Closure, Frame
 
 Captures: TypeAlias = "dict[str, Captures | None]"
 """The variables of enclosing functions that a function reads. A local `def` among them comes with its own."""

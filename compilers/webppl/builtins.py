@@ -14,8 +14,9 @@ from bnkit.model import State
 from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.frames import Closure
 from ..core.graph.tables import distinct
-from ..core.graph.values import PLAIN, Choice, Closure, Fault, Primitive, Random, Value, key_of, settle
+from ..core.graph.values import PLAIN, Choice, Fault, Primitive, Random, Value, key_of, settle
 from ..core.scripts import lists
 from ..core.scripts.script import at_top_level
 from . import caching, distributions, inference, members, operators, plots, texts

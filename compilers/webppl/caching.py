@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import partial
 
-from ..core.evaluation.frames import Journal, undo
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.memo import Memoised
 from ..core.evaluation.tasks import Task
+from ..core.graph.frames import Journal, undo
 from ..core.graph.values import Fault, Primitive, Value, is_known, key_of
 from ..core.scripts.failures import if_reached
 from ..core.scripts.posterior import TIE, Posterior

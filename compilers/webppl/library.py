@@ -9,8 +9,8 @@ from pathlib import Path
 from bnkit.errors import suggest
 from bnkit.source import Source
 
-from ..core.evaluation.frames import Frame
-from ..core.graph.values import Closure, Fault, Primitive, Value
+from ..core.graph.frames import Closure, Frame
+from ..core.graph.values import Fault, Primitive, Value
 from ..core.scripts.supports import WILL_LIST
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, Lambda
 from .builtins import BUILTINS

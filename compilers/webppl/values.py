@@ -11,8 +11,9 @@ import math
 import re
 from collections.abc import Iterable
 
+from ..core.graph.frames import Closure
 from ..core.graph.structures import Record, check_length
-from ..core.graph.values import NUMBERS, Closure, Fault, Primitive, Value
+from ..core.graph.values import NUMBERS, Fault, Primitive, Value
 from ..core.scripts.javascript import DECIMAL, SAFE_INTEGER, by_position, number_text, tidy
 
 NULL: Value = type("Null", (), {"__repr__": lambda _: "null"})()

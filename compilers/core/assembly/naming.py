@@ -12,11 +12,12 @@ from bnkit.errors import Refusal, attempt
 from bnkit.model import State
 
 from ..graph.cases import enumerate_cases
+from ..graph.frames import Closure
 from ..graph.reading import source_of
 from ..graph.structures import members
 from ..graph.tables import as_array, materialise
 from ..graph.trace import Trace
-from ..graph.values import PLAIN, Choice, Closure, Primitive, Random, Value, Variable, is_known, is_structure, settle
+from ..graph.values import PLAIN, Choice, Primitive, Random, Value, Variable, is_known, is_structure, settle
 from .networks import as_state, variable_of
 
 _MOST_CASES = 4096

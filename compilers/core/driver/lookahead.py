@@ -20,7 +20,6 @@ from ..distributions.density import Density
 from ..distributions.intervals import Interval
 from ..distributions.parameters import REAL
 from ..evaluation.builder import Builder
-from ..evaluation.frames import UNBOUND, Frame, Slot, undo
 from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..evaluation.jumps import Jump
 from ..evaluation.loops.iteration import iterate
@@ -29,6 +28,7 @@ from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
 from ..graph.events import CUT, Event, Score, Stop
+from ..graph.frames import UNBOUND, Closure, Frame, Slot, undo
 from ..graph.merging import is_number
 from ..graph.reals import ContinuousDraw, bounds_of
 from ..graph.trace import Trace
@@ -36,7 +36,6 @@ from ..graph.values import (
     ABSENT,
     NUMBERS,
     Choice,
-    Closure,
     Primitive,
     Random,
     Real,
@@ -190,7 +189,7 @@ class _Lookahead(Builder):
         (low, high), (new_low, new_high) = bounds_of(old), bounds_of(new)
         far = self.horizon * max(1.0, abs(new_low), abs(new_high))
         bounds = (-far if -self.horizon < low > new_low else low, far if self.horizon > high < new_high else high)
-        if type(old) is ContinuousDraw and old.distribution.family is _UNKNOWN and bounds == (low, high):
+        if type(old) is ContinuousDraw and old.family is _UNKNOWN and bounds == (low, high):
             return old
         return old if type(old) in NUMBERS and low == new_low == new_high else self.unknown(machine, bounds)
 

@@ -8,11 +8,11 @@ from functools import partial
 
 from ..graph.distribution import Distribution
 from ..graph.events import Event
+from ..graph.frames import Journal, undo
 from ..graph.structures import Array, with_members
 from ..graph.tables import materialise
 from ..graph.values import PLAIN, Choice, Draw, Primitive, Random, Real, Value, key_of, settle
 from .draws import continuous_draw, deferred_draw, discrete_draw
-from .frames import Journal, undo
 from .machine import Handler, Machine
 from .partial_trace import PartialTrace
 from .tasks import Task

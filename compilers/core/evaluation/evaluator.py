@@ -11,15 +11,15 @@ from bnkit.errors import BnkitError, LimitError, suggest
 
 from .. import limits
 from ..graph.events import is_zero
+from ..graph.frames import Closure, Frame
 from ..graph.merging import select
 from ..graph.structures import ELEMENT, WITH_ELEMENT
 from ..graph.tables import NEAR_ONE
-from ..graph.values import PLAIN, Choice, Closure, Draw, Fault, Primitive, Random, Value, is_known, settle
+from ..graph.values import PLAIN, Choice, Draw, Fault, Primitive, Random, Value, is_known, settle
 from ..syntax import Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Logic, Return, Var, While
 from .argument_memory import SHALLOW, ArgumentMemory
 from .complements import LARGE, SOURCES
 from .dialect import Dialect
-from .frames import Frame
 from .jumps import BREAK, CONTINUE, GO_ON, RETURN, Jump
 from .lifting import MISUSE, describe_misuse, lift
 from .loops.iteration import LoopNotes
@@ -219,7 +219,7 @@ class Evaluator(Machine):
             if type(value) is Jump and index < last:
                 rest = partial(self._statements, statements, index + 1, frame)
                 if self.reads is not None and type(value.kind) is Random and not value.kind.table.any():
-                    return self.reads.decided(self, is_zero(value.kind), rest, (), frame)
+                    return self.reads.decided(self, Random(value.kind.scope, value.kind.table == 0), rest, (), frame)
                 return self.unless_jumped(value, rest)
         return value
 

@@ -20,6 +20,7 @@ from bnkit.model import State
 
 from ..assembly.naming import scalars_of
 from ..graph.cases import enumerate_cases
+from ..graph.frames import Frame
 from ..graph.merging import select
 from ..graph.structures import ELEMENT, WITH_ELEMENT
 from ..graph.tables import as_array, distinct
@@ -28,7 +29,6 @@ from ..graph.values import Draw, Random, Real, Value, is_known, settle
 from ..syntax import Assign, Var
 from .dialect import Dialect
 from .evaluator import Evaluator
-from .frames import Frame
 from .jobs import Job
 from .machine import Handler
 from .tasks import Task

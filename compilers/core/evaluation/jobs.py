@@ -12,13 +12,13 @@ from bnkit.source import Source
 
 from .. import limits
 from ..effort import Budget
+from ..graph.frames import Journal, undo
 from ..graph.trace import Assignments, Trace
 from ..graph.values import ABSENT, RunEnded, Value
 from ..syntax import Expr
 from .builder import Builder
 from .dialect import Dialect
 from .evaluator import Evaluator
-from .frames import Journal, undo
 from .machine import Handler, Integrator, Machine
 from .partial_trace import PartialTrace
 from .placeholders import States

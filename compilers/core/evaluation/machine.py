@@ -18,24 +18,13 @@ from ..effort import Budget
 from ..graph.cases import split
 from ..graph.distribution import Distribution
 from ..graph.events import Cause, Event, Observation, Stop, is_zero
+from ..graph.frames import UNBOUND, Closure, Frame, Journal, Slot, undo
 from ..graph.merging import select
 from ..graph.paths import Path
-from ..graph.values import (
-    ABSENT,
-    PLAIN,
-    Closure,
-    Draw,
-    Random,
-    RunEnded,
-    Value,
-    Variable,
-    is_known,
-    settle,
-)
+from ..graph.values import ABSENT, PLAIN, Draw, Random, RunEnded, Value, Variable, is_known, settle
 from ..syntax import Expr
 from .complements import Complements
 from .dialect import Dialect
-from .frames import UNBOUND, Frame, Journal, Slot, undo
 from .jumps import BREAK, CONTINUE, NO_JUMP, RETURN, Jump
 from .partial_trace import PartialTrace
 from .reads import Reads

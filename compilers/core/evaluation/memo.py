@@ -19,9 +19,9 @@ from bnkit.errors import UnsupportedError
 from ..graph.ancestry import has_real
 from ..graph.cases import enumerate_cases
 from ..graph.events import Stop
+from ..graph.frames import Frame
 from ..graph.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
 from .builder import UNNAMED_MEMO
-from .frames import Frame
 from .machine import Machine
 from .mutable_state import MutableState, Wrapper
 from .partial_trace import MemoEntry, PartialTrace

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..graph.frames import Closure, Frame
 from ..graph.structures import ELEMENT, Array
-from ..graph.values import Closure, Primitive, Value
+from ..graph.values import Primitive, Value
 from ..syntax import Assign, Block, Break, Call, Const, Continue, Expr, Lambda, Return, Var, children, walk
-from .frames import Frame
 
 
 class Target(NamedTuple):

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, partial
 
-from ..graph.values import PLAIN, Choice, Closure, Draw, Primitive, Random, Value, is_structure, parts_of
+from ..graph.frames import Closure, Frame
+from ..graph.values import PLAIN, Choice, Draw, Primitive, Random, Value, is_structure, parts_of
 from ..syntax import Assign, Block, Const, Expr, Lambda, Var, children
-from .frames import Frame
 
 
 class MakesState(partial[Value]):

@@ -13,13 +13,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..graph.frames import Frame, Slot
 from ..graph.paths import Path
 from ..graph.reading import ancestors_since, copy_of, discrete_reads
 from ..graph.structures import members, with_members
 from ..graph.tables import as_array, certain, distinct, table_of
 from ..graph.values import PLAIN, Random, Value, Variable, is_structure, key_of, settle
 from .complements import Complements
-from .frames import Frame, Slot
 
 _Place: TypeAlias = "tuple[str, int, int]"
 """A scalar's name, the offset at which it is read, and how often it has been read there before."""

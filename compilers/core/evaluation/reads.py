@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..graph.events import CUT, Event, Score, Stop
+from ..graph.frames import Frame, Journal, undo
 from ..graph.paths import Path
 from ..graph.reading import copy_of, discrete_reads, reading, source_of
 from ..graph.structures import with_members
@@ -15,7 +16,6 @@ from ..graph.values import PLAIN, Choice, Random, Real, Scope, Value, Variable, 
 from ..syntax import Expr, While
 from .complements import Complements
 from .dialect import Dialect
-from .frames import Frame, Journal, undo
 from .jumps import GO_ON, RETURN, Jump
 from .mentions import Mentions, Target, has_element
 from .partial_trace import PartialTrace

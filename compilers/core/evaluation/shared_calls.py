@@ -10,10 +10,10 @@ from collections.abc import Callable
 from bnkit.errors import UnsupportedError
 
 from ..graph.events import Event, is_zero
+from ..graph.frames import Journal, undo
 from ..graph.merging import select
 from ..graph.paths import Path
 from ..graph.values import RunEnded, Value
-from .frames import Journal, undo
 from .machine import Machine
 from .partial_trace import MemoEntry, PartialTrace
 from .tasks import Task

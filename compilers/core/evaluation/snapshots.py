@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from bnkit.errors import UnsupportedError
 
+from ..graph.frames import Closure, Frame, Slot
 from ..graph.values import (
     PLAIN,
     Choice,
-    Closure,
     Compound,
     Draw,
     Primitive,
@@ -23,7 +23,6 @@ from ..graph.values import (
     parts_of,
     shape_of,
 )
-from .frames import Frame, Slot
 from .machine import Machine
 from .memo import Memoised
 from .mutable_state import FreeNames

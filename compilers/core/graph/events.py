@@ -73,6 +73,7 @@ class Stop(NamedTuple):
 
     def error(self, position: Position | None = None) -> BnkitError:
         """What a fault raises once a run is known to reach it. `which` must not be random."""
+        assert not isinstance(self.which, Random)
         kind = InnerEvidenceError if self.cause is Cause.IMPOSSIBLE_EVIDENCE else BnkitError
         return kind(self.reasons[self.which - 1], position)
 

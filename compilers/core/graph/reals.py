@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..distributions.density import Density
 import math
 from collections.abc import Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..distributions.density import Density
 from ..distributions.family import Family
 from ..distributions.intervals import ANYTHING, Interval, hull, image, is_step
 from ..distributions.numerics import Floats
@@ -25,15 +25,19 @@ N = TypeVar("N")
 class ContinuousDraw(Real):
     """A draw from a distribution with a density. Its parameters need only be valid on `path`."""
 
-    __slots__ = ("at", "distribution", "path")
+    __slots__ = ("at", "family", "path")
 
     def __init__(self, distribution: Distribution, path: Path, at: int) -> None:
         self.operation, self.operands = None, distribution.parameters
-        self.distribution = distribution
+        self.family = distribution.family
         self.path = path
         self.at = at
         self.bounds = support_of(distribution.family, list(map(bounds_of, distribution.parameters)))
         self.diffuse = True
+
+    @property
+    def distribution(self) -> Distribution:
+        return Distribution(self.family, self.operands)
 
 
 class Parameter(Real):

@@ -6,7 +6,6 @@ these rules just before evaluating it, so all that reasons about a formula sees 
 
 from __future__ import annotations
 
-from ..distributions.numerics import Floats
 import math
 from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple, TypeAlias
@@ -16,7 +15,7 @@ import numpy as np
 from ..distributions.discrete import Trials
 from ..distributions.family import Family
 from ..distributions.intervals import logistic
-from ..distributions.numerics import log, log_complement, times_log
+from ..distributions.numerics import Floats, log, log_complement, times_log
 from .reals import COMPARISONS, Expressions, bounds_of, choose, number_of
 from .values import PLAIN, Operation, Real, Value
 

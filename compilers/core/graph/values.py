@@ -15,8 +15,6 @@ import numpy as np
 
 if TYPE_CHECKING:
     from ..distributions.intervals import Interval
-    from ..evaluation.frames import Frame
-    from ..syntax import Lambda
     from .distribution import Distribution
     from .paths import Path
     from .reals import Formula
@@ -197,14 +195,6 @@ class Choice:
     def __init__(self, selector: Random, options: tuple[Value, ...]) -> None:
         self.selector = selector
         self.options = options
-
-
-class Closure:
-    __slots__ = ("code", "frame")
-
-    def __init__(self, code: Lambda, frame: Frame) -> None:
-        self.code = code
-        self.frame = frame
 
 
 class Primitive:

@@ -55,5 +55,5 @@ def update(machine: Machine, tosses: Tosses) -> Task:
         prior, counts = machine.trace.conjugacy.tallies.setdefault(coin, (coin.distribution.parameters, [0, 0]))
         counts[side] += 1
         weights[side] = yield machine.apply(ADD, [prior[side], counts[side]])
-        coin.distribution, coin.operands = Distribution(BETA, weights), tuple(weights)
+        coin.operands = tuple(weights)
     return chance

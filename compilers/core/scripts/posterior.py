@@ -20,13 +20,13 @@ from ..driver.driver import Driver, Policy
 from ..driver.inner_queries import by_quadrature
 from ..driver.provenance import inherit, with_notes, worth_of
 from ..evaluation.evaluator import Evaluator
-from ..evaluation.frames import Slot
 from ..evaluation.jobs import Job
 from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
-from ..graph.values import Closure, Primitive, Value, key_of
+from ..graph.frames import Closure, Slot
+from ..graph.values import Primitive, Value, key_of
 from .enumeration import Enumeration, Search, indices_first
 from .lists import mapped
 from .nesting import NestedQuery

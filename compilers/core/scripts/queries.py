@@ -19,11 +19,11 @@ from ..distributions.discrete import CATEGORICAL
 from ..evaluation import nested
 from ..evaluation.dialect import Dialect
 from ..evaluation.draws import known_parameters
-from ..evaluation.frames import Frame
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
 from ..graph.distribution import Distribution
+from ..graph.frames import Frame
 from ..graph.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Real, Value, is_known, key_of, settle
 from ..library import operators, scoring
 from ..library.control import add_score, fold_values

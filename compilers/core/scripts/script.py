@@ -16,7 +16,8 @@ from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
 from ..evaluation.mutable_state import MutableState
 from ..evaluation.snapshots import Snapshot, Snapshots
-from ..graph.values import Closure, Primitive, Value
+from ..graph.frames import Closure
+from ..graph.values import Primitive, Value
 from ..syntax import Const, Expr, walk
 from .simulation import Simulation
 

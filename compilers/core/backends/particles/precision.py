@@ -41,7 +41,7 @@ class RealRewriter(Rewriter):
         """The draw's coordinate, if it has this transform and may lie closer to an end than a float can show."""
         if type(node) is not ContinuousDraw:
             return None
-        family, parameters = node.distribution.family, node.distribution.parameters
+        family, parameters = node.family, node.operands
         if not (isinstance(family, Density) and family.transform is transform and family.has_standard_support):
             return None
         if node not in self._raws and family.crowds_an_end(*map(bounds_of, parameters)):

@@ -5,13 +5,12 @@ A rare state may explain the evidence, carry most of a mean, or lead to a fault.
 
 from __future__ import annotations
 
-from .batches import Inputs
 from collections.abc import Iterable
 from copy import copy
 
 import numpy as np
 
-from .batches import Batch, Draws, Tables
+from .batches import Batch, Draws, Inputs, Tables
 
 RARE = 1e-3
 """States that are more likely than this turn up often enough by themselves."""
@@ -44,9 +43,7 @@ class Proposal:
             self._twins[batch] = twin = copy(batch)
             twin.use(_raised(batch.tables, floor))
 
-    def draw(
-        self, batch: Draws, random: np.random.Generator, inputs: Inputs, log_ratios: np.ndarray
-    ) -> np.ndarray:
+    def draw(self, batch: Draws, random: np.random.Generator, inputs: Inputs, log_ratios: np.ndarray) -> np.ndarray:
         """Coordinates for each of `log_ratios`, to which the logarithm of prior over proposal is added."""
         if (twin := self._twins.get(batch)) is None:
             return batch.draw(random, inputs, len(log_ratios))

@@ -20,7 +20,8 @@ from ...evaluation.machine import Handler
 from ...evaluation.tasks import Task
 from ...graph.distribution import Distribution
 from ...graph.events import Event, Score, Stop
-from ...graph.values import ABSENT, Closure, Value
+from ...graph.frames import Closure
+from ...graph.values import ABSENT, Value
 from .columns import Variables, stacked
 from .estimates import Sample, Weights
 from .site_priors import SitePrior, SitePriors

@@ -139,7 +139,7 @@ class Scheduler:
             return self._nodes[twin]
         operands = list(map(self.number, real.operands))
         if isinstance(real, ContinuousDraw):
-            return self.add(Densities, real.distribution.family, operands)
+            return self.add(Densities, real.family, operands)
         if isinstance(real.operation, LogMass):
             return self.shared(LogMasses, real.operation.family, operands)
         return self.shared(Function, real.operation, operands)

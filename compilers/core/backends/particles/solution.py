@@ -15,8 +15,9 @@ from bnkit.queries.syntax import EVERY_MARGINAL, Query
 from ...distributions.numerics import draw_indices
 from ...evaluation.jobs import Job
 from ...graph.events import Event
+from ...graph.frames import Closure
 from ...graph.trace import Trace
-from ...graph.values import Closure, Primitive, Value
+from ...graph.values import Primitive, Value
 from .columns import Columns, Variables, arrays_in, is_constant, named_parts, values_at
 from .estimates import Sample
 from .reports import Report

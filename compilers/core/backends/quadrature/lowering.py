@@ -312,7 +312,7 @@ class _Lowering:
     def _axis(self, draw: ContinuousDraw, parameters: list[Term]) -> Axis:
         if len(self.priors) >= _MOST_DRAWS:
             raise LimitError(f"the model has more than {_MOST_DRAWS:,} continuous draws")
-        family: Any = draw.distribution.family
+        family: Any = draw.family
         if any(abs(parameter.number or 0) > _LARGEST for parameter in parameters):
             raise UnsupportedError(f"a parameter of {family.name} is too large to integrate over")
         if any(0 < abs(parameter.number or 0) < _SMALLEST for parameter in parameters):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ...distributions.numerics import Floats
 import math
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ...distributions.density import Density
 from ...distributions.family import Family
+from ...distributions.numerics import Floats
 
 _TIE = 1e-13
 """Numbers within a few hundred roundings of each other count as equal."""

@@ -6,10 +6,10 @@ and not with the number of axes.
 
 from __future__ import annotations
 
-from typing import Any
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from bnkit.errors import LimitError
 

@@ -108,7 +108,7 @@ class _Grid:
     def _real(self, real: Real) -> Random:
         scope, tables = self._aligned(real.operands)
         if isinstance(real, ContinuousDraw):
-            points, table = _prior(real.distribution.family, tables, shape_over(scope))
+            points, table = _prior(real.family, tables, shape_over(scope))
             variable = Variable(points, scope, table, real.path, real.at)
             self.draws.append(variable)
             self.reasons[variable] = Sketch.CONTINUOUS

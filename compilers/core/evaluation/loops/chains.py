@@ -13,12 +13,12 @@ from bnkit.errors import LimitError, Refusal
 from ... import limits
 from ...graph.ancestry import variables_in
 from ...graph.events import Cause
+from ...graph.frames import Frame, Slot
 from ...graph.merging import select
 from ...graph.tables import cells, make, materialise, shape_over
 from ...graph.values import ABSENT, NUMBERS, Random, RunEnded, Scope, Value, Variable, key_of
 from ...syntax import Assign, Var, While, walk
 from ..builder import isolated
-from ..frames import Frame, Slot
 from ..jumps import BREAK, GO_ON, RETURN, Jump
 from ..machine import Machine
 from ..tasks import Task

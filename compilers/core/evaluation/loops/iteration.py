@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...graph.frames import Frame
 from ...graph.merging import select
 from ...graph.values import Value
 from ...syntax import While
-from ..frames import Frame
 from ..jumps import BREAK, GO_ON, Jump
 from ..machine import Machine
 from ..tasks import Task

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ...graph.frames import Frame
 from ...graph.values import PLAIN, Random, is_structure, parts_of, settle
 from ...syntax import Assign, Block, Break, Continue, Expr, Return, Var, walk
-from ..frames import Frame
 
 
 def set_before_use(body: Expr, frame: Frame) -> set[str]:

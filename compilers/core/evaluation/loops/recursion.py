@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from bnkit.errors import LimitError, Refusal, UnsupportedError
 
 from ...graph.events import Cause, Stop
+from ...graph.frames import Closure
 from ...graph.paths import Path
 from ...graph.tables import cells
-from ...graph.values import ABSENT, PLAIN, Closure, RunEnded, Scope, Value, is_known, is_structure, key_of
+from ...graph.values import ABSENT, PLAIN, RunEnded, Scope, Value, is_known, is_structure, key_of
 from ..builder import isolated
 from ..machine import Machine
 from ..partial_trace import PartialTrace

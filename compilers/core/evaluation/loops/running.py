@@ -12,12 +12,12 @@ from typing import Protocol
 from bnkit.errors import Refusal
 
 from ...graph.events import Cause, Stop, is_zero
+from ...graph.frames import Frame, Slot
 from ...graph.merging import select
 from ...graph.structures import Array
 from ...graph.values import PLAIN, Random, RunEnded, Value, is_known, key_of
 from ...syntax import While
 from ..builder import isolated
-from ..frames import Frame, Slot
 from ..jumps import BREAK, GO_ON, NO_JUMP, RETURN, Jump
 from ..machine import Machine
 from ..tasks import Task

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...graph.frames import Closure
 from ...graph.structures import ELEMENT, MAKE_TUPLE
-from ...graph.values import Closure
 from ...syntax import NOTHING, Assign, Block, Call, Const, Continue, Expr, If, Lambda, Return, Var, While, walk
 
 _ARGUMENTS = "next arguments"

@@ -1,10 +1,11 @@
-"""Scopes, and the record of what an arm of a branch changes in them."""
+"""Scopes, the closures that hold them, and the record of what an arm of a branch changes in them."""
 
 from __future__ import annotations
 
 from typing import TypeAlias
 
-from ..graph.values import Value
+from ..syntax import Lambda
+from .values import Value
 
 UNBOUND: Value = object()
 
@@ -43,6 +44,16 @@ class Frame:
             names += frame.variables
             frame = frame.parent
         return names
+
+
+class Closure:
+    """A function of the program, with the scope in which it was made."""
+
+    __slots__ = ("code", "frame")
+
+    def __init__(self, code: Lambda, frame: Frame) -> None:
+        self.code = code
+        self.frame = frame
 
 
 def undo(journal: Journal) -> dict[Slot, Value]:
