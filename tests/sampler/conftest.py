@@ -33,7 +33,7 @@ def use(monkeypatch):
             monkeypatch.setattr(importance.Prior, "is_in_doubt", lambda _: False)
             monkeypatch.setattr(traces, "PILOT_SIZE", float("inf"))
         if method == "islands":
-            monkeypatch.setattr(particles._Importance, "is_promising", lambda self: not self.graph.size)
+            monkeypatch.setattr(particles._Importance, "is_promising", lambda self: not self.schedule.size)
             monkeypatch.setattr(particles._Importance, "reach", lambda *_: 0)
 
     return use
