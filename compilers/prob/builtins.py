@@ -142,12 +142,8 @@ _FUNCTIONS = {
 }
 
 _NAMES = {f"{spelling}()": name for name in _FUNCTIONS for spelling in (name.lower(), name.upper(), name.title(), name)}
-_RESULTS = {
-    "Bernoulli": BOOL,
-    **dict.fromkeys(("UniformInt", "Binomial", "Poisson", "Geometric", "length", "len"), INT),
-}
+_RESULTS = {"length": INT, "len": INT}
 """Any other function of numbers gives a double, as in C."""
-_INTEGER_PARAMETERS = {"UniformInt": (0, 1), "Binomial": (0,), "observeUniformInt": (1, 2), "observeBinomial": (1,)}
 
 
 def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
@@ -157,10 +153,10 @@ def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
         return Call(function, tuple(arguments), function.at)
 
     name = _NAMES.get(function.name, "")
-    if name in _FAMILIES or name.removeprefix("observe") in _FAMILIES:
-        whole = _INTEGER_PARAMETERS.get(name, ())
-        arguments = [integer(value) if n in whole else value.as_parameter for n, value in enumerate(values)]
-        return Typed(call(arguments), _RESULTS.get(name, DOUBLE))
+    if (drawn := name.removeprefix("observe")) in _FAMILIES:
+        family, skipped = family_of(_FAMILIES[drawn][0]), int(drawn != name)
+        arguments = [integer(v) if n - skipped in family.bounding else v.as_parameter for n, v in enumerate(values)]
+        return Typed(call(arguments), DOUBLE if skipped or family.continuous else BOOL if family.is_one_trial else INT)
     if name == "Categorical":
         gives_index = len(values) != 1 or values[0].type.dimensions > 0
         return Typed(call([value.as_parameter for value in values]), INT if gives_index else UNTYPED)

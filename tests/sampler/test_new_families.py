@@ -101,7 +101,8 @@ def named_in_prob(monkeypatch):
 
 def posterior_mean(prior, likelihood):
     def moment(power):
-        return integrate.quad(lambda x: x**power * prior.pdf(x) * likelihood(x), *prior.support(), epsabs=1e-12)[0]
+        with np.errstate(over="ignore"):
+            return integrate.quad(lambda x: x**power * prior.pdf(x) * likelihood(x), *prior.support(), epsabs=1e-12)[0]
 
     return moment(1) / moment(0)
 
@@ -124,7 +125,10 @@ MODELS = {
         stats.uniform(1),
         lambda x: stats.invgamma.pdf(0.4, 3, scale=x),
     ),
-    f"{UNKNOWN} y ~ Shortfall(x, x); observe(y > 0.5); return x;": (stats.uniform(1), lambda x: -math.expm1(0.5 / x - 1)),
+    f"{UNKNOWN} y ~ Shortfall(x, x); observe(y > 0.5); return x;": (
+        stats.uniform(1),
+        lambda x: -math.expm1(0.5 / x - 1),
+    ),
     f"{UNKNOWN} y ~ Power(x); observe(y < 0.5); return x;": (stats.uniform(1), lambda x: 0.5**x),
     f"{UNKNOWN} k ~ Polya(4, x); observe(k == 0); return x;": (
         stats.uniform(1),

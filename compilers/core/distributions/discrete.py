@@ -45,6 +45,7 @@ class Trials(Family):
     """A count of independent trials. The last parameter is the chance of a success, and any others are counts.
 
     Near 1 a float loses the digits of the chance of failure. Where those are known, they are passed in separately.
+    If the family is `infinite`, its mass from k on must be that of k failures.
     """
 
     least_chance = 0.0

@@ -95,6 +95,7 @@ class Family:
         return tuple([position for position, domain in enumerate(self.parameters.values()) if domain.whole])
 
     def valid(self, *parameters: Floats) -> Truths:
+        """A family that replaces this for speed must still say the same by `parameters` and `relations`."""
         good: Truths = True
         for domain, parameter in zip(self.parameters.values(), parameters, strict=True):
             good = good & domain.contains(parameter)

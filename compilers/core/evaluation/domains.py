@@ -6,7 +6,7 @@ Where bounds cannot rule such a fault out, it is recorded on the runs where a co
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..distributions.discrete import Categorical
 from ..distributions.family import Family
 from ..distributions.intervals import is_step
 from ..graph.events import Cause, Stop
+from ..graph.paths import Path
 from ..graph.reals import Formula, bounds_of, is_diffuse
 from ..graph.tables import align, common_scope, make
 from ..graph.values import Operation, Primitive, Random, Real, Value, Variable
@@ -41,7 +42,7 @@ def discrete_if_possible(formula: Formula) -> Value:
     return Variable(values, (), None, formula.path, formula.at, definition=formula).random()
 
 
-def _gives_truths(function: Any, count: int) -> bool:
+def _gives_truths(function: Operation, count: int) -> bool:
     if isinstance(function, np.ufunc):
         return function.types[0].endswith("?") and f"{'d' * count}->?" in function.types
     with np.errstate(all="ignore"):
@@ -49,6 +50,7 @@ def _gives_truths(function: Any, count: int) -> bool:
 
 
 def check_operands(machine: Machine, primitive: Primitive, operands: Sequence[Value]) -> None:
+    """Record the faults of an operation of which at least one operand is continuous."""
     function, first, last = primitive.real, operands[0], operands[-1]
     if function is np.sqrt or function in _LOGARITHMS:
         _forbid(machine, np.less, first, 0, f"'{primitive.name}' cannot be applied to a negative number")
@@ -75,6 +77,7 @@ def check_parameters(machine: Machine, family: Family, parameters: Sequence[Valu
 
 
 def _check_total(machine: Machine, weights: Sequence[Value]) -> None:
+    """End the runs on which all weights are 0. A weight that has a density is 0 with probability 0."""
     if not any(is_diffuse(weight) or bounds_of(weight)[0] > 0 for weight in weights):
         total = next(weight for weight in weights if isinstance(weight, Real))
         for weight in weights:
@@ -89,7 +92,7 @@ def _forbid(machine: Machine, test: Operation, first: Value, second: Value, reas
         return
     # A loop over data asks the same thing each time round.
     checked = machine.trace.checked_domains
-    path: Any = machine.path
+    path: Path | None = machine.path
     while path is not None and (test, first, second, path) not in checked:
         path = path.parent
     if path is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bnkit.errors import UnsupportedError
 
 from ..distributions.discrete import Trials
 from ..distributions.family import Family
-from ..distributions.numerics import log, rest_beside
+from ..distributions.numerics import Floats, log, rest_beside
 from ..graph.distribution import Distribution
 from ..graph.events import Cause, Score, Stop
 from ..graph.merging import select
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from .machine import Machine
 
 _REASONS_KEPT = 50
+"""Wording a fault takes a Python call for each cell, so the cells after these share one general message."""
 
 
 def known_parameters(family: Family, parameters: Sequence[Value]) -> list[float]:
@@ -60,13 +61,13 @@ def _check_numbers(family: Family, atoms: Sequence[Value]) -> None:
             raise Fault(f"a parameter of {family.name} must be a number, not {type_name(atom)}")
 
 
-def tabulate_parameters(machine: Machine, family: Family, parameters: Sequence[Value]) -> tuple[Scope, list[Any]]:
+def tabulate_parameters(machine: Machine, family: Family, parameters: Sequence[Value]) -> tuple[Scope, list[Floats]]:
     """The parameters as tables of floats over one scope.
 
     Cells that are not valid become faults. They, and those that no run reaches, get the values of a valid cell.
     """
     if Random not in map(type, parameters):
-        return (), known_parameters(family, parameters)
+        return (), [*known_parameters(family, parameters)]
     _check_numbers(family, [parameter for parameter in parameters if type(parameter) is not Random])
     scope = common_scope(parameters)
     check_cells(cells(scope) * len(parameters))
@@ -89,19 +90,19 @@ def tabulate_parameters(machine: Machine, family: Family, parameters: Sequence[V
 
 
 def with_complement(
-    machine: Machine, family: Family, parameters: Sequence[Value], scope: Scope, tables: list[Any]
-) -> tuple[Scope, list[Any], Any]:
+    machine: Machine, family: Family, parameters: Sequence[Value], scope: Scope, tables: list[Floats]
+) -> tuple[Scope, list[Floats], np.ndarray | None]:
     """Tabulated parameters, and the chance of failure if more of its digits are known than 1 - p gives; else None."""
     if not isinstance(family, Trials) or (rest := machine.complements.of(parameters[-1])) is None:
         return scope, tables, None
     values = [*(make(scope, table) for table in tables), rest]
     check_cells(cells(scope := common_scope(values)) * len(values))
-    *tables, rest = np.broadcast_arrays(*[as_floats(align(value, scope)) for value in values])
-    return scope, tables, np.maximum(rest_beside(tables[-1], rest), 0.0)
+    *aligned, rest = np.broadcast_arrays(*[as_floats(align(value, scope)) for value in values])
+    return scope, [*aligned], np.maximum(rest_beside(aligned[-1], rest), 0.0)
 
 
-def log_mass_with(family: Family, value: Any, tables: Sequence[Any], rest: Any) -> Any:
-    """`rest` is as `with_complement` gives it."""
+def log_mass_with(family: Family, value: Floats, tables: Sequence[Floats], rest: np.ndarray | None) -> Floats:
+    """The family's log-mass, using the precise chance of failure `rest` if there is one."""
     if rest is None or not isinstance(family, Trials):
         return family.log_mass(value, *tables)
     return family.from_logs(value, *tables[:-1], log(tables[-1]), log(rest))
@@ -116,7 +117,7 @@ def discrete_draw(machine: Machine, distribution: Distribution, parameters: Sequ
     support = family.support(depth, *(tables if rest is None else [*tables[:-1], tables[-1] * (1 - 2.0**-53)]))
     check_cells(cells(scope) * len(support))
     if rest is not None and isinstance(family, Trials):
-        table = family.probabilities_from(tables[-1], rest)
+        table = family.probabilities_from(np.asarray(tables[-1]), rest)
     else:
         table = family.probabilities(support, *tables)
     if table is not None:
@@ -155,8 +156,11 @@ def check_any_parameters(machine: Machine, family: Family, parameters: Sequence[
     check_parameters(machine, family, parameters)
 
 
-def _tabulate_bounds(machine: Machine, family: Family, parameters: Sequence[Value]) -> list[Any]:
-    return tabulate_parameters(machine, family, [0.5 if isinstance(p, Real) else p for p in parameters])[1]
+def _tabulate_bounds(machine: Machine, family: Family, parameters: Sequence[Value]) -> list[Floats]:
+    """The parameters as tables, with a placeholder for each continuous one. The support does not depend on those."""
+    spare = family.placeholders(len(parameters))
+    known = [other if isinstance(given, Real) else given for given, other in zip(parameters, spare, strict=True)]
+    return tabulate_parameters(machine, family, known)[1]
 
 
 def deferred_draw(machine: Machine, distribution: Distribution, depth: int) -> Value:
@@ -179,7 +183,7 @@ def deferred_draw(machine: Machine, distribution: Distribution, depth: int) -> V
     return with_outcomes(index, distribution.outcomes)
 
 
-def draw_from_logs(machine: Machine, values: np.ndarray, scope: Scope, logs: np.ndarray) -> Value:
+def draw_from_logs(machine: Machine, values: np.ndarray, scope: Scope, logs: Floats) -> Value:
     """A draw in proportion to exp(`logs`).
 
     Evidence may lie where the probabilities underflow, so those are raised in the CPD and lowered again by a weight.

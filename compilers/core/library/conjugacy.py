@@ -7,7 +7,7 @@ weights alone. That matters in a hierarchy: where they are small, x lies too clo
 from __future__ import annotations
 
 from ..distributions.continuous import BETA
-from ..distributions.discrete import BERNOULLI, CATEGORICAL
+from ..distributions.discrete import Categorical
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.distribution import Distribution
@@ -16,6 +16,7 @@ from ..graph.values import Real, Value, is_known, key_of
 from .operators import ADD, DIVIDE, MULTIPLY
 
 Tosses = list[tuple[ContinuousDraw, bool]]
+"""Each is the Beta draw that is a coin's chance of heads, and whether it fell heads."""
 
 
 def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tosses | None:
@@ -23,8 +24,9 @@ def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tos
     trace, parameters = machine.handler.trace, distribution.parameters
     if trace is None or machine.path.parent is not None or trace.memo.shared_call is not None:
         return None
-    coins: tuple[Value, ...] = parameters if distribution.family is BERNOULLI else ()
-    if distribution.family is CATEGORICAL and parameters:
+    family = distribution.family
+    coins: tuple[Value, ...] = parameters if family.is_one_trial else ()
+    if isinstance(family, Categorical) and parameters:
         shares, parts = trace.conjugacy.dirichlets.get(id(parameters[0]), ((), ()))
         coins = parts if list(map(id, shares)) == list(map(id, parameters)) else ()
     if not coins or machine.dialect.reports_faults or not all(_is_updatable(coin, machine) for coin in coins):
@@ -33,7 +35,7 @@ def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tos
     if not is_known((outcomes, value)) or (keys := list(map(key_of, outcomes))).count(key_of(value)) != 1:
         return None
     index = keys.index(key_of(value))
-    if distribution.family is BERNOULLI:
+    if family.is_one_trial:
         return [(coins[0], index == 1)]
     return [(coin, position == index) for position, coin in enumerate(coins[: index + 1])]
 

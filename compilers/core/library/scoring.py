@@ -50,13 +50,14 @@ def score(machine: Machine, distribution: Distribution, value: Value) -> Task | 
     own, tables, rest = with_complement(machine, family, parameters, *tabulate_parameters(machine, family, parameters))
     operands = [value, *(make(own, table) for table in tables)]
     scope = common_scope(operands)
-    point, *tables = [as_floats(align(operand, scope)) for operand in operands]
+    point, *aligned = [as_floats(align(operand, scope)) for operand in operands]
     rest = None if rest is None else align(make(own, rest), scope)
     with np.errstate(invalid="ignore"):
-        return make(scope, np.where(np.isnan(point), -np.inf, log_mass_with(family, point, tables, rest)))
+        return make(scope, np.where(np.isnan(point), -np.inf, log_mass_with(family, point, aligned, rest)))
 
 
 def _score_outcome(machine: Machine, distribution: Distribution, outcomes: Sequence[Value], value: Value) -> Task:
+    """For a draw that is an index into `outcomes`: the total mass of the indices whose outcome equals the value."""
     by_index = Distribution(distribution.family, distribution.parameters)
     if is_known(tuple(outcomes)) and not isinstance(value, Real):
         index_of = {key_of(outcome): index for index, outcome in enumerate(outcomes)}
@@ -74,7 +75,7 @@ def _score_outcome(machine: Machine, distribution: Distribution, outcomes: Seque
 def observe_value(machine: Machine, distribution: Distribution, value: Value) -> Task:
     """Weight the run by the chance that the distribution gives this value."""
     if distribution.parameters and isinstance(distribution.parameters[0], Real):
-        from . import conjugacy
+        from . import conjugacy  # Discrete programs do not pay for importing it.
 
         if tosses := conjugacy.as_tosses(machine, distribution, value):
             distribution, value = Distribution(BERNOULLI, [(yield conjugacy.update(machine, tosses))]), 1

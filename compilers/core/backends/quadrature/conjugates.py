@@ -12,12 +12,16 @@ from .gaussians import collapsed
 from .lowering import Integrand, Prior
 from .operations import Mass
 from .precision import without_offsets
-from .priors import known_numbers
+from .priors import is_gaussian, is_gaussian_reading, known_numbers
 from .terms import Axis, Term, Terms
+
+_LARGEST_READING = 1e150
+"""The square of a larger one may overflow."""
 
 
 def simplified(integrand: Integrand) -> Integrand:
-    return without_offsets(_pooled(_without_middlemen(collapsed(_updated(integrand)))))
+    """The same integral, with fewer axes and factors."""
+    return without_offsets(_pooled(_gaussian_means_integrated(collapsed(_updated(integrand)))))
 
 
 def _updated(integrand: Integrand) -> Integrand:
@@ -56,17 +60,18 @@ def _likelihood(terms: Terms, factor: Term, axis: Axis) -> Likelihood | None:
     return found._replace(power=found.complement_power, complement_power=found.power)
 
 
-def _without_middlemen(integrand: Integrand) -> Integrand:
+def _gaussian_means_integrated(integrand: Integrand) -> Integrand:
     """A Gaussian draw that is only the mean of one Gaussian reading adds its variance to that reading's."""
     terms, factors = integrand.terms, Counter(integrand.factors)
     parameters = [parameter for prior in integrand.priors.values() for parameter in prior.parameters]
     uses = Counter(axis for term in (*factors, *integrand.targets, *parameters) for axis in term.axes)
     for factor, times in integrand.factors.items():
-        if factor.operation == Mass(GAUSSIAN) and type(axis := factor.operands[1]) is Axis and uses[axis] == times == 1:
-            (family, own), (value, _, deviation) = integrand.priors[axis], factor.operands
-            if family is GAUSSIAN and axis not in value.axes | deviation.axes and deviation.bounds[0] > 0:
+        if is_gaussian_reading(factor) and type(axis := factor.operands[1]) is Axis and uses[axis] == times == 1:
+            prior, (value, _, deviation) = integrand.priors[axis], factor.operands
+            if is_gaussian(prior) and axis not in value.axes | deviation.axes and deviation.bounds[0] > 0:
                 del factors[factor]
-                factors[terms.apply(Mass(GAUSSIAN), value, own[0], terms.apply(np.hypot, own[1], deviation))] += 1
+                mean, own = prior.parameters
+                factors[terms.apply(Mass(GAUSSIAN), value, mean, terms.apply(np.hypot, own, deviation))] += 1
     return integrand._replace(factors=factors).pruned()
 
 
@@ -75,9 +80,9 @@ def _pooled(integrand: Integrand) -> Integrand:
     terms, groups = integrand.terms, dict[tuple[Term, ...], list[Term]]()
     for factor in integrand.factors:
         if (
-            factor.operation == Mass(GAUSSIAN)
+            is_gaussian_reading(factor)
             and (value := factor.operands[0].number) is not None
-            and abs(value) < 1e150
+            and abs(value) < _LARGEST_READING
         ):
             groups.setdefault(factor.operands[1:], []).append(factor)
     factors = Counter(integrand.factors)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,17 +18,22 @@ from ...distributions.intervals import ANYTHING
 from .clusters import connected
 from .kalman import Posterior, filtered
 from .lowering import Integrand, Prior, new_axis
-from .operations import Mass
+from .priors import is_gaussian, is_gaussian_reading
 from .terms import Axis, Term, in_order
 
-_MOST_DRAWS = 1_000
+_MOST_DRAWS, _MOST_STEPS = 1_000, 3e9
+"""Dense QR on more draws, or with more multiplications, takes over a second. The Kalman filter then takes over."""
 _MOST_SUMS = 2
+"""New axes that one group may leave. Each more multiplies the cost of quadrature by about a hundred."""
 _INDEPENDENT = 1e-11
+"""A smaller share of a sum's deviation is what rounding leaves where the sum is a combination of the others."""
 _ROUNDING = 1e-9
-"""A bound, which the true error is usually a hundred times below."""
+"""The share of a deviation by which rounding may move a result. The true error is usually a hundred times less."""
 
 
 class Linear(NamedTuple):
+    """A constant plus multiples of Gaussian draws."""
+
     slopes: dict[Axis, float]
     constant: float
 
@@ -43,10 +48,10 @@ _ZERO = Linear({}, 0.0)
 
 
 class Row(NamedTuple):
-    """A draw or a reading, whose `miss` is Gaussian about 0; or with no deviation, a sum that the model reads."""
+    """A draw or a reading, whose `residual` is Gaussian about 0; or with no deviation, a sum that the model reads."""
 
     term: Term
-    miss: Linear
+    residual: Linear
     deviation: float = 0.0
     times: int = 1
 
@@ -54,7 +59,7 @@ class Row(NamedTuple):
 def marginal_forms(integrand: Integrand) -> list[Integrand] | None:
     """An integrand of one axis for each target, if the whole model is linear and Gaussian. One solve serves all."""
     linear = _linear_terms(integrand)
-    readings = [f for f in integrand.factors if f.operation == Mass(GAUSSIAN) and _is_plain(f.operands, linear)]
+    readings = [f for f in integrand.factors if is_gaussian_reading(f) and _is_linear(f.operands, linear)]
     if any(term not in linear for term in (*integrand.targets, *integrand.factors.keys() - readings)):
         return None
     if any(factor.axes for factor in integrand.factors.keys() - readings):
@@ -68,7 +73,7 @@ def plain_moments(integrand: Integrand) -> tuple[float, float] | None:
     [target], priors = integrand.targets, integrand.priors
     if not priors or any(factor.axes for factor in integrand.factors):
         return None
-    if any(family is not GAUSSIAN or own[0].axes for family, own in priors.values()):
+    if any(not is_gaussian(prior) or prior.parameters[0].axes for prior in priors.values()):
         return None
     if (form := _linear_terms(integrand).get(target)) is None:
         return None
@@ -87,7 +92,7 @@ def _linear_terms(integrand: Integrand) -> dict[Term, Linear]:
 
 def collapsed(integrand: Integrand, *, separately: bool = False) -> Integrand:
     """The same integral, over fewer axes where that is possible. `separately` keeps only each sum's own marginal."""
-    if not any(prior.family is GAUSSIAN for prior in integrand.priors.values()):
+    if not any(map(is_gaussian, integrand.priors.values())):
         return integrand
     linear = _linear_terms(integrand)
     rows, others = [], list(integrand.targets)
@@ -97,7 +102,7 @@ def collapsed(integrand: Integrand, *, separately: bool = False) -> Integrand:
         else:
             others += own
     for factor, times in integrand.factors.items():
-        if factor.axes and factor.operation == Mass(GAUSSIAN) and _is_plain(factor.operands, linear):
+        if factor.axes and is_gaussian_reading(factor) and _is_linear(factor.operands, linear):
             value, mean, deviation = factor.operands
             rows.append(Row(factor, linear[value].plus(linear[mean], -1), float(deviation.data), times))
         else:
@@ -105,7 +110,7 @@ def collapsed(integrand: Integrand, *, separately: bool = False) -> Integrand:
     rows += [Row(term, linear[term]) for term in reversed(_sums_read(others, linear))]
     factors, priors = Counter(integrand.factors), dict(integrand.priors)
     changes: dict[Term, Term] = {}
-    for group in connected(rows, lambda row: row.miss.slopes):
+    for group in connected(rows, lambda row: row.residual.slopes):
         if (found := _posterior(group, separately, integrand.priors)) is None:
             continue
         log_evidence, means, loadings = found
@@ -126,7 +131,8 @@ def collapsed(integrand: Integrand, *, separately: bool = False) -> Integrand:
     return integrand._replace(factors=factors, priors=priors).changed(changes)
 
 
-def _is_plain(operands: Sequence[Term], linear: dict[Term, Linear]) -> bool:
+def _is_linear(operands: Sequence[Term], linear: dict[Term, Linear]) -> bool:
+    """Whether a Gaussian's operands are linear, and the last, its deviation, is a valid number."""
     return all(operand in linear for operand in operands) and 0 < (operands[-1].number or 0) < math.inf
 
 
@@ -135,8 +141,8 @@ def _linear(term: Term, known: dict[Term, Linear], priors: dict[Axis, Prior]) ->
     if (number := term.number) is not None:
         return Linear({}, number) if math.isfinite(number) else None
     if type(term) is Axis:
-        family, parameters = priors[term]
-        return Linear({term: 1.0}, 0.0) if family is GAUSSIAN and _is_plain(parameters, known) else None
+        prior = priors[term]
+        return Linear({term: 1.0}, 0.0) if is_gaussian(prior) and _is_linear(prior.parameters, known) else None
     if term.operation is None or not all(operand in known for operand in term.operands):
         return None
     operation, first, last = term.operation, known[term.operands[0]], known[term.operands[-1]]
@@ -152,6 +158,7 @@ def _linear(term: Term, known: dict[Term, Linear], priors: dict[Axis, Prior]) ->
 
 
 def _sums_read(roots: Sequence[Term], linear: dict[Term, Linear]) -> list[Term]:
+    """The largest linear parts of these terms."""
     reached = list(dict.fromkeys(roots))
     seen = set(reached)
     for term in reached:
@@ -167,37 +174,37 @@ def _posterior(group: Sequence[Row], separately: bool, priors: dict[Axis, Prior]
 
     None if that gains nothing, or if the sums are so many that it might join what could be integrated apart.
     """
-    column = {axis: None for row in group for axis in row.miss.slopes}
+    column = {axis: None for row in group for axis in row.residual.slopes}
     number = {axis: index for index, axis in enumerate(column)}
-    size, laws = len(number), [row for row in group if row.deviation]
-    if len(laws) == 1:
+    size, noisy = len(number), [row for row in group if row.deviation]
+    if len(noisy) == 1:
         return None
-    most = None if separately else _MOST_SUMS + (size > len(group) - len(laws) + 1)
-    found = _least_squares(group, number) if size <= _MOST_DRAWS and len(group) * size * size <= 3e9 else None
+    most = None if separately else _MOST_SUMS + (size > len(group) - len(noisy) + 1)
+    found = _least_squares(group, number) if size <= _MOST_DRAWS and len(group) * size * size <= _MOST_STEPS else None
     if found is None:
-        readings = {row.term: row.times for row in laws if row.term.operation is not None}
+        readings = {row.term: row.times for row in noisy if row.term.operation is not None}
         found = filtered(priors, readings, [row.term for row in group if not row.deviation], most)
     elif most is None:
         found = found._replace(loadings=np.hypot.reduce(found.loadings, axis=1, keepdims=True, initial=0.0))
     else:
         loadings = _loadings(found.loadings, most)
         found = None if loadings is None else found._replace(loadings=loadings)
-    return None if found is None or found.loadings.shape[1] == size == len(laws) else found
+    return None if found is None or found.loadings.shape[1] == size == len(noisy) else found
 
 
 def _least_squares(group: Sequence[Row], number: dict[Axis, int]) -> Posterior | None:
     """With a loading for each draw. None if rounding could move a result by over `_ROUNDING` of its deviation."""
-    size, laws = len(number), [row for row in group if row.deviation]
+    size, noisy = len(number), [row for row in group if row.deviation]
     table = np.zeros((len(group), size + 1))
     for line, row in zip(table, group, strict=True):
-        line[[number[axis] for axis in row.miss.slopes]] = list(row.miss.slopes.values())
-        line[size] = row.miss.constant
-    is_law = np.array([row.deviation > 0 for row in group])
-    scales = np.array([math.sqrt(row.times) / row.deviation for row in laws])
+        line[[number[axis] for axis in row.residual.slopes]] = list(row.residual.slopes.values())
+        line[size] = row.residual.constant
+    is_noisy = np.array([row.deviation > 0 for row in group])
+    scales = np.array([math.sqrt(row.times) / row.deviation for row in noisy])
     # Least squares by QR, with the sharpest rows first, keeps its digits when deviations differ by far.
     order = np.argsort(-scales, kind="stable")
-    triangle: Any = np.linalg.qr((table[is_law] * scales[:, None])[order], mode="r")
-    root, sums = triangle[:size, :size], table[~is_law]
+    triangle = np.asarray(np.linalg.qr((table[is_noisy] * scales[:, None])[order], mode="r"))
+    root, sums = triangle[:size, :size], table[~is_noisy]
     if not (np.isfinite(triangle).all() and root.diagonal().all()):
         return None
     inverse = np.linalg.inv(root)
@@ -216,8 +223,8 @@ def _least_squares(group: Sequence[Row], number: dict[Axis, int]) -> Posterior |
         return None
     log_evidence = (
         -float((triangle[size:, size] ** 2).sum()) / 2
-        - math.fsum([row.times * math.log(row.deviation) for row in laws])
-        - (sum(row.times for row in laws) - size) * math.log(math.tau) / 2
+        - math.fsum([row.times * math.log(row.deviation) for row in noisy])
+        - (sum(row.times for row in noisy) - size) * math.log(math.tau) / 2
         - float(np.log(abs(root.diagonal())).sum())
     )
     return Posterior(log_evidence, centres, spread)

@@ -18,7 +18,9 @@ from .lowering import Prior
 from .terms import Axis, Term
 
 _SPARE_DIGITS = 40
+"""Those of the first try: over twice a float's, since the filter works on variances, which are squares."""
 _MOST_DIGITS = 20_000
+"""With this many, `_MOST_WORK` would allow only a few thousand operations."""
 _MOST_WORK = 3e7
 """In operations on short decimals: about ten seconds."""
 _ZERO, _ONE = Decimal(0), Decimal(1)
@@ -62,6 +64,7 @@ def filtered(
 
 
 def _agree(one: Posterior, other: Posterior) -> bool:
+    """Whether two runs with different digits match as closely as floats can be expected to."""
     return (
         one.loadings.shape == other.loadings.shape
         and math.isclose(one.log_evidence, other.log_evidence, rel_tol=1e-13, abs_tol=1e-13)
@@ -71,6 +74,8 @@ def _agree(one: Posterior, other: Posterior) -> bool:
 
 
 class _Filter:
+    """The means and covariances of the live terms. Each operation on decimals takes `price` from `allowance`."""
+
     def __init__(self, sums: Sequence[Term], allowance: float, price: float, *, is_joint: bool) -> None:
         self.sums = sums
         self.allowance = allowance
@@ -139,16 +144,16 @@ class _Filter:
             self.smallest = min(self.smallest, noise.adjusted())
 
     def _observe_zero(self, term: Term) -> None:
-        row, miss = dict(self.covariances[term]), self.means[term]
+        row, residual = dict(self.covariances[term]), self.means[term]
         variance = row.pop(term)
-        self.misfit += miss * miss / variance
+        self.misfit += residual * residual / variance
         self.volume *= variance
         self.count += 1
         live = [other for other in row if other not in self.finished]
         self._spend(2 * len(row) * (len(live) + 1))
         for one, covariance in row.items():
             gain, own = covariance / variance, self.covariances[one]
-            self.means[one] -= gain * miss
+            self.means[one] -= gain * residual
             for other in (*live, one) if one in self.finished else row:
                 own[other] = own.get(other, _ZERO) - covariance * row[other] / variance
 

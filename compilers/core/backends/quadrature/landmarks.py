@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...distributions.continuous import Gaussian
 from ...distributions.density import Density, LocationScale
 from ...distributions.intervals import is_step, logistic
 from ...graph.reals import COMPARISONS
@@ -22,7 +21,7 @@ from .algebra import has_few_steps, solve, vertices
 from .islands import is_bent, search
 from .lowering import Integrand, Prior
 from .operations import Mass, Summary
-from .priors import as_term
+from .priors import applier, as_term, is_gaussian_reading
 from .refusals import too_costly
 from .terms import Axis, Term, Terms, examples, in_order
 
@@ -69,7 +68,7 @@ def marks_of(integrand: Integrand) -> tuple[list[Mark], list[Mark]]:
         marks += map(Mark, _edges(terms, term))
         if type(term.operation) is Mass and (peak := _peak(terms, term, factors.get(term, 1))) is not None:
             # Gaussians that always apply make one peak between them, which the panels find from any one's slope.
-            if isinstance(term.operation.family, Gaussian) and term in factors and not term.scope:
+            if is_gaussian_reading(term) and term in factors and not term.scope:
                 gentle.setdefault(peak.term.axes, []).append(peak)
             else:
                 marks.append(peak)
@@ -170,7 +169,7 @@ def _peak(terms: Terms, term: Term, times: int) -> Mark | None:
         if (own := peak_of(terms, Prior(family, tuple(parameters)))) is None:
             return None
         centre, width = own
-    elif value.number is not None and (centre := family.mean_count(terms.apply, *parameters)):
+    elif value.number is not None and (centre := family.mean_count(applier(terms), *parameters)):
         count = min(value.number, family.largest(*[own.bounds for own in parameters]) - value.number)
         width = terms.constant(math.sqrt(abs(count) + 1))
     else:

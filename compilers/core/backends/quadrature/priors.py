@@ -5,9 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ...distributions.continuous import Gaussian
 from ...distributions.density import Density, Possible
+from ...distributions.family import Apply
 from .lowering import Integrand, Prior, new_axis
+from .operations import Mass
 from .terms import Axis, Term, Terms
+
+
+def is_gaussian(prior: Prior) -> bool:
+    """The solvers that work by linear algebra need this very family."""
+    return isinstance(prior.family, Gaussian)
+
+
+def is_gaussian_reading(factor: Term) -> bool:
+    """Whether it is a Gaussian's log-density. Its operands are then a value, a mean and a standard deviation."""
+    return type(mass := factor.operation) is Mass and isinstance(mass.family, Gaussian)
 
 
 def possible(parameters: Iterable[Term]) -> list[Possible]:
@@ -22,6 +35,11 @@ def known_numbers(terms: Sequence[Term]) -> list[float] | None:
 
 def as_term(terms: Terms, value: Term | float) -> Term:
     return value if isinstance(value, Term) else terms.constant(value)
+
+
+def applier(terms: Terms) -> Apply[Term]:
+    """With this a family builds terms from its parameters."""
+    return lambda function, first, second: terms.apply(function, as_term(terms, first), as_term(terms, second))
 
 
 class Standardised(NamedTuple):
@@ -43,9 +61,7 @@ class Standardised(NamedTuple):
 def standardised(terms: Terms, prior: Prior) -> Standardised | None:
     """None unless the family has such a form, and the unit's parameters are numbers."""
     family, parameters = prior
-    found = family and family.standardised(
-        lambda function, a, b: terms.apply(function, as_term(terms, a), as_term(terms, b)), *parameters
-    )
+    found = family and family.standardised(applier(terms), *parameters)
     if family is None or not found or (numbers := known_numbers([as_term(terms, own) for own in found[2]])) is None:
         return None
     return Standardised(as_term(terms, found[0]), found[1], family, numbers)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from bnkit.errors import LimitError
 
+from ...distributions.numerics import Floats
 from ...graph.events import Event
 from ...graph.tables import distinct
 from ...graph.values import Choice, Random, Real, Scope, Value, Variable, is_known, parts_of, settle, with_parts
@@ -23,8 +23,11 @@ from .substitutions import transform_of
 from .terms import Points, Program, Term
 
 _MOST_WORK_EACH = 2e4
+"""Array operations for one draw. With more, the sampler gives as many effective draws sooner."""
 _BLOCK = 4_000
+"""Draws made at once. Each has panels of its own in the inner integrals, which take memory."""
 _GOAL = Goal(1e-7, 1.0)
+"""No number of draws that could be made would show an error this small."""
 
 
 class Drawer:
@@ -62,8 +65,9 @@ class Drawer:
         return _assembled(self.value, drawn, count)
 
 
-def _scalars(value: Value) -> list[Any]:
-    found: dict[Any, None] = {}
+def _scalars(value: Value) -> list[Random | Real]:
+    """The parts of a value that depend on chance."""
+    found: dict[Random | Real, None] = {}
     pending = [value]
     while pending:
         if isinstance(value := settle(pending.pop()), Random | Real):
@@ -75,7 +79,8 @@ def _scalars(value: Value) -> list[Any]:
     return list(found)
 
 
-def _assembled(value: Value, drawn: dict[Any, list[Value]], count: int) -> list[Value]:
+def _assembled(value: Value, drawn: dict[Random | Real, list[Value]], count: int) -> list[Value]:
+    """Copies of the value, each with one draw of each scalar in its place."""
     if isinstance(value := settle(value), Random | Real):
         return drawn[value]
     if type(value) is Choice:
@@ -156,7 +161,9 @@ class _Part:
 
 
 def _in_states(program: Program, points: Points, states: dict[Variable, np.ndarray], rows: int) -> list[np.ndarray]:
-    def picked(term: Term, values: Any) -> np.ndarray:
+    """The program's values, in each row for that row's own states of the discrete variables."""
+
+    def picked(term: Term, values: Floats) -> np.ndarray:
         values = np.broadcast_to(values, (*np.shape(values)[: len(term.scope)], rows))
         return values[(*[states[variable] for variable in term.scope], np.arange(rows))]
 
@@ -176,6 +183,7 @@ def _coordinates(panels: Panels, owners: np.ndarray, random: np.random.Generator
     share = random.random(len(owners))
     whole = WEIGHTS @ heights
     wanted, place = share * whole, 2 * share - 1
+    # Newton's method on the panel's CDF, with bisection wherever a step would leave the bracket.
     for _ in range(12):
         height, mass = partial_integrals(heights, place)
         if (abs(mass - wanted) <= 1e-9 * whole).all():
