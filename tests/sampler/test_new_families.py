@@ -160,3 +160,12 @@ def test_tables(run):
 def test_parameters_are_checked(run, text):
     with pytest.raises(BnkitError, match="the shape of Power must be positive"):
         run(f"{text} return x;", sample=False)
+
+
+@pytest.mark.parametrize("method", ["islands", "chains"])
+def test_chains_stay_below_an_upper_end(run, use, method):
+    use(method)
+    answer = run("x ~ truncatedGauss(1, 1, -1, 0.5); observeGaussian(1, x, 0.1); return x;")
+    deviation = 101**-0.5
+    expected = stats.truncnorm.mean(-2 / deviation, -0.5 / deviation, 1, deviation)
+    assert answer.mean == pytest.approx(expected, abs=0.01)

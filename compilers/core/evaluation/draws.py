@@ -95,7 +95,7 @@ def with_complement(
     """Tabulated parameters, and the chance of failure if more of its digits are known than 1 - p gives; else None."""
     if not isinstance(family, Trials) or (rest := machine.complements.of(parameters[-1])) is None:
         return scope, tables, None
-    values = [*(make(scope, table) for table in tables), rest]
+    values = [*(make(scope, np.asarray(table)) for table in tables), rest]
     check_cells(cells(scope := common_scope(values)) * len(values))
     *aligned, rest = np.broadcast_arrays(*[as_floats(align(value, scope)) for value in values])
     return scope, [*aligned], np.maximum(rest_beside(aligned[-1], rest), 0.0)

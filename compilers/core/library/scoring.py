@@ -48,7 +48,7 @@ def score(machine: Machine, distribution: Distribution, value: Value) -> Task | 
     if is_plain and type(value) is not Random and Random not in map(type, parameters):
         return float(family.log_mass(float(value), *known_parameters(family, parameters)))
     own, tables, rest = with_complement(machine, family, parameters, *tabulate_parameters(machine, family, parameters))
-    operands = [value, *(make(own, table) for table in tables)]
+    operands = [value, *(make(own, np.asarray(table)) for table in tables)]
     scope = common_scope(operands)
     point, *aligned = [as_floats(align(operand, scope)) for operand in operands]
     rest = None if rest is None else align(make(own, rest), scope)
