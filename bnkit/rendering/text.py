@@ -8,7 +8,6 @@ from ..answers.answer import Answer
 from .layouts import accuracy, layout
 from .styles import display_width, printable, styled
 from .tables import Row
-from .text_plot import plot_lines
 
 _BAR_WIDTH = 30
 _WIDEST_COLUMN = 60  # One long cell should not push every other row's figures off the screen.
@@ -44,6 +43,8 @@ def as_text(answer: Answer, *, width: int = 80, colour: bool = False, notes: boo
     title, headings, rows, curve, remarks = layout(answer)
     lines = [styled(printable(title), "bold", colour=colour)] if title else []
     if curve:
+        from .text_plot import plot_lines
+
         lines += plot_lines(curve, width=min(width, 72), colour=colour)
     lines += table_lines(headings, rows, width=width, colour=colour) if rows else []
     lines += map(printable, remarks)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from random import Random
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .intervals import Interval
 from .numerics import Floats, Size, Truths, show
 from .parameters import Domain, Inequality, T
+
+if TYPE_CHECKING:
+    from random import Random
 
 Apply: TypeAlias = Callable[[np.ufunc, T | float, T | float], T]
 """Makes the caller's own expression for a NumPy function of two operands."""

@@ -263,7 +263,7 @@ class Evaluator(Machine):
             self.fail(describe_misuse(self, function, arguments, error))
         # Most results leave at once: only one that is near 0 or 1, or is `1 + odds`, can bear on a complement.
         if type(result) is int:
-            if result > 1:
+            if result > 1 or (len(arguments) == 2 and type(arguments[0]) is type(arguments[1]) is int):
                 return result
         elif type(result) is not float:
             return self._reporting_faults(result) if type(result) is GeneratorType else result

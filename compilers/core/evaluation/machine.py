@@ -218,12 +218,10 @@ class Machine(ABC):
             reads.placeholders.merge(outer_path, paths, written)
         if Jump in map(type, values):
             values = [value if value is ABSENT or type(value) is Jump else NO_JUMP for value in values]
-        value = self._merged(selector, values, paths)
+        value = select(selector, values, paths)
+        if self.complements.known:
+            value = self.complements.merged(selector, values, value)
         return value if reads is None or value is None or len(written) == 1 else reads.merged(self, value, selector)
-
-    def _merged(self, selector: Random, options: Sequence[Value], paths: list[Path | None]) -> Value:
-        value = select(selector, options, paths)
-        return self.complements.merged(selector, options, value) if self.complements.known else value
 
     def _merge_variables(
         self, selector: Random, written: dict[int, dict[Slot, Value]], paths: list[Path | None]
@@ -234,7 +232,9 @@ class Machine(ABC):
             options = [ABSENT] * len(paths)
             for index, changes in written.items():
                 options[index] = changes.get(slot, before)
-            value = self._merged(selector, options, paths)
+            value = select(selector, options, paths)
+            if self.complements.known:
+                value = self.complements.merged(selector, options, value)
             if (reads := self.reads) is not None and type(value) is not Draw and len(written) > 1:
                 is_model = frame.named
                 value = (

@@ -20,7 +20,6 @@ from ..builder import isolated
 from ..machine import Machine
 from ..partial_trace import PartialTrace
 from ..tasks import Task
-from .tail_calls import as_loop
 
 if TYPE_CHECKING:
     from .runs import Row
@@ -80,6 +79,7 @@ class Activations:
 
     def _random_recursion(self, machine: Machine, closure: Closure, arguments: Sequence[Value]) -> Task:
         from .runs import configurations, take_outcome
+        from .tail_calls import as_loop
 
         at = machine.at
         if self._depth == 1:
