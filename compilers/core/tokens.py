@@ -6,7 +6,6 @@ third of the time allowed for such a program, on a grammar far smaller than PROB
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate, chain
@@ -132,6 +131,8 @@ class CTokens(Tokens):
             self.error("this quote is never closed")
         text = self.current[1:-1]
         if "\\" in text:
+            import json  # Few programs have an escape, and this would slow the start of all.
+
             try:
                 escaped = re.sub(r'\\.|"', lambda m: {'"': '\\"', "\\'": "'", "\\`": "`"}.get(m[0], m[0]), text)
                 text = json.loads(f'"{escaped}"', strict=False)

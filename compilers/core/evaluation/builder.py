@@ -121,7 +121,7 @@ def isolated(
     saved = machine.handler, machine.path, machine.journal, machine.reads
     inner = Builder(machine.trace.depth, machine.trace, is_query=is_query)
     journal: Journal = {}
-    machine.handler, machine.path, machine.journal = inner, machine.path.inner_root(knowing=assumes_path), journal
+    machine.handler, machine.path, machine.journal = inner, machine.path.inner_root(assumes_path=assumes_path), journal
     machine.reads = None
     machine.memos.append({})
     try:

@@ -28,10 +28,10 @@ class Path:
         self._facts: tuple[Random, ...] | None = None if selector else ()
         self._truth: Truth | None = None if selector else True
 
-    def inner_root(self, *, knowing: bool) -> Path:
-        """The root of a model inside this one. Use `knowing` only if its outcome is not reused on other paths."""
+    def inner_root(self, *, assumes_path: bool) -> Path:
+        """The root of a model inside this one. Use `assumes_path` only if its outcome is not reused on other paths."""
         root = Path(None, level=self.level + 1)
-        root._facts = self.facts() if knowing else ()
+        root._facts = self.facts() if assumes_path else ()
         return root
 
     def _condition(self) -> Random:

@@ -37,7 +37,7 @@ from .summaries import summarise
 if TYPE_CHECKING:
     from .tails import Tail
 
-_STAND_IN_SAMPLES = 1_000
+_TABLE_SAMPLES = 1_000
 _MAPPED_SAMPLES = 10_000
 
 TIE = 1e-12
@@ -140,7 +140,7 @@ class Posterior(NestedQuery):
         self._has_graph = True
         """False once its model is known to have none."""
         self._derived: dict[Hashable, Posterior] = {}
-        self._stand_in: tuple[Distribution, Answer] | None = None
+        self._sample_table: tuple[Distribution, Answer] | None = None
 
     @property
     def job(self) -> Job:
@@ -266,13 +266,13 @@ class Posterior(NestedQuery):
 
         return Search(self.job._replace(start=start), MARGINAL).order(values)
 
-    def stand_in(self) -> tuple[Distribution, Answer]:
+    def sample_table(self) -> tuple[Distribution, Answer]:
         """Equally likely samples, for where values must be listed, and an answer that says how many they are."""
-        if self._stand_in is None:
-            count = min(self.request.samples or _STAND_IN_SAMPLES, _MAPPED_SAMPLES)
+        if self._sample_table is None:
+            count = min(self.request.samples or _TABLE_SAMPLES, _MAPPED_SAMPLES)
             table = Distribution(CATEGORICAL, [1 / count] * count, self.draws(count, np.random.default_rng(self.seed)))
-            self._stand_in = table, Answer(accuracy=Accuracy(Method.SIMULATION, sampling=Sampling(count)))
-        return self._stand_in
+            self._sample_table = table, Answer(accuracy=Accuracy(Method.SIMULATION, sampling=Sampling(count)))
+        return self._sample_table
 
     def log_evidence(self) -> float | None:
         """What running the model in place adds to a run's log-weight on average, if that is known well."""

@@ -192,7 +192,7 @@ def _table_or_samples(posterior: Posterior) -> Distribution:
     """A posterior's own table, or else equally likely samples of it."""
     if table_of(posterior) is not None and posterior.whole_table is not None:
         return posterior.whole_table
-    table, summary = posterior.stand_in()
+    table, summary = posterior.sample_table()
     posterior.script.use(summary)
     return table
 
