@@ -12,10 +12,8 @@ import numpy as np
 from ..answers.answer import Answer, plain
 from ..answers.distribution import Distribution, Marginals
 from ..answers.kinds import Assignment, Choice, Continuous, Curve, Decisions, Probabilities, Ranking, Value
-from ..answers.sensitivity import Gradient, Sensitivity
 from ..model import spell
 from ..model.matching import number_of
-from .sensitivity import gradient_layout, sensitivity_layout
 from .tables import MAX_ROWS, Layout, Row, number, probabilities
 
 _BINS = 24  # A histogram with its title and remarks fits a screen.
@@ -53,11 +51,15 @@ def accuracy(answer: Answer) -> list[str]:
 @singledispatch
 def layout(answer: Answer) -> Layout:
     """Register a function here for each new kind. Without one, a kind shows its JSON keys."""
+    # These two kinds are rare, and importing them would slow the start of every command.
+    from ..answers.sensitivity import Gradient, Sensitivity
+    from .sensitivity import gradient_layout, sensitivity_layout
+
+    if isinstance(answer, Sensitivity):
+        return sensitivity_layout(answer)
+    if isinstance(answer, Gradient):
+        return gradient_layout(answer)
     return Layout(answer.label, rows=[Row((key, _text(value))) for key, value in answer.content().items()])
-
-
-layout.register(Sensitivity, sensitivity_layout)
-layout.register(Gradient, gradient_layout)
 
 
 @layout.register(Distribution)

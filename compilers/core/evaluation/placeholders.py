@@ -126,7 +126,7 @@ class Placeholders:
     def merge(self, outer: Path, arms: Sequence[Path | None], written: Mapping[int, Mapping[Slot, Value]]) -> None:
         """Follow a branch whose variables have just been merged."""
         for slot, assigned in self._assigned.items():
-            for index, changes in written.items():
+            for index, changes in written.items() if assigned.reads else ():
                 if not (reads := assigned.reads.pop(arms[index], None)):  # type: ignore[arg-type]
                     continue
                 frame, name = slot
@@ -138,7 +138,8 @@ class Placeholders:
                         read.value = merged[label]
                         assigned.reads.setdefault(outer, []).append(read)
         if outer.parent is None:
-            self._connect([read for assigned in self._assigned.values() for read in assigned.reads.get(outer, ())])
+            if self._counts:  # Most programs never read a variable in the arm that assigns it.
+                self._connect([read for assigned in self._assigned.values() for read in assigned.reads.get(outer, ())])
             self._assigned.clear()
             self._constants.clear()
             self.names.clear()
