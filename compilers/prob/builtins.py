@@ -148,15 +148,16 @@ _RESULTS = {"length": INT, "len": INT}
 
 def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
     """A call of a function that the program does not define."""
-
-    def call(arguments: Sequence[Expr]) -> Expr:
-        return Call(function, tuple(arguments), function.at)
-
     name = _NAMES.get(function.name, "")
     if (drawn := name.removeprefix("observe")) in _FAMILIES:
         family, skipped = family_of(_FAMILIES[drawn][0]), int(drawn != name)
         arguments = [integer(v) if n - skipped in family.bounding else v.as_parameter for n, v in enumerate(values)]
-        return Typed(call(arguments), DOUBLE if skipped or family.continuous else BOOL if family.is_one_trial else INT)
+        kind = DOUBLE if skipped or family.continuous else BOOL if family.is_one_trial else INT
+        return Typed(Call(function, tuple(arguments), function.at), kind)
+
+    def call(arguments: Sequence[Expr]) -> Expr:
+        return Call(function, tuple(arguments), function.at)
+
     if name == "Categorical":
         gives_index = len(values) != 1 or values[0].type.dimensions > 0
         return Typed(call([value.as_parameter for value in values]), INT if gives_index else UNTYPED)

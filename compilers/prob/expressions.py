@@ -112,6 +112,8 @@ class ExpressionParser:
         return types.calculated(sign, left, right, at)
 
     def converted(self, value: Typed, target: Type, at: int) -> Expr:
+        if value.type == target == BOOL:
+            return value.as_integer  # The commonest case by far, in a network that is written as a program.
         if value.type.scalar == "char" and Type(target.scalar) in NUMERIC:
             self._refuse_character(at)
         return types.converted(value, target, at)

@@ -125,8 +125,8 @@ class Placeholders:
 
     def merge(self, outer: Path, arms: Sequence[Path | None], written: Mapping[int, Mapping[Slot, Value]]) -> None:
         """Follow a branch whose variables have just been merged."""
-        for slot, assigned in self._assigned.items():
-            for index, changes in written.items() if assigned.reads else ():
+        for slot, assigned in self._assigned.items() if self._counts else ():
+            for index, changes in written.items():
                 if not (reads := assigned.reads.pop(arms[index], None)):  # type: ignore[arg-type]
                     continue
                 frame, name = slot
