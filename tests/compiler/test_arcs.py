@@ -6,7 +6,7 @@ import random
 from collections import defaultdict
 
 import pytest
-from bnkit.compilers.core.driver import questions as method
+from bnkit.compilers.core.backends import tables
 from random_programs import NAMES, SLOTS, Generator, Interpreter, write
 
 import bnkit
@@ -222,14 +222,14 @@ def test_a_network_that_cannot_keep_its_arcs_answers_and_says_so(tmp_path, monke
 
 
 def test_arcs_that_make_a_network_too_dense_are_dropped(monkeypatch):
-    check = method.joint
+    check = tables.log_evidence_of
 
     def refusing_copies(model, *rest, **options):
         if "b" in model.node["c"].parents:
             raise TooLargeError("too dense")
         return check(model, *rest, **options)
 
-    monkeypatch.setattr(method, "joint", refusing_copies)
+    monkeypatch.setattr(tables, "log_evidence_of", refusing_copies)
     network = bnkit.compile("n = Poisson(2); a = Bernoulli(0.3); b = a; c = Bernoulli(b ? 0.9 : 0.2);")
     assert network.query("P(c = 1)") == pytest.approx(0.41)
     with pytest.raises(UnsupportedError, match="could not be kept"):
