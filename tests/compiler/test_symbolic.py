@@ -34,6 +34,13 @@ def test_a_table_that_is_too_large_is_refused_before_it_is_allocated(tmp_path):
     assert caught.value.position.line == 2 and peak < 30e6
 
 
+def test_operations_on_the_same_draws_are_no_larger_than_one_table_over_those(tmp_path, monkeypatch):
+    monkeypatch.setattr(lifting, "LARGE", 1000)
+    monkeypatch.setattr("bnkit.compilers.core.limits.CELLS", 12_000)
+    found = run(tmp_path, "a = UniformInt(1, 100); b = UniformInt(1, 100); return a < b ? b - a : a - b;")
+    assert found[1] == pytest.approx(2 * 99 / 100**2)
+
+
 @pytest.mark.parametrize("sample", [False, True])
 @pytest.mark.parametrize(
     ("text", "function"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -106,9 +107,8 @@ def common_scope(operands: Sequence[Value], *, may_be_huge: bool = False) -> Sco
         scope = _with_fewer_axes(randoms, scope)
     if cells(scope) <= SMALL:
         return scope
-    for operand in randoms:
-        if len(operand.scope) == 1 and operand.scope[0].is_symbolic:
-            scope = _inlined(operand, randoms, scope)
+    if any(variable.is_symbolic for variable in scope):
+        scope = _inlined(randoms, scope)
     for operand in sorted(randoms, key=lambda random: -random.table.size):
         if cells(scope) <= SMALL or any(len(random.scope) == len(scope) for random in randoms):
             break
@@ -119,13 +119,15 @@ def common_scope(operands: Sequence[Value], *, may_be_huge: bool = False) -> Sco
     return scope
 
 
-def _inlined(operand: Random, randoms: Sequence[Random], scope: Scope) -> Scope:
-    """An unnamed symbolic value that meets its own parents, as in `a < b ? a : b`, is smaller as a table over them."""
-    [variable] = operand.scope
-    if variable.at < 0 and cells(variable.parents) <= limits.CELLS and not set(variable.parents).isdisjoint(scope):
-        operand.scope, operand.table = variable.parents, operand.table[_states_of(variable)]
-        return _union(randoms)
-    return scope
+def _inlined(randoms: Sequence[Random], scope: Scope) -> Scope:
+    """Unnamed symbolic values over the same variables, as in `a < b ? b - a : a`, are smaller as tables over those."""
+    readers = Counter([*scope, *(parent for variable in scope if variable.is_symbolic for parent in variable.parents)])
+    for operand in randoms:
+        if len(operand.scope) == 1 and (variable := operand.scope[0]).is_symbolic and variable.at < 0:
+            is_shared = any(readers[parent] > 1 for parent in variable.parents)
+            if is_shared and cells(variable.parents) <= limits.CELLS:
+                operand.scope, operand.table = variable.parents, operand.table[_states_of(variable)]
+    return _union(randoms)
 
 
 def tabulate(variable: Variable) -> None:
