@@ -15,7 +15,7 @@ from ..distributions.family import Family
 from .ancestry import has_real, inputs_of, nodes_in, subject_of, walk
 from .distribution import Distribution
 from .events import CUT, Score, Stop
-from .reals import Formula, Parameter
+from .reals import Formula, Parameter, StateIndex
 from .tables import LEAST_LOG, as_floats, cells, joined, make, spread, table_of
 from .trace import Trace
 from .values import Node, Operation, Random, Real, Scope, Value, Variable
@@ -55,13 +55,10 @@ class ParametricTrace:
         subjects = [subject_of(event) for event in trace.events if type(event) is not Stop]
         self._add([*subjects, trace.result, *variables.values(), *(each.random() for each in _named(trace))])
         # A comparison may go either way by rounding. In the check for a fault, that at worst ends in a refusal.
-        if any(
-            isinstance(node, Variable) and table and isinstance(node.definition, Formula)
-            for node, table in self._tables.items()
-        ):
+        if any(isinstance(variable.definition, Formula) for variable, _ in self._variables()):
             raise UnsupportedError("a parameter decides a branch")
         self._add([stop.which for stop in stops])
-        self._cpds = [(node, table) for node, table in self._tables.items() if table and isinstance(node, Variable)]
+        self._cpds = self._variables()
 
     @np.errstate(all="ignore")
     def current(self) -> Trace:
@@ -80,6 +77,9 @@ class ParametricTrace:
                 events[number] = event._replace(log_weight=make(scope, found[step]))
         return self._trace._replace(events=events)
 
+    def _variables(self) -> list[tuple[Variable, _Table]]:
+        return [(node, table) for node, table in self._tables.items() if table and isinstance(node, Variable)]
+
     def _add(self, values: Sequence[Value]) -> None:
         walk(nodes_in(values), inputs_of, self._node, self._tables)
 
@@ -97,7 +97,7 @@ class ParametricTrace:
                 _Probabilities(node.definition.family, int(node.values[0]), node.size), node.definition.parameters
             )
         return self._applied(
-            _States(node.definition.operation, int(node.values[0]), node.size), node.definition.operands
+            StateIndex(node.definition.operation, int(node.values[0]), node.size), node.definition.operands
         )
 
     def _applied(self, operation: Operation, operands: Sequence[Value]) -> _Table:
@@ -143,15 +143,3 @@ class _Probabilities(NamedTuple):
         if ((logs < LEAST_LOG) & (logs > -math.inf)).any():
             raise UnsupportedError("a probability would underflow")
         return np.exp(logs)
-
-
-class _States(NamedTuple):
-    """The table of a comparison or a rounding, whose `size` values start at `first`."""
-
-    operation: Operation
-    first: int
-    size: int
-
-    def __call__(self, *operands: np.ndarray) -> np.ndarray:
-        states = np.nan_to_num(self.operation(*np.broadcast_arrays(*operands)) * 1.0) - self.first
-        return np.clip(states, 0, self.size - 1).astype(np.int64)

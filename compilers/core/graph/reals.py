@@ -105,6 +105,21 @@ class LogMass(NamedTuple):
         return self.family.log_mass(value, *parameters)
 
 
+class StateIndex(NamedTuple):
+    """A comparison or a rounding as the state of a variable, whose `size` values start at `first`.
+
+    Off its path the value may be undefined or out of range, and must still have some state.
+    """
+
+    operation: Operation
+    first: int
+    size: int
+
+    def __call__(self, *operands: np.ndarray) -> np.ndarray:
+        states = np.nan_to_num(self.operation(*np.broadcast_arrays(*operands)) * 1.0) - self.first
+        return np.clip(states, 0, self.size - 1).astype(np.int64)
+
+
 class Reading:
     """The operation that marks a log-density as a measurement's: `draws` then equal `value` everywhere."""
 

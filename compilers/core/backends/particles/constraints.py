@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from ...graph.ancestry import walk
 from ...graph.distribution import Distribution
 from ...graph.values import Random, Scope, Variable
 
@@ -42,17 +43,18 @@ def open_cells(scope: Scope, allowed: Mapping[Variable, np.ndarray]) -> np.ndarr
 
 def completed(allowed: Mapping[Variable, np.ndarray], scope: Scope) -> dict[Variable, np.ndarray]:
     """With the states that are then left to those of `scope` that are functions of others, and to their parents."""
-    known, pending = dict(allowed), [(variable, False) for variable in scope]
-    seen: set[Variable] = set()
-    while pending:
-        variable, is_ready = pending.pop()
-        if is_ready and not known.keys().isdisjoint(variable.parents):
+    known = dict(allowed)
+
+    def read_by(variable: Variable) -> Scope:
+        return variable.parents if variable.path is None and variable.definition is None and variable.size > 1 else ()
+
+    def restrict(variable: Variable) -> None:
+        if not known.keys().isdisjoint(read_by(variable)):
             cells = open_cells(variable.parents, known)
             states = np.isin(np.arange(variable.size), np.broadcast_to(variable.table, cells.shape)[cells])
             known[variable] = known.get(variable, states) & states
-        elif variable not in seen and variable.path is None and variable.definition is None and variable.size > 1:
-            seen.add(variable)
-            pending += [(variable, True), *((parent, False) for parent in variable.parents)]
+
+    walk(scope, read_by, restrict, {})
     return known
 
 

@@ -16,10 +16,10 @@ from ...assembly.real_names import name_trace
 from ...graph.ancestry import inputs_of, nodes_in, subject_of, walk
 from ...graph.distribution import Distribution
 from ...graph.events import Score
-from ...graph.reals import ContinuousDraw, Formula, LogMass
-from ...graph.tables import align, as_floats, cells, distinct, joined, shape_over
+from ...graph.reals import ContinuousDraw, LogMass, StateIndex
+from ...graph.tables import align, as_floats, cells, distinct, joined, shape_over, tabulate
 from ...graph.trace import Trace
-from ...graph.values import Node, Operation, Random, Real, Scope, Value, Variable, settle
+from ...graph.values import Node, Random, Real, Scope, Value, Variable, settle
 from .operations import Mass
 
 _POINTS = 12
@@ -114,10 +114,13 @@ class _Grid:
             self.reasons[variable] = Sketch.CONTINUOUS
             self._done[variable] = None
             return variable.random()
-        assert isinstance(real, Formula)
-        return Random(scope, np.broadcast_to(_function(real)(*tables), shape_over(scope)).astype(float))
+        operation = Mass(real.operation.family) if type(real.operation) is LogMass else real.operation
+        assert operation is not None
+        return Random(scope, np.broadcast_to(operation(*tables), shape_over(scope)).astype(float))
 
     def _variable(self, variable: Variable) -> None:
+        if variable.is_symbolic:
+            tabulate(variable)
         if (definition := variable.definition) is None:
             return
         inputs = definition.parameters if isinstance(definition, Distribution) else definition.operands
@@ -128,16 +131,11 @@ class _Grid:
                 logs = Mass(definition.family)(variable.values, *[table[..., None] for table in tables])
                 table = _normalised(np.broadcast_to(logs, (*shape_over(scope), variable.size)))
             else:
-                values = np.nan_to_num(np.broadcast_to(_function(definition)(*tables), shape_over(scope)) * 1.0)
-                table = np.asarray(np.clip(values - float(variable.values[0]), 0, variable.size - 1), dtype=np.int64)
+                table = np.asarray(StateIndex(definition.operation, int(variable.values[0]), variable.size)(*tables))
             self._tables[key] = scope, table
         variable.parents, variable.table = self._tables[key]
         variable.definition = None
         self.reasons[variable] = Sketch.BELOW_CONTINUOUS
-
-
-def _function(formula: Formula) -> Operation:
-    return Mass(formula.operation.family) if type(formula.operation) is LogMass else formula.operation
 
 
 def _read_by(node: Node) -> Sequence[Node]:
