@@ -62,6 +62,8 @@ class Accuracy(NamedTuple):
     estimate: float | None = None
     """An estimate of the error, where there is no proof."""
     sampling: Sampling | None = None
+    of_mean: float | None = None
+    """Where a tail was cut, an estimate of a mean's error as a share of its size, or of 1 if that is more."""
 
     @property
     def is_exact(self) -> bool:

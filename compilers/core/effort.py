@@ -6,7 +6,7 @@ The unit is roughly a microsecond.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from bnkit.errors import LimitError
 
@@ -77,6 +77,10 @@ class Budget:
         finally:
             if self._sampling:
                 self._sampling.spent += _INNER_QUERY + effort.spent
+
+    def patiently(self) -> AbstractContextManager[None]:
+        """For exact work that sampling could not replace, and that is therefore held only to the stated limits."""
+        return self._during(self._sampling, None)
 
     def charge(self, work: float) -> None:
         """Count work on tables."""

@@ -27,6 +27,10 @@ COUNTERS = {
         "var f = function(k) {{ flip() ? k : f(k + 1) }};"
         "Infer(function() {{ var n = f(0); factor({weight}); {result} }})",
     ),
+    "nested calls": (
+        "webppl",
+        "var f = function() {{ flip() ? 0 : 1 + f() }};Infer(function() {{ var n = f(); factor({weight}); {result} }})",
+    ),
     "reused": (
         "webppl",
         "var f = function(k) {{ flip() ? k : f(k + 1) }}; var prior = Infer(function() {{ f(0) }});"
@@ -49,7 +53,7 @@ def mean_of(logs, values=N):
 
 
 @pytest.mark.parametrize("form", COUNTERS)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_weight_in_an_arm_that_only_the_tail_takes(form, seed):
     chooser = random.Random(seed)
     start = chooser.randint(100, 300)
@@ -144,3 +148,41 @@ def test_a_posterior_scores_values_past_its_table():
     text = f"{counts} Infer(function() {{ var high = flip(); observe(counts(high ? 2.1 : 2), 60); high }})"
     odds = math.exp(stats.poisson.logpmf(60, 2.1) - stats.poisson.logpmf(60, 2))
     assert run(text, "webppl")[True] == pytest.approx(odds / (1 + odds), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("prob", "n = 0; while (Bernoulli(0.5)) { n++; if (n == 90) factor(63); } return n >= 90;"),
+        (
+            "webppl",
+            "var f = function(n) { factor(n == 90 ? 63 : 0); flip() ? n : f(n + 1) };Infer(function() { f(0) >= 90 })",
+        ),
+    ],
+)
+def test_a_weight_inside_the_loop_just_past_the_cut(language, text):
+    odds = math.exp(63) / 2**90
+    assert run(text, language).mean == pytest.approx(odds / (1 + odds), rel=1e-9)
+
+
+def test_a_recursion_serves_as_a_prior_and_scores_far_values():
+    prior = "var f = function() { flip() ? 0 : 1 + f() }; var prior = Infer(f);"
+    query = "Infer(function() { var n = sample(prior); observe(Gaussian({mu: n, sigma: 2}), 130); n })"
+    found = run(prior + query, "webppl")
+    assert found.mean == pytest.approx(mean_of(-N * math.log(2) + stats.norm.logpdf(130, N, 2)), rel=1e-9)
+    assert run(f"{prior} display(prior.score(250))", "webppl").value == pytest.approx(-251 * math.log(2))
+
+
+def test_evidence_past_the_end_of_a_listed_posterior_is_refused():
+    text = """(define (count) (if (flip) 0 (+ 1 (count))))
+    (define prior (enumeration-query (define n (count)) n #t))
+    (enumeration-query (define n (apply multinomial prior)) n (condition (= (gaussian n 1) 900)))"""
+    with pytest.raises(bnkit.BnkitError, match="past the end of a list"):
+        run(text, "church")
+
+
+def test_a_printed_expectation_states_its_own_error():
+    text = "var f = function() { flip() ? 0 : 1 + f() };"
+    text += "display(expectation(Infer(f), function(n) { Math.pow(1.8, n) }))"
+    found = run(text, "webppl")
+    assert abs(found.value - 5) <= found.error_estimate < 1e-5

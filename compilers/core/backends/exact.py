@@ -98,10 +98,10 @@ class ExactSolution(ABC):
             message = "the evidence is impossible: the runs that get past this point have probability 0"
             raise ImpossibleEvidenceError(message, position) from None
 
-    def unbounded(self, why: str) -> LimitError:
+    def unbounded(self, why: str, kind: type[LimitError]) -> LimitError:
         """The error for a tail that cannot be followed far enough, at the place where most of it was cut."""
         cut = heaviest_cut(self.trace.events, self.stopped.cut, self.weigh)
-        return LimitError(f"{cut.reasons[0]} cannot be bounded: {why}", self.trace.source.at(cut.at))
+        return kind(f"{cut.reasons[0]} cannot be bounded: {why}", self.trace.source.at(cut.at))
 
 
 def _check_symbolic(trace: Trace) -> None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, Refusa
 
 from .. import limits
 from ..backends.exact import ExactSolution, extent_of
-from ..backends.protocol import Backend
+from ..backends.protocol import Backend, UnsampleableError
 from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..graph.trace import Trace
 from .moments import Moments, relative_errors, without_unsettled
@@ -98,10 +99,11 @@ def deepen(depths: Depths, question: Question) -> tuple[ExactSolution, Answer]:
     return _Search(depths, question).answer(solution) if solution.is_cut else (solution, question.ask(solution))
 
 
-def far_solution(depths: Depths, solution: ExactSolution) -> ExactSolution:
-    """A solution that is cut where probabilities underflow, or as near to that as a moment's work gets."""
+def far_solution(depths: Depths, solution: ExactSolution, seconds: float = _SECONDS_FOR_VALUES) -> ExactSolution:
+    """A solution that is cut where probabilities underflow, or as near to that as so much work gets."""
     search = _Search(depths, EVIDENCE)
-    return [solution, *(level.solution for level in search.beyond(search.ask(solution), _SECONDS_FOR_VALUES))][-1]
+    with depths.job.budget.patiently():
+        return [solution, *(level.solution for level in search.beyond(search.ask(solution), seconds))][-1]
 
 
 class _Search:
@@ -123,13 +125,18 @@ class _Search:
         return gain if gain < math.inf else self._question.log_likelihood_peak
 
     def answer(self, solution: ExactSolution) -> tuple[ExactSolution, Answer]:
-        earlier, level = self._reach(None, self.ask(solution), math.log(_GOAL) - self._gain)
-        revealed = 0.0
-        if self._proven_gain == math.inf:
-            earlier, level, revealed = self._confirm_weights(earlier, level)
-        errors = Moments(0.0, 0.0)
-        if level.solution.is_cut and self._moments(level):
-            level, errors = self._settle_moments(earlier, level)
+        earlier, level = self._reach(None, self.ask(solution), math.log(_GOAL))
+        # From here on the runs in question are too rare to sample, unless a limit has already stopped the search.
+        is_past_sampling = level.share() <= _GOAL or self._gain > -math.log(_ACCEPTABLE)
+        with self._job.budget.patiently() if is_past_sampling else nullcontext():
+            if self._gain:
+                goal = math.log(_GOAL) - self._gain
+                earlier, level = self._reach(earlier, level, goal, self._gain, may_sample=not is_past_sampling)
+            revealed, errors = 0.0, Moments(0.0, 0.0)
+            if self._proven_gain == math.inf:
+                earlier, level, revealed = self._confirm_weights(earlier, level)
+            if level.solution.is_cut and self._moments(level):
+                level, errors = self._settle_moments(earlier, level)
         assert level.found is not None
         return level.solution, self._with_error(level, revealed, errors) if level.solution.is_cut else level.found
 
@@ -152,15 +159,18 @@ class _Search:
             return Refusal(LimitError, f"it was followed for {limits.DEPTH:,} steps")
         return attempt(partial(self._at, min(depth, limits.DEPTH)))
 
-    def _reach(self, earlier: _Level | None, level: _Level, log_odds: float) -> tuple[_Level | None, _Level]:
-        """Go on until the odds are this low. If a limit comes first, the share must at least be acceptable."""
+    def _reach(
+        self, earlier: _Level | None, level: _Level, log_odds: float, gain: float = 0.0, *, may_sample: bool = True
+    ) -> tuple[_Level | None, _Level]:
+        """Go on until the odds are this low. If a limit comes first, the share with this gain must be acceptable."""
         while level.log_odds > log_odds:
             deeper = self._deeper(level, _depth_for(earlier, level, log_odds))
             if isinstance(deeper, Refusal):
-                if (share := level.share(self._gain)) <= _ACCEPTABLE:
+                if (share := level.share(gain)) <= _ACCEPTABLE:
                     break
                 held = f"a share of {share:.2g} of the posterior" if share < 1 else "all of the posterior"
-                raise level.solution.unbounded(f"the runs that go on may still hold {held}, and {deeper.reason}")
+                why = f"the runs that go on may still hold {held}, and {deeper.reason}"
+                raise level.solution.unbounded(why, LimitError if may_sample else UnsampleableError)
             earlier, level = level, deeper
         return earlier, level
 
@@ -175,10 +185,10 @@ class _Search:
     def beyond(self, level: _Level, seconds: float, faintest: float = _LOG_FAINTEST) -> Iterator[_Level]:
         """Ever deeper levels while they are cheap."""
         cost = self._depths.seconds[level.depth]
-        growth = 4.0
+        growth = 1.0  # The first step is taken on trust, and shows how the cost grows.
         while level.log_odds > faintest and cost * growth <= seconds and (deeper := self._check(level, 3)):
             level = deeper
-            growth, cost = max(self._depths.seconds[level.depth] / cost, 3.0), self._depths.seconds[level.depth]
+            growth, cost = max(self._depths.seconds[level.depth] / cost, 1.5), self._depths.seconds[level.depth]
             yield level
 
     def _confirm_weights(self, earlier: _Level | None, level: _Level) -> tuple[_Level | None, _Level, float]:
@@ -189,9 +199,8 @@ class _Search:
         while levels[-1].solution.is_cut and _revealed(*levels[-2:]) > _ACCEPTABLE:
             deeper = self._deeper(levels[-1], 4 * levels[-1].depth)
             if isinstance(deeper, Refusal):
-                # Not a limit, past which a sampler would be tried: it could not find these runs either.
-                error = level.solution.unbounded("its weight keeps growing with the depth, and may be infinite")
-                raise BnkitError(error.message, error.position)
+                why = "its weight keeps growing with the depth, and may be infinite"
+                raise level.solution.unbounded(why, UnsampleableError)
             levels.append(deeper)
         last = levels[-1]
         for before, each in zip([earlier, *levels], levels[:-1], strict=False):
@@ -239,7 +248,7 @@ class _Search:
         for _ in range(_TRIES_FOR_MOMENTS):
             if max(errors) <= _MOMENT_GOAL or level.share() > _GOAL:
                 break
-            if (further := self._check(level, 2)) is None:
+            if self._depths.seconds[level.depth] > _SECONDS_FOR_VALUES or not (further := self._check(level, 2)):
                 break
             earlier, level, errors = level, further, self._errors(level, further)
         if max(errors) > _MOMENT_ACCEPTABLE and earlier.depth < level.depth * 3 // 4:
@@ -254,14 +263,15 @@ class _Search:
         share = max(level.share(self._gain), revealed, found.error_estimate or sys.float_info.min)
         if isinstance(found, Value) and self._moments(level):
             if errors.mean > _MOMENT_ACCEPTABLE:
-                raise level.solution.unbounded("the expectation keeps changing with the depth, and may be infinite")
+                raise level.solution.unbounded(
+                    "the expectation keeps changing with the depth, and may be infinite", UnsampleableError
+                )
             error = max(errors.mean, share) * max(abs(found.value), 1.0)
             return found.with_details(accuracy=Accuracy(Method.TRUNCATED, estimate=error))
         if self._moments(level):
             found = without_unsettled(found, errors, _MOMENT_ACCEPTABLE)
-        if is_proven:
-            return found.with_details(accuracy=Accuracy(Method.TRUNCATED, bound=share))
-        return found.with_details(accuracy=Accuracy(Method.TRUNCATED, estimate=share))
+        bound, estimate = (share, None) if is_proven else (None, share)
+        return found.with_details(accuracy=Accuracy(Method.TRUNCATED, bound, estimate, of_mean=errors.mean))
 
 
 def _depth_for(earlier: _Level | None, level: _Level, log_odds: float) -> int:

@@ -162,7 +162,10 @@ class _Lookahead(Builder):
             self.gain += max(bounds_of(event.log_weight)[1], 0.0)
 
     def trial(self, machine: Machine, start: Callable[[], Task | Value]) -> Task:
-        """The value and the assignments, which are undone, of code that a run may go through any number of times."""
+        """The value, the assignments (which are undone) and the gain of code that a run may repeat.
+
+        Within a horizon the gain is that of going through it once. Without one, any gain has no bound.
+        """
         self.is_past_cut, gain = True, self.gain
         outer, journal = machine.journal, dict[Slot, Value]()
         machine.journal = journal
@@ -172,8 +175,8 @@ class _Lookahead(Builder):
             value = ABSENT
         finally:
             machine.journal, written = outer, undo(journal)
-        self.gain = math.inf if self.gain > gain else gain
-        return value, written
+        gained, self.gain = self.gain - gain if self.gain > gain else 0.0, gain
+        return value, written, math.inf if gained and self.horizon == math.inf else gained
 
     def widened(self, machine: Machine, old: Value, new: Value) -> Value:
         """A value that covers both, or `old` itself if it does. A bound that has moved goes out to the horizon."""
@@ -219,13 +222,14 @@ class _WidenedLoop:
         while not is_stable:
             machine.step(self._loop.at, "loop")
             is_stable = True
-            _, written = yield builder.trial(machine, iteration)
+            _, written, gain = yield builder.trial(machine, iteration)
             for (frame, name), value in written.items():
                 old = settle(frame.variables.get(name, UNBOUND))
                 wider = builder.widened(machine, machine.dialect.unset if old is UNBOUND else old, value)
                 if wider is not old:
                     is_stable = False
                     machine.write(frame, name, wider)
+        builder.gain += gain if gain == math.inf else 0.0
         return (yield iteration()).outside_loop()
 
 
@@ -253,7 +257,7 @@ class _WidenedCalls(Activations):
             while True:
                 machine.step(closure.code.at, "recursion")
                 self._open[code] = closure, covering, result
-                value, written = yield builder.trial(machine, partial(machine.enter, closure, covering))
+                value, written, gain = yield builder.trial(machine, partial(machine.enter, closure, covering))
                 if written:
                     _give_up()
                 wider = builder.widened(machine, result, value)
@@ -262,6 +266,7 @@ class _WidenedCalls(Activations):
                 covering, result = self._open[code][1], wider
         finally:
             del self._open[code]
+        builder.gain += gain
         if value is ABSENT:
             raise RunEnded
         return value

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bnkit.answers import Accuracy, Answer, Method, Sampling
-from bnkit.errors import Refusal, required
+from bnkit.errors import BnkitError, Refusal, required
 
 from ..backends.exact import ExactSolution
 from ..backends.results import ResultDistribution
@@ -39,6 +39,9 @@ if TYPE_CHECKING:
 
 _TABLE_SAMPLES = 1_000
 _MAPPED_SAMPLES = 10_000
+
+_LOG_NEGLIGIBLE = math.log(1e-6)
+"""The share of a posterior that a list's missing tail may hold, as for a cut that a limit stops."""
 
 TIE = 1e-12
 """Probabilities that differ by less than this share are equal but for rounding."""
@@ -217,7 +220,10 @@ class Posterior(NestedQuery):
     @cached_property
     def whole_table(self) -> Distribution | None:
         """Like `table`, with as much of a tail as floats can hold."""
-        return tail.far.distribution if (tail := self.tail()) else self.table
+        if (tail := self.tail()) is None:
+            return self.table
+        self.script.log_unlisted = max(self.script.log_unlisted, tail.far.log_left_out)
+        return tail.far.distribution
 
     @cached_property
     def log_probabilities(self) -> dict[Hashable, float]:
@@ -309,7 +315,11 @@ class Posterior(NestedQuery):
         else:
             policy = Policy.SAMPLE if self._must_sample else Policy.PREFER_EXACT
             solved = required(self._driven(policy if self.may_sample else Policy.EXACT_ONLY))
-        found = inherit(solved.answer, [*self._inexact_inputs, *self.script.inexact_inputs.values()])
+        inputs = [*self._inexact_inputs, *self.script.inexact_inputs.values()]
+        found = inherit(solved.answer, inputs)
+        if inputs and self.script.log_unlisted - (found.log_evidence or 0.0) > _LOG_NEGLIGIBLE:
+            message = "this query's evidence may lie past the end of a list of an endless query's values"
+            raise BnkitError(f"{message}; draw from that query itself", self.script.source.at(self.at))
         if self.request.method and not found.accuracy.sampling:
             how = "exactly" if found.accuracy.is_exact else "without sampling"
             found = with_notes(

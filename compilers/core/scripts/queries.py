@@ -51,6 +51,9 @@ __all__ = [
 _CACHED = 20_000
 """A sampler's runs can ask new queries without end, so the solved ones are forgotten after so many."""
 
+_ROUNDING = 1e-13
+"""The relative error that a sum over a table of probabilities from logarithms may have."""
+
 AS_LISTED = Request(enumeration=Enumeration("first first"))
 """For a query of one draw, whose values keep their order."""
 
@@ -208,7 +211,8 @@ def sample(machine: Machine, distribution: Distribution | Posterior) -> Task | V
         elif not at_top_level(machine) and (tail := distribution.tail()):
             if machine.handler.follows_all_runs:
                 return tail.for_depth(machine, machine.trace.depth).draw(machine)
-            table = tail.far.distribution
+            if (evidence := distribution.log_evidence()) is not None:
+                return _run_in_place(machine, distribution, evidence)
         return machine.draw(table)
     if machine.handler.is_simulation:
         return _simulated(distribution, 1)[0]
@@ -260,7 +264,7 @@ def score(machine: Machine, distribution: Distribution | Posterior, value: Value
         if not isinstance(value, Real) and (tail := distribution.tail()):
             if machine.handler.follows_all_runs:
                 return tail.for_depth(machine, machine.trace.depth).score(machine, value, cuts=True)
-            return tail.far.score(machine, value, cuts=False)
+            return tail.holding(value).score(machine, value, cuts=False)
         if is_known(value):
             return distribution.log_probabilities.get(key_of(value), -math.inf)
         return scoring.score(machine, table, value)
@@ -402,6 +406,9 @@ def _mean(machine: Machine, posterior: Posterior) -> float:
             raise Fault("this expectation does not settle, and may be infinite")
         error = math.sqrt((found.variance or 0.0) / found.accuracy.effective_size) if found.accuracy.sampling else None
     posterior.script.use(found)
+    if (share := found.accuracy.of_mean) is not None:
+        estimate = max(share, _ROUNDING) * max(abs(mean), 1.0)
+        posterior.script.use(answers.Answer(accuracy=answers.Accuracy(Method.TRUNCATED, estimate=estimate)))
     mean = float(mean) + 0.0  # A float of its own, which `origins` can tell from all others.
     if at_top_level(machine):
         posterior.script.origins[id(mean)] = mean, answers.Value(mean, standard_error=error)

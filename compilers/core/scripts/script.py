@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from itertools import count
@@ -66,6 +67,8 @@ class Script:
         """How often queries have passed the limit on their nesting, while the outermost is solved."""
         self.notes: dict[str, None] = {}
         """What the next output is to say."""
+        self.log_unlisted = -math.inf
+        """The most probability that a list of an endless query's values has left out."""
         self.inexact_inputs: dict[int, Answer] = {}
         """The inexact answers whose figures have entered the run, or the query that is being solved."""
         self.origins: dict[int, tuple[Value, Answer]] = {}

@@ -26,6 +26,12 @@ from ..graph.events import Stop
 from ..graph.merging import select
 from ..graph.values import ABSENT, Value, Variable, key_of, settle
 
+LOG_UNDERFLOW = -700.0
+"""A probability below this is about to be 0 in a program's own arithmetic too."""
+
+_SECONDS_FOR_A_VALUE = 2.0
+"""A value that no depth has is searched for this long before it is taken to be impossible."""
+
 
 class Tail:
     """A query's tables at greater depths than its own answer needed, which was that of `solution`."""
@@ -37,7 +43,8 @@ class Tail:
     def for_depth(self, machine: Machine, depth: int) -> CutTable:
         """For a model that is followed to this depth. Both go deeper in proportion, and it is charged for the work."""
         if depth not in self._tables:
-            deeper = self._depths.at(min(self._solution.trace.depth * depth // FIRST_DEPTH, limits.DEPTH))
+            with machine.budget.patiently():
+                deeper = self._depths.at(min(self._solution.trace.depth * depth // FIRST_DEPTH, limits.DEPTH))
             machine.step(machine.at, "query", deeper.trace.steps)
             self._tables[depth] = CutTable(deeper)
         return self._tables[depth]
@@ -46,6 +53,14 @@ class Tail:
     def far(self) -> CutTable:
         """For a use that cannot ask for more, such as a list of the values."""
         return CutTable(far_solution(self._depths, self._solution))
+
+    def holding(self, value: Value) -> CutTable:
+        """A table that has a known value, if one within reach does."""
+        return self.far if self.far.has(value) or self.far.log_rest < LOG_UNDERFLOW else self._farthest
+
+    @cached_property
+    def _farthest(self) -> CutTable:
+        return CutTable(far_solution(self._depths, self._solution, _SECONDS_FOR_A_VALUE))
 
 
 class CutTable:
@@ -68,6 +83,11 @@ class CutTable:
         chances = np.exp(self.logs)
         return Distribution(CATEGORICAL, chances[chances > 0].tolist(), [self.values[k] for k in chances.nonzero()[0]])
 
+    @property
+    def log_left_out(self) -> float:
+        """The log-probability that `distribution` lacks, unless that is only what floats cannot hold."""
+        return self.log_rest if self.log_rest > LOG_UNDERFLOW else -math.inf
+
     @cached_property
     def _log_of(self) -> dict[Hashable, float]:
         return dict(zip(map(key_of, self.values), self.logs.tolist(), strict=True))
@@ -76,6 +96,9 @@ class CutTable:
     def _cut(self) -> Stop:
         solution = self._solution
         return heaviest_cut(solution.trace.events, solution.stopped.cut, solution.weigh)
+
+    def has(self, value: Value) -> bool:
+        return key_of(value) in self._log_of
 
     def draw(self, machine: Machine) -> Value:
         """A draw in a network. The runs that draw one of the rest are cut, so that it is deepened if they matter."""

@@ -68,7 +68,10 @@ def _eliminate_forwards(entries: Sequence[int], rows: dict[int, Edges], sources:
             _eliminate(state, rows, sources)
 
 
-def _log_leaving(out: float, gained: float) -> float:
+def _log_leaving(out: float, gained: float, staying: float) -> float:
+    """Of `out - gained`, which equals `1 - staying`: whichever starts from the smaller number loses fewer digits."""
+    if out > 0:
+        out, gained = 0.0, staying
     if gained > out - 1e-12:
         raise BnkitError("the weights of this loop's runs add up to infinity: its factors outgrow its chance of ending")
     return out + math.log1p(-math.exp(gained - out))
@@ -76,11 +79,11 @@ def _log_leaving(out: float, gained: float) -> float:
 
 def _eliminate(state: int, rows: dict[int, Edges], sources: dict[int, set[int]]) -> None:
     row = rows.pop(state)
-    row.pop(state, None)
+    staying = row.pop(state, -math.inf)
     if row.keys() <= {LOST, GAINED}:
         row = {LOST: 0.0}
     out = reduce(add_logs, [weight for target, weight in row.items() if target != GAINED])
-    leaving = _log_leaving(out, row.get(GAINED, -math.inf))
+    leaving = _log_leaving(out, row.get(GAINED, -math.inf), staying)
     own_sources = sources.pop(state)
     for source in own_sources:
         edges = rows[source]
@@ -111,11 +114,12 @@ def _absorb_densely(rows: dict[int, Edges], states: list[int]) -> None:
         pivot = int(degrees.argmin())
         degrees[pivot] = np.inf
         row = matrix[pivot].copy()
+        staying = row[pivot]
         matrix[pivot] = row[pivot] = -np.inf
         columns = np.flatnonzero(row > -np.inf)
         if set(columns[:3].tolist()) <= {lost, gained}:
             columns, row[lost], row[gained] = np.array([lost]), 0.0, -np.inf
-        leaving = _log_leaving(float(np.logaddexp.reduce(row[columns[columns != gained]])), row[gained])
+        leaving = _log_leaving(float(np.logaddexp.reduce(row[columns[columns != gained]])), row[gained], staying)
         touched = np.flatnonzero(matrix[:, pivot] > -np.inf)
         if (updates := updates + len(touched) * len(columns)) > _MOST_DENSE_UPDATES:
             raise too_large

@@ -172,7 +172,7 @@ def _summarise(machine: Machine, inner: PartialTrace, value: Value, at: int) -> 
             values[key_of(outcome)], outcome = outcome, key_of(outcome)
         add_to(rows[number], outcome, weight)
     is_cut = any(type(outcome) is Ending and outcome.is_cut for row in rows for outcome in row)
-    if is_cut:
+    if is_cut and max(map(len, rows)) > inner.depth + 2:
         # A branching recursion has far more values than levels, so the faintest are cut as well.
         faintest = -20 - inner.depth / 4
         for row in rows:
