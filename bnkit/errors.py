@@ -1,7 +1,5 @@
 """Errors about input. Assertions are kept for bnkit's own bugs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple, TypeVar
 

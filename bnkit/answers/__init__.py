@@ -4,22 +4,3 @@ from .accuracy import Accuracy, Method, Sampling
 from .answer import Answer, Details, Json
 from .distribution import Distribution, Marginals
 from .kinds import Assignment, Continuous, Curve, Decisions, Number, Probabilities, Ranking, Value
-
-__all__ = [
-    "Accuracy",
-    "Answer",
-    "Assignment",
-    "Continuous",
-    "Curve",
-    "Decisions",
-    "Details",
-    "Distribution",
-    "Json",
-    "Marginals",
-    "Method",
-    "Number",
-    "Probabilities",
-    "Ranking",
-    "Sampling",
-    "Value",
-]

@@ -6,5 +6,3 @@ engine or with the branch and bound of `sweep`. `report` makes the answer, and `
 
 from .following import following_best
 from .report import decide, decide_given
-
-__all__ = ["decide", "decide_given", "following_best"]

@@ -1,5 +1,3 @@
 """Pictures: a network through Graphviz, and answers through Matplotlib."""
 
 from .picture import Picture, draw, notebook_picture
-
-__all__ = ["Picture", "draw", "notebook_picture"]

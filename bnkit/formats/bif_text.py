@@ -29,9 +29,9 @@ _NOTHING = "\ud800"
 _DISGUISE = {ord(mark): disguised for disguised, mark in enumerate(_PUNCTUATION, 0xD801)}
 _REVEAL = {disguised: mark for mark, disguised in _DISGUISE.items()} | {ord(_NOTHING): None}
 _ESCAPES = {'\\"': '"', "\\\\": "\\", "\\n": "\n", "\\r": "\r"}
-_ESCAPE = re.compile(r'\\["\\nr]')
-_ITEM = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|[^,])+")
-_PLAIN = re.compile(r"(?!.*/[/*]|%|(?i:property)$)[^\s,;|(){}\[\]\"\\]+")
+_ESCAPE = r'\\["\\nr]'
+_ITEM = r"(?:[(\[][^()\[\]]*[)\]]|[^,])+"
+_PLAIN = r"(?!.*/[/*]|%|(?i:property)$)[^\s,;|(){}\[\]\"\\]+"
 
 
 def mask(text: str) -> str:
@@ -52,14 +52,14 @@ def unquote(text: str) -> str:
     """What a text stands for if it is one quoted string, and otherwise the text."""
     if not re.fullmatch(rf'{_QUOTED}|"[^"]*"', text):
         return text
-    return _ESCAPE.sub(lambda escape: _ESCAPES[escape[0]], text[1:-1])
+    return re.sub(_ESCAPE, lambda escape: _ESCAPES[escape[0]], text[1:-1])
 
 
 def split_list(text: str, count: int | None = None) -> tuple[str, ...]:
     """The names in a list, separated by commas or spaces. Knowing their `count` allows for `very high` and `(0, 5]`."""
     names = text.replace(",", " ").split()
     if count is not None and len(names) != count:
-        items = [item.strip() for item in _ITEM.findall(text)]
+        items = [item.strip() for item in re.findall(_ITEM, text)]
         if len(items) == count:
             names = items
     return tuple(names if text.isascii() else map(reveal, names))
@@ -71,7 +71,7 @@ def reveal(name: str) -> str:
 
 def quote(name: str) -> str:
     """A name as BIF writes it: bare wherever it can be, because few other tools read quotes."""
-    return name if _PLAIN.fullmatch(name) else in_quotes(name)
+    return name if re.fullmatch(_PLAIN, name) else in_quotes(name)
 
 
 def in_quotes(text: str) -> str:
@@ -86,5 +86,5 @@ def _masked(match: re.Match[str]) -> str:
         return _NOTHING + " "
     name = text[1:-1]
     if "\\" in name:
-        name = _ESCAPE.sub(lambda escape: _NOTHING + _ESCAPES[escape[0]], name)
+        name = re.sub(_ESCAPE, lambda escape: _NOTHING + _ESCAPES[escape[0]], name)
     return f" {name.translate(_DISGUISE)} "

@@ -1,7 +1,5 @@
 """What every reader fills in: the variables and tables of a file, checked and turned into a model."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Noisy-MAX, of which noisy-OR is the case with two states: one table if that is small, else a chain of small ones."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Mapping
 from math import prod
 from typing import NamedTuple

@@ -9,15 +9,15 @@ from ..model import spell
 from ..model.annotations import Annotation, Box
 from .draft import Draft, Place
 
-_PROPERTY = re.compile(r'(?s)([^="]+?)\s*=\s*(.*)|([^\s:]*):?\s*(.*)')
+_PROPERTY = r'(?s)([^="]+?)\s*=\s*(.*)|([^\s:]*):?\s*(.*)'
 _NUMBER = r"\s*(-?[0-9]{1,9}(?:\.[0-9]*)?)\s*"
-_POINT = re.compile(rf"\s*\({_NUMBER}[,\s]{_NUMBER}\)\s*")
+_POINT = rf"\s*\({_NUMBER}[,\s]{_NUMBER}\)\s*"
 _MEANINGFUL = ("observed", "position", "description", "comment")
 
 
 def split_property(text: str) -> tuple[str, str]:
     """The key and the value of `key = value` or `key value`."""
-    match = _PROPERTY.match(text.strip())
+    match = re.match(_PROPERTY, text.strip())
     assert match
     return (match[1], match[2]) if match[1] else (match[3], match[4])
 
@@ -29,7 +29,7 @@ def observe(draft: Draft[Place], name: str, pair: tuple[str, str], place: Place)
 
 
 def point(text: str) -> Box | None:
-    match = _POINT.fullmatch(text)
+    match = re.fullmatch(_POINT, text)
     return Box(float(match[1]), float(match[2])) if match else None
 
 

@@ -15,13 +15,27 @@ from .index import index_of, one_hot
 from .logarithms import log_sum
 from .planner import Draft, Planner, Stages
 from .problem import Findings, Problem, Scope, collect
-from .results import ExpectedCounts, RowPosteriors
 from .schedule import Wanted
 
 _CHUNK_ENTRIES = 1 << 18
 """A chunk of rows is as long as keeps its largest table about this size, which the processor's cache holds."""
 _MAX_CHUNK = 1 << 13  # Rows enough to hide the cost of a NumPy call.
 _MIN_CHUNK = 16  # With fewer, those calls cost more than the cache saves.
+
+
+class RowPosteriors(NamedTuple):
+    table: FloatArray
+    """Rows x states. An impossible row holds NaN."""
+    log_evidence: FloatArray
+    """For each row, the logarithm of its probability together with the model's own evidence; -inf if impossible."""
+
+
+class ExpectedCounts(NamedTuple):
+    counts: dict[str, FloatArray]
+    """For each node with a table CPD, an array like that table. Impossible rows add nothing."""
+    log_likelihood: float
+    """The weighted sum of `log_evidence`."""
+    log_evidence: FloatArray
 
 
 def row_posteriors(

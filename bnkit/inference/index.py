@@ -1,7 +1,5 @@
 """A model with numbers in place of names, made once and kept with the model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import exp, inf, log, prod
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -12,16 +12,25 @@ from ..errors import LimitError
 from ..model import Model, Weight
 from .executor import Executor
 from .index import index_of, one_hot
-from .planner import Draft, Plan, Planner, describe_bytes
-from .posteriors import NO_EVIDENCE, explain, impossible, joint, log_evidence_of
+from .planner import Cost, Draft, Limits, Plan, Planner, describe_bytes
+from .posteriors import NO_EVIDENCE, Observed, explain, impossible, joint, log_evidence_of
 from .problem import Problem, Scope, collect
-from .results import Cost, MostProbable
 from .schedule import Wanted
 from .walk import Walk
 
 _SMALL_JOINT = 1 << 12  # Up to so many entries, reading the maximum off the joint table beats a second plan.
 _LARGE_JOINT = 1 << 22  # The same where that plan would need functions as dense tables.
 _MAXIMISED = frozenset([1])
+
+
+class MostProbable(NamedTuple):
+    states: tuple[int, ...]
+    """The index of each target's state."""
+    probability: float
+    """The posterior probability of that assignment."""
+    log_evidence: float | None
+    log_probability: float
+    """Its logarithm, for assignments to so many nodes that the probability underflows."""
 
 
 class _Question(NamedTuple):
@@ -32,9 +41,7 @@ class _Question(NamedTuple):
     """Functions that cannot be looked up, as the child is maximised over and a parent summed out."""
 
     @classmethod
-    def of(
-        cls, model: Model, targets: Sequence[str], evidence: Mapping[str, int], weights: Sequence[Weight]
-    ) -> _Question:
+    def of(cls, model: Model, targets: Sequence[str], evidence: Observed, weights: Sequence[Weight]) -> _Question:
         index = index_of(model)
         variables = [index.number[name] for name in targets]
         problem = Problem(index, collect(model, evidence, weights), variables)
@@ -68,18 +75,16 @@ class _Question(NamedTuple):
 def most_probable(
     model: Model,
     targets: Sequence[str],
-    evidence: Mapping[str, int] = NO_EVIDENCE,
+    evidence: Observed = NO_EVIDENCE,
     weights: Sequence[Weight] = (),
-    *,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
+    **limits: Unpack[Limits],
 ) -> MostProbable:
     """The joint states of the targets with the highest posterior; all other nodes are summed out."""
     question = _Question.of(model, targets, evidence, weights)
-    planner = Planner(model, max_memory, max_seconds)
+    planner = Planner(model, **limits)
     if question.is_small(planner.max_memory):
         names = [model.order[variable] for variable in question.free]
-        table, log_evidence = joint(model, names, evidence, weights, max_memory=max_memory, max_seconds=max_seconds)
+        table, log_evidence = joint(model, names, evidence, weights, **limits)
         best = np.unravel_index(first_best(table.ravel()), table.shape)
         states = question.problem.fixed | dict(zip(question.free, map(int, best), strict=True))
         probability = float(table[best])
@@ -87,7 +92,7 @@ def most_probable(
     problem, draft, summed = question.draft(planner)
     walk = Walk(problem, planner.tree_of(draft), first_stage=1)
     plan = planner.plan(problem, draft, walk.wanted(_MAXIMISED), unsliced=summed)
-    log_evidence = log_evidence_of(model, evidence, weights, max_memory=max_memory, max_seconds=max_seconds)
+    log_evidence = log_evidence_of(model, evidence, weights, **limits)
     sliced, outputs = _best_slice(problem, plan)
     chosen = walk.states(outputs, sliced, 1, lambda tensor, log_weights, case, part: log_weights.argmax(axis=0))
     log_probability = min(0.0, float(outputs[-1]) + problem.log_scale - log_evidence)
@@ -98,24 +103,15 @@ def most_probable(
 def explain_most_probable(
     model: Model,
     targets: Sequence[str],
-    evidence: Mapping[str, int] = NO_EVIDENCE,
+    evidence: Observed = NO_EVIDENCE,
     weights: Sequence[Weight] = (),
-    *,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
+    **limits: Unpack[Limits],
 ) -> Cost:
     """What finding the maximum would cost. Nothing is computed."""
     question = _Question.of(model, targets, evidence, weights)
-    planner = Planner(model, max_memory, max_seconds)
+    planner = Planner(model, **limits)
     if question.is_small(planner.max_memory):
-        return explain(
-            model,
-            [model.order[v] for v in question.free],
-            evidence,
-            weights,
-            max_memory=max_memory,
-            max_seconds=max_seconds,
-        )
+        return explain(model, [model.order[v] for v in question.free], evidence, weights, **limits)
     problem, draft, summed = question.draft(planner)
     wanted = Walk(problem, draft.tree, first_stage=1).wanted(_MAXIMISED) if draft.tree else Wanted()
     return planner.cost(problem, draft, wanted, unsliced=summed)

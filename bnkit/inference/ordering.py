@@ -1,7 +1,5 @@
 """Elimination orders, from scopes and sizes alone."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from typing import NamedTuple

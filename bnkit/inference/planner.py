@@ -1,24 +1,21 @@
 """Choosing how to sum a problem: search for as long as it pays, and slice to fit in memory."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from math import inf, log2, log10, prod
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ..errors import LimitError, TooDenseError
 from ..model import Model
 from .domains import seconds_to_shrink, shrink
 from .ordering import MAX_CLIQUE, Heuristic, elimination_order
 from .problem import Problem
-from .results import Cost
 from .schedule import Schedule, Wanted, make_schedule
 from .tree import JOIN_SECONDS, MAX_INPUTS, SMALL_WORK, Join, Tree, build_tree, seconds_of
 
 DEFAULT_MEMORY = 2 << 30  # What a laptop can spare.
 MAX_SECONDS = 900.0
-"""A plan whose estimate is longer is refused."""
+"""By default, a plan whose estimate is longer is refused."""
 MAX_SEARCH_SECONDS = 3.0  # So that a hopeless question is refused promptly.
 _FIRST_TRY = 2
 """Tries are numbered from here. The first anneals, which nearly always pays, so it is granted sooner."""
@@ -30,6 +27,31 @@ _CACHED_FACTORS = 20_000
 """Bounds on a model's cache, which ever new questions would fill. It keeps fewer plans the larger they are."""
 
 Stages = tuple[tuple[int, ...], ...]
+
+
+class Limits(TypedDict, total=False):
+    """A plan is refused if it needs more bytes, or is estimated to take longer. None means the default."""
+
+    max_memory: int | None
+    max_seconds: float | None
+
+
+class Cost(NamedTuple):
+    """What a plan would take."""
+
+    variables: int
+    """How many are left after pruning."""
+    steps: int
+    multiplications: int
+    largest_table: int
+    """In entries, within one slice."""
+    peak_bytes: int
+    slices: int
+    """How many times the plan runs, to stay within the memory limit."""
+    seconds: float
+    """A rough estimate."""
+    feasible: bool
+    """False if running it would be refused."""
 
 
 class Plan(NamedTuple):
@@ -61,7 +83,7 @@ class Draft(NamedTuple):
 class Planner:
     """Makes plans, and keeps them with the model. Without a model, a plan does not depend on earlier questions."""
 
-    def __init__(self, model: Model | None, max_memory: int | None, max_seconds: float | None = None) -> None:
+    def __init__(self, model: Model | None, max_memory: int | None = None, max_seconds: float | None = None) -> None:
         self.drafts: dict[Hashable, Draft] = {} if model is None else model.cache.setdefault("drafts", {})
         self.max_memory = DEFAULT_MEMORY if max_memory is None else max_memory
         self.max_seconds = MAX_SECONDS if max_seconds is None else max_seconds
@@ -145,7 +167,7 @@ class Planner:
             raise _too_large(
                 f"{describe_bytes(whole.peak_bytes)} of memory and about 10^{log10(whole.multiplications):.0f} "
                 f"multiplications; slicing cannot bring that within {describe_bytes(self.max_memory)} "
-                f"and {MAX_SECONDS / 60:.0f} minutes"
+                f"and {_describe_seconds(self.max_seconds)}"
             )
 
 
@@ -163,6 +185,10 @@ def describe_bytes(size: float) -> str:
             return f"{size:.3g} {unit}"
         size /= 1024
     return f"{size:.3g} PiB"
+
+
+def _describe_seconds(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:.3g} second{'' if seconds == 1 else 's'}"
 
 
 def sliced_sizes(problem: Problem, plan: Plan) -> list[int]:

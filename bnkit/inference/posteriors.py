@@ -1,12 +1,10 @@
 """Posterior tables, marginals and derivatives for one set of evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf, log, prod
 from time import perf_counter
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -15,20 +13,32 @@ from ..model import FloatArray, Model, Weight
 from .executor import SAFE_TOTAL, Executor
 from .index import Index, index_of
 from .logarithms import log_sum
-from .planner import MAX_SECONDS, Draft, Plan, Planner, describe_bytes
+from .planner import MAX_SECONDS, Cost, Draft, Limits, Plan, Planner, describe_bytes
 from .problem import Findings, Problem, collect
-from .relevance import connected_part
-from .results import Cost, Derivatives, Marginals, Posterior
 from .schedule import Wanted
 from .small_queries import count_time, packed_model
 
-NO_EVIDENCE: Mapping[str, int] = MappingProxyType({})
+Observed = Mapping[str, int]
+"""The index of each observed node's state."""
+NO_EVIDENCE: Observed = MappingProxyType({})
 
 _SAFE_ENTRY = 1e-280  # Underflow moves an entry by under 1e-307, so one above this keeps its digits.
 _PRUNE_SECONDS, _PRUNE_GAIN = 3.0, 10
 """A joint that is slower gives up the log-evidence, if that makes it so many times quicker."""
 _SPLIT_SECONDS = 0.03
 """Below this, one plan for all marginals is kept without a look at the alternative."""
+
+
+class Posterior(NamedTuple):
+    table: FloatArray
+    """Normalised, with one axis for each target."""
+    log_evidence: float | None
+    """None if it would take a long sum over nodes that do not bear on the targets."""
+
+
+class Marginals(NamedTuple):
+    tables: dict[str, FloatArray]
+    log_evidence: float
 
 
 class _Job(NamedTuple):
@@ -53,18 +63,16 @@ def impossible() -> ImpossibleEvidenceError:
 def joint(
     model: Model,
     targets: Sequence[str],
-    evidence: Mapping[str, int] = NO_EVIDENCE,
+    evidence: Observed = NO_EVIDENCE,
     weights: Sequence[Weight] = (),
-    *,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
+    **limits: Unpack[Limits],
 ) -> Posterior:
     """The posterior of the targets together."""
-    is_plain = not weights and max_memory is None
+    is_plain = not weights and limits.get("max_memory") is None
     if is_plain and (packed := packed_model(model)) and (answer := packed.joint(targets, evidence)):
-        return answer
+        return Posterior(*answer)
     start = perf_counter()
-    planner = Planner(model, max_memory, max_seconds)
+    planner = Planner(model, **limits)
     variables, job, is_whole = _joint_job(model, targets, collect(model, evidence, weights), planner)
     (table,), log_evidence = _solve(job.problem, planner.plan(*job))
     if is_plain:
@@ -73,15 +81,10 @@ def joint(
 
 
 def log_evidence_of(
-    model: Model,
-    evidence: Mapping[str, int] = NO_EVIDENCE,
-    weights: Sequence[Weight] = (),
-    *,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
+    model: Model, evidence: Observed = NO_EVIDENCE, weights: Sequence[Weight] = (), **limits: Unpack[Limits]
 ) -> float:
     """The logarithm of the probability of the evidence, weights included."""
-    found = joint(model, (), evidence, weights, max_memory=max_memory, max_seconds=max_seconds).log_evidence
+    found = joint(model, (), evidence, weights, **limits).log_evidence
     assert found is not None  # Without targets nothing is dropped.
     return found
 
@@ -89,14 +92,12 @@ def log_evidence_of(
 def log_joint(
     model: Model,
     targets: Sequence[str],
-    evidence: Mapping[str, int] = NO_EVIDENCE,
+    evidence: Observed = NO_EVIDENCE,
     weights: Sequence[Weight] = (),
-    *,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
+    **limits: Unpack[Limits],
 ) -> FloatArray:
     """log P(targets, evidence), weights included and not normalised. Every entry is accurate, however small."""
-    planner = Planner(model, max_memory, max_seconds)
+    planner = Planner(model, **limits)
     variables, job, _ = _joint_job(model, targets, collect(model, evidence, weights), planner, whole=True)
     problem, plan = job.problem, planner.plan(*job)
     (table,) = Executor(problem, plan).run()
@@ -109,21 +110,20 @@ def log_joint(
 
 def marginals(
     model: Model,
-    evidence: Mapping[str, int] = NO_EVIDENCE,
+    evidence: Observed = NO_EVIDENCE,
     weights: Sequence[Weight] = (),
     *,
     names: Iterable[str] | None = None,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
+    **limits: Unpack[Limits],
 ) -> Marginals:
     """The posterior of each named node; by default, of all that are not auxiliary."""
     names = visible_names(model) if names is None else list(names)
-    is_plain = not weights and max_memory is None
+    is_plain = not weights and limits.get("max_memory") is None
     if is_plain and (packed := packed_model(model)) and (answer := packed.marginals(names, evidence)):
-        return answer
+        return Marginals(*answer)
     start = perf_counter()
     index, findings = index_of(model), collect(model, evidence, weights)
-    planner = Planner(model, max_memory, max_seconds)
+    planner = Planner(model, **limits)
     variables = [index.number[name] for name in names]
     jobs, chained = _marginal_jobs(index, findings, variables, planner)
     found: dict[int, FloatArray] = {}
@@ -146,16 +146,11 @@ def marginals(
 
 
 def derivatives(
-    model: Model,
-    evidence: Mapping[str, int] = NO_EVIDENCE,
-    weights: Sequence[Weight] = (),
-    *,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
-) -> Derivatives:
-    """d log P(evidence) / d entry, for each table CPD. A node with nothing observed at or below it gets zeros."""
+    model: Model, evidence: Observed = NO_EVIDENCE, weights: Sequence[Weight] = (), **limits: Unpack[Limits]
+) -> tuple[dict[str, FloatArray], float]:
+    """d log P(evidence) / d entry for each table CPD (0 with nothing observed at or below it), and the log itself."""
     index = index_of(model)
-    planner = Planner(model, max_memory, max_seconds)
+    planner = Planner(model, **limits)
     problem = _problem(index, collect(model, evidence, weights), ())
     tables = {name: np.zeros(node.table.shape) for name, node in model.node.items() if not node.is_function}
     factors = tuple(f for f, variable in enumerate(problem.variables) if model.order[variable] in tables)
@@ -166,21 +161,19 @@ def derivatives(
         variable = problem.variables[factor]
         where = tuple(problem.fixed.get(member, slice(None)) for member in index.families[variable])
         tables[model.order[variable]][where] = adjoint
-    return Derivatives(tables, log_evidence)
+    return tables, log_evidence
 
 
 def explain(
     model: Model,
     targets: Sequence[str] | None,
-    evidence: Mapping[str, int] = NO_EVIDENCE,
+    evidence: Observed = NO_EVIDENCE,
     weights: Sequence[Weight] = (),
-    *,
-    max_memory: int | None = None,
-    max_seconds: float | None = None,
+    **limits: Unpack[Limits],
 ) -> Cost:
     """What `joint` would cost, or `marginals` if `targets` is None. Nothing is computed."""
     index, findings = index_of(model), collect(model, evidence, weights)
-    planner = Planner(model, max_memory, max_seconds)
+    planner = Planner(model, **limits)
     if targets is not None:
         return planner.cost(*_joint_job(model, targets, findings, planner).job)
     jobs, chained = _marginal_jobs(index, findings, [index.number[name] for name in visible_names(model)], planner)
@@ -246,6 +239,8 @@ def _joint_job(
     factor = problem.add_ones(free) if len(free) > 1 else None
     is_whole = True
     if free and not whole and (seconds := planner.draft(problem, 0).seconds) > _PRUNE_SECONDS:
+        from .relevance import connected_part
+
         part = connected_part(problem, free)
         if part and planner.draft(part, 0).seconds < seconds / _PRUNE_GAIN:
             problem, is_whole = part, False

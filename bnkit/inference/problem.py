@@ -1,7 +1,5 @@
 """From a question about a model to the factors that bear on it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ from all the others. Their product is the unnormalised joint table of its scope.
 lead to something wanted are scheduled, so one marginal costs one pass and all of them about three.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from enum import IntEnum
 from math import prod

@@ -19,7 +19,6 @@ from .executor import SAFE_TOTAL
 from .index import index_of
 from .planner import Draft
 from .problem import Problem, collect
-from .results import Marginals, Posterior
 
 KERNEL = f"{__package__}.small_query_kernel"
 
@@ -32,7 +31,10 @@ _WORK_PER_FACTOR = 3000
 
 
 class PackedModel:
-    """A model packed into arrays. Each of its weights is an observed node with one state."""
+    """A model packed into arrays. Each of its weights is an observed node with one state.
+
+    Its answers come with the log-evidence, or are None if the kernel declines.
+    """
 
     def __init__(self, model: Model) -> None:
         from .small_query_kernel import solve
@@ -57,19 +59,21 @@ class PackedModel:
         members = np.array([variable for family in families for variable in family], np.int64)
         self.arrays = (nodes, members, np.concatenate([table.ravel() for table in tables], dtype=np.float64))
 
-    def joint(self, targets: Sequence[str], evidence: Mapping[str, int]) -> Posterior | None:
+    def joint(self, targets: Sequence[str], evidence: Mapping[str, int]) -> tuple[FloatArray, float] | None:
         variables = [self.number[name] for name in targets]
         shape = [self.sizes[variable] for variable in variables]
         table, total = self._ask(variables, len(variables), evidence, _WORK_PER_FACTOR)
         if total < SAFE_TOTAL:
             return None
-        return Posterior(table if len(shape) == 1 else table.reshape(shape), log(total) + self.log_scale)
+        return table if len(shape) == 1 else table.reshape(shape), log(total) + self.log_scale
 
-    def marginals(self, names: Sequence[str], evidence: Mapping[str, int]) -> Marginals | None:
+    def marginals(
+        self, names: Sequence[str], evidence: Mapping[str, int]
+    ) -> tuple[dict[str, FloatArray], float] | None:
         flat, total = self._ask([], -1, evidence, _WORK_PER_FACTOR // 3)
         if total < SAFE_TOTAL:
             return None
-        return Marginals({name: flat[self.spans[name]] for name in names}, log(total) + self.log_scale)
+        return {name: flat[self.spans[name]] for name in names}, log(total) + self.log_scale
 
     def _ask(
         self, question: list[int], targets: int, evidence: Mapping[str, int], work: int

@@ -1,7 +1,5 @@
 """From an elimination order to a tree of contractions, and what that tree costs."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from heapq import heapify, heappop, heappush
 from itertools import combinations

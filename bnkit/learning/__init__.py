@@ -3,5 +3,3 @@
 from .likelihood import log_likelihood
 from .parameters import Fit, fit
 from .structure import METHODS, SCORES, learn
-
-__all__ = ["METHODS", "SCORES", "Fit", "fit", "learn", "log_likelihood"]

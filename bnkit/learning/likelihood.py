@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .. import inference
+from ..inference.batches import row_posteriors
 from ..model import FloatArray, Model
 from .counting import Data, Rows, RowWeights, frame_and_weights, rows_for
 
@@ -30,7 +31,7 @@ def row_logs(model: Model, rows: Rows) -> FloatArray:
         direct = rows.filled(names)
         logs[direct] = _complete_logs(model, rows.where(direct))
     if not direct.all():
-        logs[~direct] = inference.row_posteriors(model, None, names, rows.where(~direct).codes()).log_evidence
+        logs[~direct] = row_posteriors(model, None, names, rows.where(~direct).codes()).log_evidence
     return logs
 
 

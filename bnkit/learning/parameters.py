@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .. import inference, progress
+from .. import progress
 from ..data import row_error
 from ..errors import BnkitError, BnkitWarning, listing
+from ..inference.batches import expected_counts
 from ..model import FloatArray, IntArray, Model, Node
 from .counting import Data, Rows, RowWeights, frame_and_weights, rows_for
 
@@ -144,7 +145,7 @@ class _Learner:
             return self._counted, float(likelihood)
         rows = self._incomplete
         model = Model(_with_tables(self._nodes, tables))
-        expected = inference.expected_counts(model, tuple(rows.cells), self._codes, rows.weights)
+        expected = expected_counts(model, tuple(rows.cells), self._codes, rows.weights)
         self._refuse(
             rows.positions[expected.log_evidence == -inf], "the functions and zeros of the network rule it out"
         )

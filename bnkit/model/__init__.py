@@ -2,8 +2,5 @@
 
 from .decision import Utility, open_table
 from .model import Model
-from .node import FloatArray, IntArray, Node, Weight
+from .node import FloatArray, IntArray, Node, State, Weight, spell
 from .program import Program
-from .states import State, spell
-
-__all__ = ["FloatArray", "IntArray", "Model", "Node", "Program", "State", "Utility", "Weight", "open_table", "spell"]

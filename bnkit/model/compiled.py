@@ -1,14 +1,12 @@
 """A program's network, with what its tables leave out."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from types import MappingProxyType
 from typing import NamedTuple
 
-from .cycle import Cycle
 from .model import Model
+from .node import IntArray
 
 
 class Sketch(Enum):
@@ -22,6 +20,18 @@ class Sketch(Enum):
     BELOW_CONTINUOUS = "depends on a continuous value"
     CAN_FAIL = "can end in an error"
     DENSE_CYCLE = "lies on a cycle of rules that is too dense for exact answers"
+
+
+class Cycle(NamedTuple):
+    """A cycle of logical rules that no table of a workable size can stand for.
+
+    The tables of its atoms only hold their places. A sampler draws the inputs, and the rules give the atoms.
+    """
+
+    atoms: tuple[str, ...]
+    inputs: tuple[str, ...]
+    least_model: Callable[[IntArray], IntArray]
+    """From a line of states for each input, a line for each atom."""
 
 
 class ProgramNetwork(NamedTuple):

@@ -1,7 +1,5 @@
 """What turns a network into a decision problem: nodes that someone sets, and the worth of the outcomes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

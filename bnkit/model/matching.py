@@ -12,8 +12,7 @@ import numpy as np
 
 from ..errors import BnkitError, UnknownStateError, listing, suggest
 from ..source import Position
-from .node import Node
-from .states import State, spell
+from .node import Node, State, spell
 
 _NUMBER = r"[-+]?(\d{1,300}/0*[1-9]\d{0,300}|(\d{1,300}\.?\d{0,300}|\.\d{1,300})([eE][-+]?\d{1,3})?)"
 # No leading zeros or plus sign: `01` and `+1` are codes, not amounts.

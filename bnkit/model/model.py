@@ -10,8 +10,7 @@ from typing import Any, NoReturn, Self
 from ..errors import BnkitError, UnsupportedError
 from .annotations import Annotations
 from .decision import Utility
-from .node import Node, Weight
-from .states import State
+from .node import Node, State, Weight
 
 _UNANNOTATED = Annotations()
 

@@ -1,15 +1,26 @@
-"""Nodes and weights: the factors whose product a network stands for."""
+"""States, nodes and weights: the factors whose product a network stands for."""
 
-from __future__ import annotations
-
+from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .states import State, spell
-
+State: TypeAlias = "bool | int | float | Fraction | str | tuple[State, ...]"
 FloatArray: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
 IntArray: TypeAlias = "np.ndarray[Any, np.dtype[np.integer[Any]]]"
+
+
+def spell(state: State) -> str:
+    """A state as text, for nodes whose language has no spelling of its own."""
+    if isinstance(state, str):
+        return state
+    if isinstance(state, tuple):
+        return f"({', '.join(map(spell, state))})"
+    if isinstance(state, bool):
+        return "true" if state else "false"
+    if isinstance(state, float) and state.is_integer() and abs(state) < 1e16:
+        return str(int(state))
+    return str(state)
 
 
 class Node(NamedTuple):

@@ -1,11 +1,9 @@
 """All that is needed to compile a program again."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 
-from .states import State
+from .node import State
 
 
 class Program(NamedTuple):

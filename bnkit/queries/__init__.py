@@ -7,14 +7,4 @@
 
 from .answering import answer, answer_from_tables, explain
 from .methods import METHODS, Settings
-from .parser import parse_conditions, parse_query
-
-__all__ = [
-    "METHODS",
-    "Settings",
-    "answer",
-    "answer_from_tables",
-    "explain",
-    "parse_conditions",
-    "parse_query",
-]
+from .parser import parse_query

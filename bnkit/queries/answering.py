@@ -54,7 +54,9 @@ def explain(model: Model, query: Query, context: Context, max_memory: int | None
         names = _names(backend.axes(targets_of(request, backend.evaluator, backend.observed)))
     changed, evidence, weights = backend.conditions.ready(names)
     if isinstance(request, Maximum):
-        return inference.explain_most_probable(changed, names, evidence, weights, max_memory=max_memory)
+        from ..inference.maxima import explain_most_probable
+
+        return explain_most_probable(changed, names, evidence, weights, max_memory=max_memory)
     targets = None if isinstance(request, EachMarginal) else names
     return inference.explain(changed, targets, evidence, weights, max_memory=max_memory)
 
@@ -125,12 +127,14 @@ class NetworkBackend(QueryBackend[ValueTable]):
         return Marginals(parts, **details)
 
     def maximum(self, targets: Sequence[Target[ValueTable]]) -> Answer:
+        from ..inference.maxima import most_probable
+
         if self._settings.method != Method.EXACT:
             raise UnsupportedError(f"MAP is computed exactly, and not by the method '{self._settings.method}'")
         axes = self.axes(targets)
         names = _names(axes)
         model, evidence, weights = self.conditions.ready(names)
-        best = inference.most_probable(model, names, evidence, weights, **self._settings.limits)
+        best = most_probable(model, names, evidence, weights, **self._settings.limits)
         index = dict(zip(names, best.states, strict=True))
         chosen = [(node, 0 if name is None else index[name]) for node, name in axes]
         if any(node.states[state] is UNDEFINED for node, state in chosen):

@@ -1,7 +1,5 @@
 """What follows the bar of a query, in the engine's terms: a changed model, evidence and weights."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +8,7 @@ import numpy as np
 from ..errors import ImpossibleEvidenceError, UnsupportedError
 from ..inference import joint
 from ..model import Model, Node, Weight
-from ..model.cycle import Cycle
+from ..model.compiled import Cycle
 from ..model.matching import find_state
 from .expressions import QueryEvaluator, division_by_zero
 from .names import Vocabulary

@@ -1,7 +1,5 @@
 """What a query asks of a back end, and what a back end must offer to get every kind of query."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Container, Sequence
 from typing import Generic, NamedTuple, TypeAlias

@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from .. import inference
 from ..answers import Accuracy, Details, Method, Sampling
 from ..errors import BnkitError, suggest
 from ..model import FloatArray
-from ..model.cycle import Cycle
+from ..model.compiled import Cycle
 from .conditions import Conditioned
 
 SAMPLERS = ("forward", "rejection", "weighting")
 METHODS = ("exact", *SAMPLERS, "pgmpy")
 _FEW_SAMPLES = 100
 """With fewer independent samples, the standard error of a probability can pass 0.05."""
-
-
-class Limits(TypedDict):
-    max_memory: int | None
-    max_seconds: float | None
 
 
 class Settings(NamedTuple):
@@ -37,7 +32,7 @@ class Settings(NamedTuple):
     """An exact answer that is estimated to take longer is refused."""
 
     @property
-    def limits(self) -> Limits:
+    def limits(self) -> inference.Limits:
         return {"max_memory": self.max_memory, "max_seconds": self.max_seconds}
 
     @classmethod
@@ -102,7 +97,7 @@ def posteriors(
 def _estimates(
     given: Conditioned, names: Sequence[str], settings: Settings, cycles: Sequence[Cycle], *, jointly: bool
 ) -> Posteriors:
-    from ..sampling import estimate
+    from ..sampling.estimates import estimate
 
     model, evidence, weights = given
     if not jointly and any(model.node[name].auxiliary for name in names):

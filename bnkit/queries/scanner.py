@@ -18,12 +18,11 @@ MAX_QUERY_LENGTH = 1_000_000
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’"}
 _SPACE = re.compile(r"[\s\ufeff]*")
-_NUMBER = re.compile(r"(\d+\.(?!\.)\d*|\.\d+|\d+)([eE][-+]?\d+)?(?![\w@?])")
+_NUMBER = r"(\d+\.(?!\.)\d*|\.\d+|\d+)(e[-+]?\d+)?(?![\w@?])"
 _LETTERS = r"""[^\s,|∣()\[\]{}=<>!≤≥≠&+\-*/%:;"'`]+"""
-_WORD = re.compile(rf"{_LETTERS}(?:(?:[-/]|\s+(?!(?i:and|or|in|not)\b)){_LETTERS})*")
+_WORD = rf"{_LETTERS}(?:(?:[-/]|\s+(?!(?:and|or|in|not)\b)){_LETTERS})*"
 _AFTER_NAME = re.compile(r"(?![\w@?(\[]|\.\w)")
 _AFTER_STATE = re.compile(r"\s*(?:$|[,|∣)\]}:&∧∨])|\s+(?i:and|or)\b")
-_ARITHMETIC = re.compile(r"\s*[-+*/%]")
 
 
 @cache
@@ -37,7 +36,6 @@ class Scanner:
             raise LimitError(f"the query is longer than the limit of {MAX_QUERY_LENGTH:,} characters")
         self.text = text
         self.vocabulary = vocabulary
-        self.offset = 0
         self._source = Source(text, origin)
         self.move(0)
 
@@ -46,10 +44,12 @@ class Scanner:
         space = _SPACE.match(self.text, offset)
         assert space
         self.offset = space.end()
+        self._position: Position | None = None
 
     @property
     def position(self) -> Position:
-        return self._source.at(self.offset)
+        self._position = self._position or self._source.at(self.offset)  # Each level of the grammar asks for it.
+        return self._position
 
     @property
     def finished(self) -> bool:
@@ -79,7 +79,7 @@ class Scanner:
         """The longest name of the model that comes next. With `numeric` it may be a number, as in a UAI file."""
         for word, end in self._prefixes(_AFTER_NAME, self.vocabulary.longest_name):
             if self.vocabulary.knows(word):
-                if number_of(word) is not None and (not numeric or _ARITHMETIC.match(self.text, end)):
+                if number_of(word) is not None and (not numeric or _compiled(r"\s*[-+*/%]").match(self.text, end)):
                     return None
                 return Name(word, self._pass(end))
         return None
@@ -105,7 +105,7 @@ class Scanner:
         return re.sub(rf"\\([\\{closer}])", r"\1", match[1])
 
     def number(self) -> Literal | None:
-        match = _NUMBER.match(self.text, self.offset)
+        match = self.peek(_NUMBER)
         if not match:
             return None
         value = number_of(match[0])
@@ -115,7 +115,7 @@ class Scanner:
 
     def unknown_word(self) -> str:
         """What looks like a name, with its arguments or indices, so that a message can quote all of it."""
-        match = _WORD.match(self.text, self.offset)
+        match = self.peek(_WORD)
         if not match:
             self.fail("a name or a value")
         start, end, depth = self.offset, match.end(), 0

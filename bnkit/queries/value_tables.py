@@ -1,7 +1,5 @@
 """Exact values as small tables over a model's nodes. One that would grow wide becomes a chain of auxiliary nodes."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence

@@ -2,5 +2,3 @@
 
 from .base import PlainNetwork, Queryable
 from .program import CompiledProgram
-
-__all__ = ["CompiledProgram", "PlainNetwork", "Queryable"]

@@ -13,8 +13,7 @@ from ..answers import Answer, Method
 from ..errors import BnkitError, LimitError, Refusal
 from ..languages import LOGIC_LANGUAGES, Compilation, Variation, compilation_of
 from ..model import Model, Program, State
-from ..model.compiled import ProgramNetwork, Sketch
-from ..model.cycle import Cycle
+from ..model.compiled import Cycle, ProgramNetwork, Sketch
 from ..queries import Settings
 from ..queries.conditions import Conditioned, Context
 from ..queries.interventions import intervene, options_among, values_set

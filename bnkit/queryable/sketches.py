@@ -43,11 +43,12 @@ def cut_tables(
 def missing_in_rows(model: Model, missing: float, frame: pd.DataFrame, target: str) -> float:
     """The most that the tables can miss of one row's posterior: all that is missing could lie in the rarest row."""
     from ..data import encode
+    from ..inference.batches import row_posteriors
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BnkitWarning)  # prediction itself gives these notes
         columns, codes, _, _ = encode(model, frame, skip=[target])
-    rarest = inference.row_posteriors(model, None, columns, codes).log_evidence.min(initial=math.inf)
+    rarest = row_posteriors(model, None, columns, codes).log_evidence.min(initial=math.inf)
     return math.exp(min(math.log(missing) + inference.log_evidence_of(model) - rarest, 0))
 
 

@@ -1,7 +1,5 @@
 """The parts of a layout, and how numbers are written in them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

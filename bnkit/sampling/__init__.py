@@ -8,7 +8,4 @@
 | `weighting` | `count` draws with the evidence held fixed, each with a weight |
 """
 
-from .blocks import METHODS, Block, Sampler, checked_count, weight_column
-from .estimates import Estimate, estimate, samples_for
-
-__all__ = ["METHODS", "Block", "Estimate", "Sampler", "checked_count", "estimate", "samples_for", "weight_column"]
+from .blocks import Block, Sampler, checked_count, weight_column

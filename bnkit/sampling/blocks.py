@@ -16,7 +16,7 @@ from ..inference import explain, joint
 from ..inference.index import index_of
 from ..inference.problem import collect
 from ..model import FloatArray, IntArray, Model, Weight
-from ..model.cycle import Cycle
+from ..model.compiled import Cycle
 from . import streams
 from .cycles import CycleSampler
 from .forward import ForwardSampler, Given

@@ -9,7 +9,7 @@ import numpy as np
 from ..inference.index import index_of
 from ..inference.problem import Findings
 from ..model import IntArray, Model
-from ..model.cycle import Cycle
+from ..model.compiled import Cycle
 from .forward import ForwardSampler, Given
 
 

@@ -12,7 +12,7 @@ from ..answers import Method
 from ..errors import BnkitError, LimitError
 from ..inference.posteriors import NO_EVIDENCE, visible_names
 from ..model import FloatArray, Model, Weight
-from ..model.cycle import Cycle
+from ..model.compiled import Cycle
 from .blocks import Block, Sampler, checked_count
 from .heavy_weights import log_largest_weight, log_unseen_weight
 

@@ -15,7 +15,7 @@ from ..inference.columns import categories_of
 from ..inference.partitions import from_ranges
 from ..inference.posteriors import NO_EVIDENCE, visible_names
 from ..model import FloatArray, IntArray, Model, Node, Weight
-from ..model.cycle import Cycle
+from ..model.compiled import Cycle
 from . import streams
 from .blocks import Sampler, checked_count, weight_column
 

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from bnkit.answers import Probabilities
 from bnkit.errors import ImpossibleEvidenceError, LimitError, TooDenseError, UnsupportedError
 from bnkit.model import Model, Node, State
-from bnkit.model.compiled import ProgramNetwork, Sketch
-from bnkit.model.cycle import Cycle
+from bnkit.model.compiled import Cycle, ProgramNetwork, Sketch
 from bnkit.queries import Settings
 from bnkit.queries.conditions import Conditioned
 from bnkit.queries.methods import posteriors

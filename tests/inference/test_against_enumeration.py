@@ -11,8 +11,10 @@ from bnkit import inference
 from bnkit.errors import ImpossibleEvidenceError, LimitError
 from bnkit.inference import posteriors
 from bnkit.inference.annealing import anneal
+from bnkit.inference.batches import expected_counts, row_posteriors
 from bnkit.inference.executor import Executor
 from bnkit.inference.index import index_of
+from bnkit.inference.maxima import most_probable
 from bnkit.inference.planner import Planner
 from bnkit.inference.problem import Problem, collect
 from bnkit.inference.schedule import Wanted
@@ -87,9 +89,9 @@ def test_most_probable(options):
         expected, log_evidence = enumerate_posterior(model, targets, evidence)
         if expected is None:
             with pytest.raises(ImpossibleEvidenceError):
-                inference.most_probable(model, targets, evidence, **options)
+                most_probable(model, targets, evidence, **options)
             return
-        found = inference.most_probable(model, targets, evidence, **options)
+        found = most_probable(model, targets, evidence, **options)
         assert expected[found.states] == pytest.approx(expected.max(), abs=1e-9)
         assert found.probability == pytest.approx(expected.max(), abs=1e-9)
         assert found.log_evidence == pytest.approx(log_evidence, abs=1e-9)
@@ -103,7 +105,7 @@ def test_derivatives_also_at_zero_entries(options):
         log_evidence = enumerate_log_joint(model, [], evidence)
         if log_evidence == -np.inf:
             return
-        found = inference.derivatives(model, evidence, **options).tables
+        found, _ = inference.derivatives(model, evidence, **options)
         relevant = model.ancestors([*evidence, *model.evidence, *(name for w in model.weights for name in w.scope)])
         for name, table in found.items():
             # The evidence is linear in each entry: the slope is the joint of the family with the CPD set to ones.
@@ -132,7 +134,7 @@ def test_row_posteriors(options):
     def check(model, seed):
         target = model.order[seed % len(model.order)]
         columns, codes, cases = random_rows(model, seed)
-        found = inference.row_posteriors(model, target, columns, codes, **options)
+        found = row_posteriors(model, target, columns, codes, **options)
         for table, log_evidence, evidence in zip(*found, cases, strict=True):
             expected, expected_log = enumerate_posterior(model, [target], evidence)
             assert_allclose(table, np.nan if expected is None else expected, atol=1e-9)
@@ -145,7 +147,7 @@ def test_expected_counts(options):
     def check(model, seed):
         columns, codes, cases = random_rows(model, seed)
         weights = np.arange(7) / 2
-        found = inference.expected_counts(model, columns, codes, weights, **options)
+        found = expected_counts(model, columns, codes, weights, **options)
         assert_allclose(found.log_evidence, [enumerate_log_joint(model, [], case) for case in cases], atol=1e-9)
         for name, counts in found.counts.items():
             tables = [enumerate_posterior(model, [*model.node[name].parents, name], case)[0] for case in cases]
@@ -165,13 +167,13 @@ def test_small_query_kernel_is_right_or_declines():
         packed = PackedModel(model)
         expected, log_evidence = enumerate_posterior(model, targets, evidence)
         if found := packed.joint(targets, evidence):
-            assert_allclose(found.table, expected, atol=1e-9, strict=True)
-            assert found.log_evidence == pytest.approx(log_evidence, abs=1e-9)
+            assert_allclose(found[0], expected, atol=1e-9, strict=True)
+            assert found[1] == pytest.approx(log_evidence, abs=1e-9)
             answered += 1
         if found := packed.marginals(model.order, evidence):
-            for name, table in found.tables.items():
+            for name, table in found[0].items():
                 assert_allclose(table, enumerate_posterior(model, [name], evidence)[0], atol=1e-9, strict=True)
-            assert found.log_evidence == pytest.approx(log_evidence, abs=1e-9)
+            assert found[1] == pytest.approx(log_evidence, abs=1e-9)
             answered += 1
     assert answered > 7 * len(SEEDS)
 

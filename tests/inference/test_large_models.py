@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose
 from bnkit import inference
 from bnkit.errors import ImpossibleEvidenceError, LimitError, TooDenseError
 from bnkit.inference import planner
+from bnkit.inference.batches import row_posteriors
+from bnkit.inference.maxima import most_probable
 from bnkit.model import Model, Node, Weight
 from bnkit.sampling import Sampler
 
@@ -27,7 +29,7 @@ def test_two_thousand_observed_children():
     table, log_evidence = inference.joint(model, ["hub"])
     assert_allclose(table, np.exp(logs - np.logaddexp(*logs)), rtol=1e-9)
     assert log_evidence == pytest.approx(np.logaddexp(*logs), abs=1e-9)
-    found = inference.row_posteriors(model.replace(evidence={}), "hub", list(model.evidence), seen[None].astype(int))
+    found = row_posteriors(model.replace(evidence={}), "hub", list(model.evidence), seen[None].astype(int))
     assert_allclose(found.table[0], table, rtol=1e-9)
 
 
@@ -63,7 +65,7 @@ def test_the_most_probable_path_is_viterbis():
     best = np.array([0, -np.inf, -np.inf])
     for state in seen:
         best = (best[:, None] + np.log(MOVE)).max(axis=0) + np.log(EMIT[:, state])
-    found = inference.most_probable(hidden_markov(seen), [f"s{step}" for step in range(2001)])
+    found = most_probable(hidden_markov(seen), [f"s{step}" for step in range(2001)])
     path = np.array(found.states)
     assert np.log(MOVE[path[:-1], path[1:]] * EMIT[path[1:], seen]).sum() == pytest.approx(best.max(), abs=1e-8)
     assert found.log_probability + found.log_evidence == pytest.approx(best.max(), abs=1e-8)
@@ -75,7 +77,7 @@ def test_a_sum_of_dice_is_never_dense_and_its_tails_are_accurate():
     logs = inference.log_joint(model, ["total499"])
     assert_allclose(logs[[0, 1, 2, -1]], np.log([1, 500, 500 * 501 / 2, 1]) - 500 * math.log(6), atol=1e-9)
     assert_allclose(inference.joint(model, ["total0"], {"total499": 1}).table, [0.998, 0.002, 0, 0, 0, 0], atol=1e-12)
-    assert inference.most_probable(model, ["total499"]).states == (1250,)
+    assert most_probable(model, ["total499"]).states == (1250,)
 
 
 def test_weights_far_from_one():
@@ -169,5 +171,5 @@ def test_a_plan_that_would_take_too_long_is_refused():
     model = grid(15, 15)
     seconds = inference.explain(model, ["g14_14"]).seconds
     assert not inference.explain(model, ["g14_14"], max_seconds=seconds / 100).feasible
-    with pytest.raises(LimitError, match="too large"):
+    with pytest.raises(LimitError, match=f"too large.* and {seconds / 100:.3g} seconds$"):
         inference.joint(model, ["g14_14"], max_seconds=seconds / 100)

@@ -13,7 +13,8 @@ from scipy.stats import binom
 from bnkit import jit
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 from bnkit.model import Model, Node, Weight
-from bnkit.sampling import Sampler, estimate, forward
+from bnkit.sampling import Sampler, forward
+from bnkit.sampling.estimates import estimate
 from bnkit.sampling.frames import sample_frame
 
 
