@@ -27,6 +27,9 @@ from ..core.graph.values import (
 from ..core.library import operators
 from ..core.library.operators import checked
 
+CHARACTER_READINGS = (
+    "a character in single quotes is its code in C, and a string here; write the number, or use double quotes"
+)
 _DIVISION_ADVICE = "store it in an int for the first, or write 1.0 * a / b for the second"
 _REMAINDER_ADVICE = "write fmod(a, b) for the first, or mod(a, b) for the second"
 
@@ -76,7 +79,7 @@ def _quotient_table(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _real_quotient(machine: Machine, first: Value, second: Value) -> Task:
-    return machine.apply(TRUNCATE, [(yield machine.apply(operators.DIVIDE, [first, second]))])
+    return machine.apply(TRUNCATE, [(yield _real_division(machine, first, second))])
 
 
 def _remainder(first: Value, second: Value) -> Value:
@@ -94,31 +97,31 @@ def _fail_if(machine: Machine, truth: Value, reason: str) -> Task | Value:
     return machine.branch(truth, (lambda: None, partial(machine.fail, reason)))
 
 
-def _division(agree: Callable[[Value, Value], Value], *, of_integers: bool = True) -> Primitive:
-    """Real division, which fails if whole numbers leave a remainder, unless `agree` holds for them."""
+def _exact_quotient(first: Value, second: Value) -> Value:
+    """Real division, which fails if whole numbers leave a remainder."""
+    if not first % second:
+        return first // second
+    if first % 1 or second % 1:
+        return first / second
+    readings = f"{_quotient(first, second)} in C, and {first / second:.6g} as a real quotient"
+    raise Fault(f"the division {first} / {second} gives {readings}; {_DIVISION_ADVICE}")
 
-    def on_atoms(first: Value, second: Value) -> Value:
-        if not first % second:
-            return first // second
-        if first % 1 or second % 1 or agree(first, second):
-            return first / second
-        readings = f"{_quotient(first, second)} in C, and {first / second:.6g} as a real quotient"
-        raise Fault(f"the division {first} / {second} gives {readings}; {_DIVISION_ADVICE}")
 
-    def on_tables(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
-        if (is_exact := first % second == 0).all():
-            return np.asarray(first // second)
-        return first / second if (is_exact | agree(first, second)).all() else None
+def _exact_quotient_table(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+    return None if (first % second).any() else first // second
 
-    def on_reals(machine: Machine, first: Value, second: Value) -> Task:
-        quotient = yield machine.apply(operators.DIVIDE, [first, second])
-        if of_integers and not np.all(agree(np.array(bounds_of(first))[:, None], np.array(bounds_of(second)))):
-            rest = yield machine.apply(operators.MODULO, [first, second])
-            reason = f"this division drops its remainder in C, and keeps it as a real quotient; {_DIVISION_ADVICE}"
-            yield _fail_if(machine, (yield machine.truth(rest)), reason)
-        return quotient
 
-    return _operator("/", on_atoms, on_tables, on_reals)
+def _real_division(machine: Machine, first: Value, second: Value) -> Task | Value:
+    return machine.apply(operators.DIVIDE, [first, second])
+
+
+def _exact_real_quotient(machine: Machine, first: Value, second: Value) -> Task:
+    """For integers that were truncated from continuous values."""
+    quotient = yield _real_division(machine, first, second)
+    rest = yield machine.apply(operators.MODULO, [first, second])
+    reason = f"this division drops its remainder in C, and keeps it as a real quotient; {_DIVISION_ADVICE}"
+    yield _fail_if(machine, (yield machine.truth(rest)), reason)
+    return quotient
 
 
 def _agreed_remainder(first: Value, second: Value) -> Value:
@@ -144,13 +147,28 @@ def _agreed_real_remainder(machine: Machine, first: Value, second: Value) -> Tas
 QUOTIENT = _operator("integer division", _quotient, _quotient_table, _real_quotient)
 REMAINDER = _operator("%", _remainder, np.fmod, _real_remainder)
 AGREED_REMAINDER = _operator("%", _agreed_remainder, _agreed_remainder_table, _agreed_real_remainder)
-EXACT_DIVISION = _division(lambda first, second: False)
-UNTYPED_DIVISION = _division(lambda first, second: False, of_integers=False)
+EXACT_DIVISION = _operator("/", _exact_quotient, _exact_quotient_table, _exact_real_quotient)
+UNTYPED_DIVISION = _operator("/", _exact_quotient, _exact_quotient_table, _real_division)
 """For operands that may or may not be integers, in a place that suggests they are."""
-PARAMETER_DIVISION = _division(lambda first, second: abs(first) < abs(second))
-"""In a draw's parameter nobody means a proper fraction as the 0 that C makes of it."""
-FLOORED_DIVISION = _division(lambda first, second: (first < 0) == (second < 0))
-"""Under `floor`, which makes the readings agree unless the quotient is negative."""
+
+
+def _same_unless_code(first: Value, second: Value) -> Value:
+    for text, number in (first, second), (second, first):
+        if type(text) is str and len(text) == 1 and ord(text) == number:
+            raise Fault(CHARACTER_READINGS)
+    return operators.SAME_ATOM.function(first, second)
+
+
+def _agreed_equal(machine: Machine, *sides: Value) -> Task | Value:
+    atoms = [side.values if type(side) is Draw else side.table if type(side) is Random else side for side in sides]
+    has_text = any(type(each) is str or (type(each) is np.ndarray and each.dtype.kind == "O") for each in atoms)
+    is_scalar = not any(is_structure(side) or isinstance(side, Real | Choice) for side in sides)
+    return machine.apply(_SAME_UNLESS_CODE if has_text and is_scalar else operators.EQUAL, sides)
+
+
+_SAME_UNLESS_CODE = Primitive("==", _same_unless_code)
+AGREED_EQUAL = Primitive("==", _agreed_equal, controls=True)
+"""For a program with characters: it fails where one meets its own code."""
 
 
 def _conversion(name: str, holds: Callable[[np.ndarray], bool], *steps: Primitive) -> Primitive:

@@ -23,7 +23,7 @@ from ..core.library.control import FACTOR, fold_values
 from ..core.library.scoring import observe_value
 from ..core.syntax import Call, Expr, Var
 from . import arithmetic
-from .types import BOOL, DOUBLE, INT, UNTYPED, Type, Typed, combined, common_type, floored, integer
+from .types import BOOL, DOUBLE, INT, INTEGERS, UNTYPED, Type, Typed, combined, common_type, integer
 
 
 def show(value: Value) -> str:
@@ -99,6 +99,7 @@ def _initialised(given: Value, length: Value, *inner: Value) -> Array:
     return Array((*rows, *FILLED_ARRAY.function(count - len(items), _initialised((), *inner) if inner else 0)))
 
 
+COPY = Primitive("copy", lambda value: value, inspects=())
 INITIALISED = Primitive("array", _initialised, inspects=(0, 1, 2, 3))
 
 _FAMILIES: dict[str, tuple[Family | str, *tuple[str, ...]]] = {
@@ -127,7 +128,7 @@ _FUNCTIONS = {
     "trunc": arithmetic.TRUNCATE,
     "mod": operators.MODULO,
     "fmod": arithmetic.REMAINDER,
-    "copy": Primitive("copy", lambda value: value, inspects=()),
+    "copy": COPY,
     "sqrt": operators.SQRT,
     "exp": operators.EXP,
     "log": operators.LOG,
@@ -142,8 +143,11 @@ _FUNCTIONS = {
 }
 
 _NAMES = {f"{spelling}()": name for name in _FUNCTIONS for spelling in (name.lower(), name.upper(), name.title(), name)}
-_RESULTS = {"length": INT, "len": INT}
-"""Any other function of numbers gives a double, as in C."""
+
+
+def family_drawn_by(function: str) -> Family | None:
+    name = _NAMES.get(function)
+    return family_of(_FAMILIES[name][0]) if name in _FAMILIES else None
 
 
 def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
@@ -151,7 +155,7 @@ def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
     name = _NAMES.get(function.name, "")
     if (drawn := name.removeprefix("observe")) in _FAMILIES:
         family, skipped = family_of(_FAMILIES[drawn][0]), int(drawn != name)
-        arguments = [integer(v) if n - skipped in family.bounding else v.as_parameter for n, v in enumerate(values)]
+        arguments = [integer(v) if n - skipped in family.bounding else v.as_real for n, v in enumerate(values)]
         kind = DOUBLE if skipped or family.continuous else BOOL if family.is_one_trial else INT
         return Typed(Call(function, tuple(arguments), function.at), kind)
 
@@ -160,15 +164,18 @@ def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
 
     if name == "Categorical":
         gives_index = len(values) != 1 or values[0].type.dimensions > 0
-        return Typed(call([value.as_parameter for value in values]), INT if gives_index else UNTYPED)
-    if name == "floor":
-        return Typed(call([floored(value) for value in values]), DOUBLE)
+        return Typed(call([value.as_real for value in values]), INT if gives_index else UNTYPED)
     if name in ("abs", "min", "max", "sum", "mod"):
         kind = common_type([Type(value.type.scalar) for value in values])
         return combined(call, values, INT if kind == BOOL else kind)
     if name == "copy":
         return combined(call, values, common_type([value.type for value in values]))
-    return combined(call, values, _RESULTS.get(name, DOUBLE) if name else UNTYPED)
+    if name in ("length", "len", ""):
+        return combined(call, values, INT if name else UNTYPED)
+    if name == "pow" and values and values[0].type in INTEGERS:
+        # `pow(2, n / 2)` may count something, so its exponent has both readings.
+        return Typed(call([values[0].as_real, *[value.code for value in values[1:]]]), DOUBLE)
+    return Typed(call([value.as_real for value in values]), DOUBLE)
 
 
 DIALECT = Dialect(

@@ -12,6 +12,7 @@ from ..core.library.truths import as_condition, negated, truth_as_number
 from ..core.syntax import Call, Const, Expr, If, Logic, Var
 from ..core.tokens import CTokens
 from . import types
+from .arithmetic import AGREED_EQUAL, CHARACTER_READINGS
 from .builtins import DIALECT, typed_call
 from .functions import INDEX, Signature, call_by_reference
 from .layout import refuse_floor_division, trailing_comments
@@ -51,7 +52,7 @@ def tuple_of(values: Sequence[Typed], at: int) -> Typed:
 
 
 class ExpressionParser:
-    def __init__(self, tokens: CTokens, signatures: Mapping[str, Signature]) -> None:
+    def __init__(self, tokens: CTokens, signatures: Mapping[str, Signature], readings: Mapping[int, Expr]) -> None:
         self.tokens = tokens
         self.scopes = Scopes()
         self.signatures = dict(signatures)
@@ -63,6 +64,10 @@ class ExpressionParser:
         """The latest comparison that was written with a single `=`."""
         self.possible_assignments: list[int] = []
         """The offsets of the comparisons with a single `=` that C would take for assignments."""
+        self.has_open_quotients = False
+        """Whether the meaning of some quotient may depend on its further use."""
+        self._readings = readings
+        self._has_characters = "'" in tokens.source.text and any(len(t) == 3 and t[0] == "'" for t in tokens.texts)
         self._comments = trailing_comments(tokens)
         self._open_lists = 0
 
@@ -108,29 +113,28 @@ class ExpressionParser:
 
     def calculated(self, sign: str, left: Typed, right: Typed, at: int) -> Typed:
         if CHAR in (left.type, right.type) and {left.type, right.type} <= NUMERIC | {CHAR}:
-            self._refuse_character(at)
-        return types.calculated(sign, left, right, at)
+            self.tokens.error(CHARACTER_READINGS, at)
+        value = types.calculated(sign, left, right, at, self._readings.get(at))
+        if sign == "/" and type(value.code) is Call and value.code.function is not types.DIVIDE:
+            self.has_open_quotients = True
+        return value
 
     def converted(self, value: Typed, target: Type, at: int) -> Expr:
         if value.type == target == BOOL:
             return value.as_integer  # The commonest case by far, in a network that is written as a program.
         if value.type.scalar == "char" and Type(target.scalar) in NUMERIC:
-            self._refuse_character(at)
+            self.tokens.error(CHARACTER_READINGS, at)
         return types.converted(value, target, at)
-
-    def _refuse_character(self, at: int) -> None:
-        self.tokens.error(
-            "a character in single quotes is its code in C, and a string here; write the number, or use double quotes",
-            at,
-        )
 
     def _comparison(self, sign: str, left: Typed, right: Typed, at: int) -> Typed:
         level = _PRECEDENCE[sign]
         if _PRECEDENCE.get(self.tokens.current) == level:
             self.tokens.error("comparisons do not chain: write a < b && b < c, or add brackets")
         if CHAR in (left.type, right.type) and (left.type in NUMERIC or right.type in NUMERIC):
-            self._refuse_character(at)
-        truth = Call(_COMPARISONS[sign], types.compared(left, right, for_equality=level == _EQUALITY), at)
+            self.tokens.error(CHARACTER_READINGS, at)
+        may_meet_code = self._has_characters and level == _EQUALITY and STRING not in (left.type, right.type)
+        function = Const(AGREED_EQUAL) if may_meet_code else _COMPARISONS[sign]
+        truth = Call(function, types.compared(left, right, for_equality=level == _EQUALITY), at)
         value = Typed(truth_as_number(Call(_NOT, (truth,), at) if sign == "!=" else truth, at), BOOL)
         if sign == "=":
             self.last_equals = value

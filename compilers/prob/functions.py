@@ -60,6 +60,10 @@ def with_effects(signatures: Mapping[str, Signature], definitions: Mapping[str, 
             return found
 
 
+def locals_of(function: Lambda) -> set[str]:
+    return {*function.parameters, *[form.name for form in walk(function.body) if type(form) is Assign and form.local]}
+
+
 def places(positions: Sequence[int], arguments: Sequence[Expr]) -> dict[int, tuple[Var, tuple[Expr, ...]]]:
     """The variable and the indices of each argument at these positions that is a variable or a part of one."""
     parts = {n: split_indices(argument, INDEX) for n, argument in enumerate(arguments) if n in positions}

@@ -12,13 +12,13 @@ from ..core.library.control import OBSERVE
 from ..core.library.statements import evaluated_once, indexed, sequence
 from ..core.syntax import NOTHING, Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Return, Var, While
 from ..core.tokens import END, CTokens
-from .builtins import INITIALISED
+from .builtins import COPY, INITIALISED
 from .expressions import ExpressionParser, condition_of, tuple_of
 from .functions import INDEX, Signature, with_effects
 from .layout import refuse_dangling_else, refuse_indented_block
 from .lexer import TYPES, tokenise
 from .scopes import Scopes, Variable
-from .types import DOUBLE, INT, UNTYPED, Type, Typed, declared_type
+from .types import DOUBLE, INT, UNTYPED, Type, Typed, combined, declared_type
 
 _ASSIGNS = frozenset({"=", ":=", "~"})
 _UPDATES = frozenset({"+=", "-=", "*=", "/=", "%=", "++", "--"})
@@ -26,19 +26,27 @@ _ZERO, _ONE = Const(0), Const(1)
 
 
 def lower(source: Source) -> Expr:
-    """A call's code depends on the function's types and effects. If they were not known in time, parse again."""
+    """A call's code depends on the function's types and effects, and a quotient's on its use.
+
+    If they were not known in time, the program is parsed again.
+    """
     tokens = tokenise(source)
-    parser = _Parser(tokens, {})
+    parser = _Parser(tokens, {}, {})
     program = parser.program()
     signatures = with_effects(parser.signatures, parser.definitions)
     if parser.stores_elements and (parser.copies_arrays or signatures):
         from .sharing import check_sharing
 
         check_sharing(tokens, Block(tuple(parser.statements)), parser.definitions, signatures)
-    if signatures == parser.signatures and parser.called_unknown.isdisjoint(signatures):
+    readings = {}
+    if parser.has_open_quotients:
+        from .usage import quotient_readings
+
+        readings = quotient_readings(Block(tuple(parser.statements)), parser.definitions, parser.doubles)
+    if not readings and signatures == parser.signatures and parser.called_unknown.isdisjoint(signatures):
         return program
     tokens.seek(0)
-    return _Parser(tokens, signatures).program()
+    return _Parser(tokens, signatures, readings).program()
 
 
 class _Function(NamedTuple):
@@ -52,11 +60,14 @@ class _Function(NamedTuple):
 
 
 class _Parser(ExpressionParser):
-    def __init__(self, tokens: CTokens, signatures: Mapping[str, Signature]) -> None:
-        super().__init__(tokens, signatures)
+    def __init__(self, tokens: CTokens, signatures: Mapping[str, Signature], readings: Mapping[int, Expr]) -> None:
+        super().__init__(tokens, signatures, readings)
         self.statements: list[Expr] = []
         self.definitions: dict[str, Lambda] = {}
         self.stores_elements = self.copies_arrays = False
+        self.doubles: set[tuple[str, str]] = set()
+        """The variables and results that are declared `double`, each with its function."""
+        self._function_name = ""
         self._function: Signature | None = None
         self._main_result = UNTYPED
         self._open_loops = 0
@@ -129,7 +140,10 @@ class _Parser(ExpressionParser):
         return _Function(name, Signature(tuple(parameters.values()), result), at, tokens.index, self.scopes.assigned)
 
     def _function_body(self, function: _Function, top: Scopes) -> Lambda:
-        signature = self._function = self.signatures[f"{function.name}()"]
+        own = self._function_name = f"{function.name}()"
+        signature = self._function = self.signatures[own]
+        variables = (*signature.parameters, Variable("return", signature.result))
+        self.doubles.update((own, variable.name) for variable in variables if variable.type.scalar == "double")
         self.scopes = Scopes(signature.parameters, top, function.assigned_above)
         self.tokens.seek(function.body_index)
         end = Return(signature.outcome(NOTHING)) if signature.changed else NOTHING
@@ -324,7 +338,10 @@ class _Parser(ExpressionParser):
             else:
                 for length in reversed(lengths):
                     value = Call(Const(FILLED_ARRAY), (length or _ZERO, value), at)
-            declarations.append(Assign(self.scopes.declare(name, kind).name, value, at))
+            name = self.scopes.declare(name, kind, has_size=any(lengths)).name
+            if kind.scalar == "double":
+                self.doubles.add((self._function_name, name))
+            declarations.append(Assign(name, value, at))
             if not tokens.accept(","):
                 return sequence(declarations)
 
@@ -358,10 +375,12 @@ class _Parser(ExpressionParser):
         value = Typed(_ONE, INT) if sign in ("++", "--") else self._value()
         if sign in _UPDATES or indices:
             self.scopes.read(name)
-        name, kind, is_local = self.scopes.assign(name, at)
+        name, kind, is_local, has_size = self.scopes.assign(name, at)
         for _ in indices:
             kind, self.stores_elements = kind.element, True
         if sign in _ASSIGNS:
+            if has_size and kind.dimensions:
+                value = combined(lambda array: Call(Const(COPY), array, at), [value], value.type)
             return Assign(name, self._stored(value, kind, at), at, is_local, tuple(indices))
 
         def update(operand: Typed, *places: Expr) -> Expr:

@@ -12,6 +12,8 @@ class Variable(NamedTuple):
     name: str
     type: Type = UNTYPED
     is_local: bool = True
+    has_size: bool = False
+    """An array that is declared with a size is never another name for some other array."""
 
 
 class Scopes:
@@ -66,7 +68,7 @@ class Scopes:
         self._declared.update(own)
         self.own_of_main = set(own)
 
-    def declare(self, name: str, kind: Type) -> Variable:
+    def declare(self, name: str, kind: Type, *, has_size: bool) -> Variable:
         before = self._visible.get(name)
         is_new_here = bool(self._hidden) and name not in self._hidden[-1]
         if is_new_here:
@@ -74,7 +76,7 @@ class Scopes:
         elif not self._hidden:
             self._declared.add(name)
         own = before.name + "'" * is_new_here if before else name + "'" * (name in self)
-        variable = self._visible[name] = Variable(own, kind)
+        variable = self._visible[name] = Variable(own, kind, has_size=has_size)
         return variable
 
     def read(self, name: str) -> Variable:
@@ -96,4 +98,4 @@ class Scopes:
 
     def _global(self, name: str) -> Variable:
         known = self._top._visible.get(name) if self._top else None
-        return Variable(name, known.type if known else UNTYPED, False)
+        return (known or Variable(name))._replace(name=name, is_local=False)

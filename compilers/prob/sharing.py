@@ -12,25 +12,10 @@ from typing import NamedTuple, TypeAlias
 
 from ..core.graph.structures import FILLED_ARRAY, LENGTH, MAKE_ARRAY, MAKE_TUPLE
 from ..core.library.statements import indexed
-from ..core.syntax import (
-    Assign,
-    Block,
-    Break,
-    Call,
-    Const,
-    Continue,
-    Expr,
-    If,
-    Lambda,
-    Return,
-    Var,
-    While,
-    children,
-    walk,
-)
+from ..core.syntax import Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Return, Var, While, children
 from ..core.tokens import Tokens
-from .builtins import INITIALISED
-from .functions import INDEX, Signature, places
+from .builtins import COPY, INITIALISED
+from .functions import INDEX, Signature, locals_of, places
 from .types import CONVERSIONS, is_same
 
 _DEEPEST_CALL = 12
@@ -84,10 +69,7 @@ def check_sharing(
 class _Search:
     def __init__(self, tokens: Tokens, definitions: Mapping[str, Lambda], signatures: Mapping[str, Signature]) -> None:
         self._tokens, self._definitions, self._signatures = tokens, definitions, signatures
-        self._locals = {
-            name: {*code.parameters, *[form.name for form in walk(code.body) if type(form) is Assign and form.local]}
-            for name, code in definitions.items()
-        }
+        self._locals = {name: locals_of(code) for name, code in definitions.items()}
         self._facts: _Facts = frozenset()
         self._dimensions: dict[_Name, int] = {}
         self._calls: list[str] = []
@@ -240,7 +222,7 @@ class _Search:
             return _Value(dimensions + 1)
         if primitive is INITIALISED:
             return _Value(len(values) - 1)
-        if name == "copy()":
+        if name == "copy()" or primitive is COPY:
             return _Value(dimensions)
         return values[0] if any(function is each for each in CONVERSIONS.values()) else _SCALAR
 

@@ -1,6 +1,6 @@
 """The types of expressions, which decide what `/` and `%` mean and where a stored value is converted.
 
-A quotient of integers is C's where an integer is wanted and a fraction in a draw's parameter. Anywhere else it is an
+A quotient of integers is C's where an integer is wanted and a fraction where a real is. Anywhere else it is an
 error if it leaves a remainder. Its use is not known when it is parsed, so an expression carries all three readings.
 """
 
@@ -30,27 +30,26 @@ UNTYPED, BOOL, INT, DOUBLE, STRING, CHAR = map(Type, ("", "bool", "int", "double
 INTEGERS = frozenset({BOOL, INT})
 NUMERIC = INTEGERS | {DOUBLE}
 
-_ADD, _DIVIDE, _MODULO = Const(operators.ADD), Const(operators.DIVIDE), Const(operators.MODULO)
-_SIGNS = {"+": _ADD, "-": Const(operators.SUBTRACT), "*": Const(operators.MULTIPLY)}
+DIVIDE, EITHER_SIGN = Const(operators.DIVIDE), Const(operators.MODULO)
+OPEN_DIVISION = Const(operators.DIVIDE)
+"""Real division of undeclared values, unless `usage.py` finds that they are used as integers."""
+EXACT_DIVISION, UNTYPED_DIVISION = Const(arithmetic.EXACT_DIVISION), Const(arithmetic.UNTYPED_DIVISION)
+_SIGNS = {"+": Const(operators.ADD), "-": Const(operators.SUBTRACT), "*": Const(operators.MULTIPLY), "/": DIVIDE}
 _QUOTIENT, _REMAINDER = Const(arithmetic.QUOTIENT), Const(arithmetic.REMAINDER)
-_EXACT_DIVISION, _UNTYPED_DIVISION = Const(arithmetic.EXACT_DIVISION), Const(arithmetic.UNTYPED_DIVISION)
-_PARAMETER_DIVISION, _FLOORED_DIVISION = Const(arithmetic.PARAMETER_DIVISION), Const(arithmetic.FLOORED_DIVISION)
 _AGREED_REMAINDER = Const(arithmetic.AGREED_REMAINDER)
 CONVERSIONS = {"int": Const(arithmetic.TO_INT), "bool": Const(arithmetic.TO_BOOL)}
 
 
 class Typed:
-    """An expression: its `code` for most places, and its readings where an integer or a draw's parameter is wanted."""
+    """An expression: its `code` for most places, and its readings where an integer or a real is wanted."""
 
-    __slots__ = ("as_integer", "as_parameter", "code", "type")
+    __slots__ = ("as_integer", "as_real", "code", "type")
 
-    def __init__(
-        self, code: Expr, kind: Type, as_integer: Expr | None = None, as_parameter: Expr | None = None
-    ) -> None:
+    def __init__(self, code: Expr, kind: Type, as_integer: Expr | None = None, as_real: Expr | None = None) -> None:
         self.code = code
         self.type = kind
         self.as_integer = as_integer or code
-        self.as_parameter = as_parameter or code
+        self.as_real = as_real or code
 
 
 def declared_type(word: str, dimensions: int) -> Type:
@@ -71,39 +70,34 @@ def combined(build: Callable[[tuple[Expr, ...]], Expr], operands: Sequence[Typed
     """An expression that hands its own use on to its operands."""
     code = build(tuple([operand.code for operand in operands]))
     for operand in operands:
-        if operand.as_integer is not operand.code or operand.as_parameter is not operand.code:
+        if operand.as_integer is not operand.code or operand.as_real is not operand.code:
             as_integer = code if kind == DOUBLE else build(tuple([each.as_integer for each in operands]))
-            return Typed(code, kind, as_integer, build(tuple([each.as_parameter for each in operands])))
+            return Typed(code, kind, as_integer, build(tuple([each.as_real for each in operands])))
     return Typed(code, kind)
 
 
-def calculated(sign: str, left: Typed, right: Typed, at: int) -> Typed:
-    """`left + right`, and likewise for `- * / %`."""
+def calculated(sign: str, left: Typed, right: Typed, at: int, division: Expr | None) -> Typed:
+    """`left + right`, and likewise for `- * / %`. `division` is the reading of a quotient, if its use has shown one."""
     types = (left.type, right.type)
     kind = INT if INTEGERS.issuperset(types) else DOUBLE if DOUBLE in types else UNTYPED
     if sign == "%":
         return _remainder(left, right, kind, at)
-    if sign == "/" and kind != DOUBLE:
-        return _quotient(left, right, kind, at)
-    function = _SIGNS.get(sign, _DIVIDE)
-    return combined(lambda operands: Call(function, operands, at), (left, right), kind)
-
-
-def _quotient(left: Typed, right: Typed, kind: Type, at: int) -> Typed:
+    if sign != "/" or kind == DOUBLE:
+        return combined(lambda operands: Call(_SIGNS[sign], operands, at), (left, right), kind)
     operands, integers = (left.code, right.code), (left.as_integer, right.as_integer)
-    real = Call(_DIVIDE, (left.as_parameter, right.as_parameter), at)
-    fraction = literal_of(real)
-    if kind == UNTYPED or (fraction and 0 < abs(fraction.value) < 1):
-        return Typed(Call(_DIVIDE, operands, at), UNTYPED, Call(_UNTYPED_DIVISION, integers, at), real)
-    as_parameter = real if fraction else real._replace(function=_PARAMETER_DIVISION)
-    return Typed(Call(_EXACT_DIVISION, operands, at), INT, Call(_QUOTIENT, integers, at), as_parameter)
+    real = Call(DIVIDE, (left.as_real, right.as_real), at)
+    if (fraction := literal_of(real)) and 0 < abs(fraction.value) < 1:
+        kind, division = UNTYPED, DIVIDE
+    if kind == UNTYPED:
+        return Typed(Call(division or OPEN_DIVISION, operands, at), kind, Call(UNTYPED_DIVISION, integers, at), real)
+    return Typed(Call(division or EXACT_DIVISION, operands, at), INT, Call(_QUOTIENT, integers, at), real)
 
 
 def _remainder(left: Typed, right: Typed, kind: Type, at: int) -> Typed:
     first, second = (left.code, right.code) if kind == DOUBLE else (left.as_integer, right.as_integer)
     if kind == INT:
         return Typed(Call(_REMAINDER, (first, second), at), INT)
-    if type(first) is Call and first.function is _ADD:
+    if type(first) is Call and first.function is _SIGNS["+"]:
         # In (a % n + n) % n, the sign of the inner remainder makes no difference.
         terms = [
             _either_sign(term) if type(term) is Call and is_same(term.arguments[-1:], [second]) else term
@@ -133,22 +127,17 @@ def _with_function(code: Expr, old: Expr, new: Expr) -> Expr:
 
 
 def _either_sign(code: Expr) -> Expr:
-    return _with_function(code, _AGREED_REMAINDER, _MODULO)
+    return _with_function(code, _AGREED_REMAINDER, EITHER_SIGN)
 
 
 def integer(value: Typed) -> Expr:
     """The code for a place that takes only an integer, such as an index."""
-    return _with_function(value.as_integer, _UNTYPED_DIVISION, _QUOTIENT)
+    return _with_function(value.as_integer, UNTYPED_DIVISION, _QUOTIENT)
 
 
 def tested(value: Typed) -> Expr:
     """The code for a place that asks only whether the value is 0."""
     return _either_sign(value.as_integer)
-
-
-def floored(value: Typed) -> Expr:
-    """The code for the argument of `floor`."""
-    return _with_function(value.code, _EXACT_DIVISION, _FLOORED_DIVISION)
 
 
 def compared(left: Typed, right: Typed, *, for_equality: bool) -> tuple[Expr, Expr]:
