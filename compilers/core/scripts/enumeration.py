@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, Refusal, UnsupportedError
 
 from .. import limits
 from ..backends.results import ResultDistribution
-from ..distributions.discrete import Categorical
+from ..distributions.discrete import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER, Categorical
 from ..driver.driver import Driver, Policy
 from ..evaluation.dialect import Dialect
 from ..evaluation.draws import known_parameters
@@ -39,6 +39,8 @@ _MOST_DRAWS = 2_000_000
 """About a minute of replaying."""
 _DEEPEST_RUN = 2_000
 """A run of more draws is taken to be a recursion that a depth-first search never leaves."""
+_ROUNDING = 1e-10
+"""Log-weights that are closer than this may be equal but for rounding."""
 _DRAWS_PER_SOLUTION = 1_000
 """Solving a small model costs about as much as replaying this many draws."""
 
@@ -95,15 +97,33 @@ class _Prefix(NamedTuple):
 
     positions: tuple[int, ...]
     score: float
+    terms: int = 0
+    """A hash of what was added up for the score. Equal terms round alike, here and in the original."""
+    term_count: int = 0
+
+    def plus(self, score: float, source: Hashable, *positions: int) -> _Prefix:
+        """Equal scores are equal in the original too if they have the same `source`. The first two commute."""
+        term = hash((score, source))
+        terms = self.terms + term**2 if self.term_count < 2 else hash((self.terms, term))
+        return _Prefix((*self.positions, *positions), self.score + score, terms, self.term_count + 1)
 
 
 class _LikelyFirst(list[_Prefix]):
     """A binary heap. Which of two equally likely runs comes first depends on just how WebPPL's heap breaks ties."""
 
+    has_rounded = False
+    """Whether rounding has decided a comparison. WebPPL's logarithms may decide it the other way."""
+
+    def _lead(self, one: int, other: int) -> float:
+        """The difference of two impossible scores is NaN, and so leaves them where they are."""
+        lead = self[one].score - self[other].score
+        self.has_rounded |= abs(lead) < _ROUNDING and self[one].terms != self[other].terms
+        return lead
+
     def put(self, prefix: _Prefix) -> None:
         at = len(self)
         self.append(prefix)
-        while at and self[at].score > self[parent := (at - 1) // 2].score:
+        while at and self._lead(at, parent := (at - 1) // 2) > 0:
             self[at], self[parent], at = self[parent], self[at], parent
 
     def take(self) -> _Prefix:
@@ -112,8 +132,7 @@ class _LikelyFirst(list[_Prefix]):
         while True:
             top = at
             for child in (2 * at + 1, 2 * at + 2):
-                # The difference of two impossible scores is NaN, and so leaves them where they are.
-                if child < len(self) and self[child].score - self[top].score >= 0:
+                if child < len(self) and self._lead(child, top) >= 0:
                     top = child
             if top == at:
                 return best
@@ -143,9 +162,10 @@ class Replay(Evaluator):
         is_inner_query = any(trace.is_query and trace.outer for trace in traces)
         return self.rules.ignores_weights and not is_inner_query
 
-    def choose(self, values: Sequence[Value], scores: Sequence[float]) -> Value:
+    def choose(self, values: Sequence[Value], scores: Sequence[float], source: Hashable = None) -> Value:
+        """`source` is the formula that gives the scores, if the original gets equal ones from it for equal chances."""
         if self.search is not None and self.made == len(self.positions):
-            self.search.branch(scores)
+            self.search.branch(scores, source)
         self.made += 1
         return values[self.positions[self.made - 1]]
 
@@ -154,7 +174,9 @@ class Replay(Evaluator):
         if family.continuous or family.infinite:
             return super().draw(distribution)
         if self.is_choosing:
-            return self.choose(*listed_draws(distribution, by_position=self.rules.ignores_weights))
+            is_plain = family in (BERNOULLI, CATEGORICAL, UNIFORM_INTEGER)
+            values, scores = listed_draws(distribution, by_position=self.rules.ignores_weights)
+            return self.choose(values, scores, family.name if is_plain else None)
         if self.ignores_weights and (family.is_one_trial or isinstance(family, Categorical)):
             distribution = distribution.with_parts(((0.5,) * len(distribution.parameters), distribution.outcomes))
         return super().draw(distribution)
@@ -171,7 +193,9 @@ class Search(Handler):
         self._queue: deque[_Prefix] = deque()
         self._heap = _LikelyFirst()
         self._next: _Prefix | None = _Prefix((), 0.0)
-        self._score = 0.0
+        self._current = self._next
+        self._least = math.inf
+        """The lowest score with which a run has gone on."""
         self._widths: list[int] = []
         """How many values each draw of the latest run had."""
         self._draws = self._runs = 0
@@ -217,10 +241,19 @@ class Search(Handler):
                 self._next = self._take()
             else:
                 new = among_unseen(self._run(self._next))
+            if new and self._may_be_overtaken():
+                raise UnsupportedError(
+                    "the program reads the order of this query's values, and under likelyFirst rounding decides "
+                    "between equally likely runs; use the strategy depthFirst or breadthFirst"
+                )
             for at in new:
                 del unseen[at]
                 yield at
         yield from unseen
+
+    def _may_be_overtaken(self) -> bool:
+        """Whether the original may take the next run in line before the one that has just ended."""
+        return self._heap.has_rounded and self._next is not None and self._next.score > self._least - _ROUNDING
 
     def _is_worth_solving(self, prefix: _Prefix) -> bool:
         """Guess from the latest run how many draws it would take to replay all the runs with this prefix."""
@@ -231,7 +264,7 @@ class Search(Handler):
         """Follow a prefix for as long as the original would. Gives the result, if it gets that far."""
         machine = self._machine
         machine.positions, machine.made, machine.steps_left = prefix.positions, 0, limits.STEPS
-        self._score, self._next = prefix.score, None
+        self._current, self._next, self._least = prefix, None, min(self._least, prefix.score)
         del self._widths[len(prefix.positions) :]
         _, result = self.job.evaluate(machine)
         self._draws += machine.made + 1
@@ -252,10 +285,10 @@ class Search(Handler):
                 return prefix
         return None
 
-    def branch(self, scores: Sequence[float]) -> None:
+    def branch(self, scores: Sequence[float], source: Hashable) -> None:
         """Queue the values of a new draw. The run goes on only if one of them is the next in line."""
         positions = self._machine.positions
-        prefixes = [_Prefix((*positions, at), self._score + score) for at, score in enumerate(scores)]
+        prefixes = [self._current.plus(score, source or at, at) for at, score in enumerate(scores)]
         if self.rules.strategy == "likely first":
             for prefix in prefixes:
                 self._heap.put(prefix)
@@ -266,17 +299,18 @@ class Search(Handler):
         if following is None or following.positions[:-1] != positions or len(positions) > _DEEPEST_RUN:
             self._next = following
             raise RunEnded
-        self._machine.positions, self._score = following
+        self._machine.positions, self._current = following.positions, following
+        self._least = min(self._least, following.score)
 
     def draw(self, machine: Machine, distribution: Distribution) -> Value:
         self._has_order = False
         raise RunEnded
 
     def record(self, machine: Machine, event: Event) -> None:
-        if type(event) is Stop and self._score > -math.inf:
+        if type(event) is Stop and self._current.score > -math.inf:
             raise event.error()
         if type(event) is Score and self._machine.made == len(self._machine.positions):
-            self._score += event.log_weight
+            self._current = self._current.plus(event.log_weight, None)
 
 
 def _rounded_key(value: Value) -> Hashable:

@@ -15,7 +15,6 @@ from bnkit import answers
 from bnkit.answers import Method
 from bnkit.errors import UnsupportedError
 
-from ..distributions.discrete import CATEGORICAL
 from ..evaluation import nested
 from ..evaluation.dialect import Dialect
 from ..evaluation.draws import known_parameters
@@ -207,8 +206,8 @@ def sample(machine: Machine, distribution: Distribution | Posterior) -> Task | V
     if (table := table_of(distribution)) is not None:
         if machine.is_choosing:
             values, chances = distribution.listing()
-            table = Distribution(CATEGORICAL, chances, values)
-        elif not at_top_level(machine) and (tail := distribution.tail()):
+            return machine.choose(values, [math.log(chance) if chance else -math.inf for chance in chances])
+        if not at_top_level(machine) and (tail := distribution.tail()):
             if machine.handler.follows_all_runs:
                 return tail.for_depth(machine, machine.trace.depth).draw(machine)
             if (evidence := distribution.log_evidence()) is not None:
