@@ -19,12 +19,16 @@ from ..core.graph.tables import distinct
 from ..core.graph.values import PLAIN, Choice, Fault, Primitive, Random, Value, key_of, settle
 from ..core.scripts import lists
 from ..core.scripts.script import at_top_level
+from ..core.syntax import Lambda
 from . import caching, distributions, inference, members, operators, plots, texts
 from .shapes import shaped
 from .values import array_of, is_nullish, show, to_text
 
-_GUARDED = ("_.split", "_.slice", "_.every", "_.some", "_.sortBy", "_.orderBy", "_.random", "_.range", "_.includes")
-"""As callbacks, these guess that their further arguments are an index and an array, and ignore them."""
+GUARDED = ("_.split", "_.slice", "_.every", "_.some", "_.sortBy", "_.orderBy", "_.random", "_.range", "_.includes")
+
+
+class Guarded(Lambda):
+    """The code of a lodash function that, as a callback, guesses whether it was given an index and an array."""
 
 
 def _over(name: str, position: int, function: Callable[..., Value], arity: int) -> Primitive:
@@ -81,7 +85,7 @@ def _arity(function: Value) -> float:
     """How many arguments a callback takes. A primitive would split on every random one, and so gets only two."""
     if type(function) is not Closure:
         return 2
-    if function.code.name in _GUARDED:
+    if type(function.code) is Guarded:
         raise Fault(f"{function.code.name} is not supported as a callback; wrap it in a function of one argument")
     return math.inf if function.code.rest else len(function.code.parameters)
 

@@ -13,7 +13,7 @@ from ..core.graph.frames import Closure, Frame
 from ..core.graph.values import Fault, Primitive, Value
 from ..core.scripts.supports import WILL_LIST
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, Lambda
-from .builtins import BUILTINS
+from .builtins import BUILTINS, GUARDED, Guarded
 from .changes import CHANGES, Changes
 from .lowering import Lowering
 from .members import KINDS, call_method
@@ -83,7 +83,7 @@ class Library:
         tree = Tree(Source(f"({prelude()[name]})", "prelude"))
         code = Lowering(tree, self, is_prelude=True).expression(parts(parts(tree.root)[0])[0])
         if isinstance(code, Lambda):
-            closure.code = code._replace(name=name)
+            closure.code = (Guarded if name in GUARDED else Lambda)(*code._replace(name=name))
         else:
             assert isinstance(code, Const), name
             self._values[name] = code.value

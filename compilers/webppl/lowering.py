@@ -15,7 +15,7 @@ from ..core.graph.structures import MAKE_TUPLE, Record
 from ..core.graph.values import Primitive, Value
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Logic, Return, Var
 from . import changes, members, operators
-from .parser import FUNCTION_NODES, Tree, field, number_value, parts, unescape
+from .parser import FUNCTION_NODES, Tree, field, number_value, parameters_of, parts, unescape
 from .returns import always_returns, without_returns
 from .scopes import QUERY, STORE, Scope
 from .values import NULL, make_object, to_text
@@ -213,8 +213,7 @@ class Lowering:
         return Var(name, at)
 
     def _function(self, node: Node, name: str = "") -> Expr:
-        listed = node.child_by_field_name("parameters")
-        parameters = parts(listed) if listed else [field(node, "parameter")]
+        parameters = parameters_of(node)
         for parameter in parameters:
             if parameter.type != "identifier":
                 raise self._refusal(parameter)
@@ -316,13 +315,22 @@ class Lowering:
         if callee.type != "member_expression":
             self.scope.note_call()
         log = Var(changes.CHANGES)
-        if changer and self._is_shared(nodes[0], changer):
-            self.changes_shared_value = True
-            change = Call(Const(changes.CHANGE), (Const(changer), function, *arguments, log), at)
-            return Block((Assign(log.name, change, at, local=False), Call(Const(changes.LATEST), (log,))))
+        call = Call(function, arguments, at)
         if self.tracks_changes and type(function) is Const:
-            return Call(Const(changes.APPLY), (function, *arguments, log), at)
-        return Call(function, arguments, at)
+            call = Call(Const(changes.APPLY), (function, *arguments, log), at)
+        if changer is None or self.is_prelude:
+            return call
+        from .ownership import is_unshared  # Few programs need it.
+
+        if is_unshared(self.tree, node):
+            return call
+        if is_unshared(self.tree, node, is_assigned=True):
+            # lodash takes undefined for a new object, and the variable then stays as it is.
+            variable = Var(self.tree.text(nodes[0]), at)
+            return If(variable, Block((Assign(variable.name, call, at, local=False), variable)), call, at)
+        self.changes_shared_value = True
+        change = Call(Const(changes.CHANGE), (Const(changer), function, *arguments, log), at)
+        return Block((Assign(log.name, change, at, local=False), Call(Const(changes.LATEST), (log,))))
 
     def _ignores_order(self, array: Node) -> bool:
         """Whether the code around an array only counts its elements, or adds up a function of them."""
@@ -333,14 +341,6 @@ class Lowering:
             return False
         name = self.tree.text(field(outer.parent, "function"))
         return not self.scope.binds(name) and (name == "sum" or (name == "map" and self._ignores_order(outer.parent)))
-
-    def _callee_name(self, callee: Node) -> str | None:
-        is_global = callee.type == "identifier" and not self.scope.binds(self.tree.text(callee))
-        return self.tree.text(callee) if is_global else self._library_name(callee)
-
-    def _is_shared(self, changed: Node, name: str) -> bool:
-        ownership = changes.Ownership(self.tree, self._callee_name)
-        return not self.is_prelude and not ownership.is_unshared(changed, deeply=name == "_.merge")
 
     def _unary(self, node: Node) -> Expr:
         symbol, argument = field(node, "operator").type, field(node, "argument")

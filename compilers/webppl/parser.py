@@ -105,6 +105,11 @@ def field(node: Node, name: str) -> Node:
     return child
 
 
+def parameters_of(function: Node) -> list[Node]:
+    listed = function.child_by_field_name("parameters")
+    return parts(listed) if listed else [field(function, "parameter")]
+
+
 def number_value(text: str) -> int | float:
     if re.fullmatch("0[0-7]+", text):
         return tidy(int(text, 8))

@@ -123,7 +123,7 @@ def test_newer_syntax():
         ("var x = [1], y = [1]; x == y", 1, 25, "_.isEqual"),
         ("var x = [], y = []; x == y", 1, 23, "_.isEqual"),
         ("var x = [1]; x == x.slice()", 1, 16, "_.isEqual"),
-        ("var f = function(o) { _.assign(o, {a: flip()}); 1 }; Infer(function() { f({}) })", 1, 23, "in place"),
+        ("var f = function(o) { _.assign(o, {a: flip()}); 1 }, p = {}; Infer(function() { f(p) })", 1, 23, "in place"),
         ("reduce(_.extend, {}, [{a: 1}])", 1, 8, "in place"),
         ("_.pick({a: {b: 1}}, 'a.b')", 1, 1, "nested path"),
         ("'a😀b'.slice(2)", 1, 7, "emoji"),
@@ -213,3 +213,16 @@ def test_an_impossible_inner_query_that_a_run_reaches_is_impossible_evidence(inn
 def test_a_printed_draw_is_not_taken_for_a_literal_that_it_is_part_of():
     literal, drawn = outputs("var c = 'xyz'[randomInteger(3)]; display('xyz'); display(c)")
     assert (literal["method"], drawn["method"]) == ("exact", "simulation")
+
+
+def test_an_order_that_rounding_decides_is_refused_only_if_it_is_read():
+    query = "Infer({method: 'enumerate', strategy: 'likelyFirst'}, function() { repeat(3, function() { flip(0.3) }) })"
+    with pytest.raises(bnkit.BnkitError, match="rounding decides"):
+        outputs(f"{query}.support()[1]")
+    assert outputs(f"{query}.support().length")[0]["value"] == 8
+    assert outputs(f"MAP({query}).val")[0]["value"] == [False] * 3
+
+
+def test_a_lodash_function_that_guesses_its_arguments_is_no_callback():
+    with pytest.raises(bnkit.BnkitError, match="not supported as a callback"):
+        outputs("_.map([2, 3], _.range)")
