@@ -107,7 +107,7 @@ class _Usage:
             self._integers += uses
         elif primitive in _ORDERS or primitive in (operators.EQUAL, arithmetic.AGREED_EQUAL):
             pairs = self._orders if primitive in _ORDERS else self._equalities
-            pairs += permutations(uses)
+            pairs += permutations(uses, 2)
             for side, other in permutations(call.arguments):
                 match other:
                     case Call(Var("Uniform()"), (Const(0), Const(1))):
