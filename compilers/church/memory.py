@@ -19,11 +19,10 @@ from ..core.evaluation.mutable_state import MakesState, Wrapper
 from ..core.evaluation.partial_trace import PartialTrace
 from ..core.evaluation.tasks import Task, finish
 from ..core.graph.cases import enumerate_cases
-from ..core.graph.distribution import Distribution
 from ..core.graph.frames import Frame
 from ..core.graph.paths import Path
 from ..core.graph.structures import Record
-from ..core.graph.values import Choice, Primitive, Value, is_known, key_of
+from ..core.graph.values import Choice, Distribution, Primitive, Value, is_known, key_of
 from ..core.scripts.failures import if_reached
 from ..core.scripts.script import script_of
 from .arithmetic import ADD, DIVIDE

@@ -12,10 +12,9 @@ from ..core.distributions import discrete, family_of
 from ..core.distributions.family import Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.distribution import Distribution
 from ..core.graph.reals import bounds_of
 from ..core.graph.structures import whole_number
-from ..core.graph.values import NUMBERS, Fault, Primitive, Real, Value, is_known
+from ..core.graph.values import NUMBERS, Distribution, Fault, Primitive, Real, Value, is_known
 from ..core.library import operators
 from ..core.library.control import FACTOR, OBSERVE
 from ..core.library.dirichlet import dirichlet

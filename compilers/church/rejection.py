@@ -9,9 +9,8 @@ from bnkit.errors import UnsupportedError
 from ..core.distributions.discrete import BERNOULLI
 from ..core.evaluation.machine import Handler, Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.distribution import Distribution
 from ..core.graph.events import Event, Score, Stop
-from ..core.graph.values import ABSENT, RunEnded, Value
+from ..core.graph.values import ABSENT, Distribution, RunEnded, Value
 from ..core.scripts import queries
 from ..core.scripts.script import script_of
 from .memory import is_of_this_run

@@ -14,10 +14,9 @@ from ..core.distributions.family import Family
 from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.distribution import Distribution
 from ..core.graph.frames import Closure
 from ..core.graph.structures import FILLED_ARRAY, LENGTH, Array, Record, whole_number
-from ..core.graph.values import Choice, Fault, Primitive, Value, is_structure
+from ..core.graph.values import Choice, Distribution, Fault, Primitive, Value, is_structure
 from ..core.library import operators
 from ..core.library.control import FACTOR, fold_values
 from ..core.library.scoring import observe_value

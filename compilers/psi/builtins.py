@@ -13,10 +13,9 @@ from bnkit.model import State, spell
 from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.distribution import Distribution
 from ..core.graph.frames import Closure
 from ..core.graph.structures import FILLED_ARRAY, Array
-from ..core.graph.values import NUMBERS, Primitive, Value
+from ..core.graph.values import NUMBERS, Distribution, Primitive, Value
 from ..core.library.operators import AS_INTEGER
 from . import operators
 from .distributions import DRAWS, HOLDER, require

@@ -18,10 +18,9 @@ from ..core.distributions.numerics import (
 )
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.distribution import Distribution
 from ..core.graph.frames import Closure
 from ..core.graph.structures import Array
-from ..core.graph.values import Primitive, Real, Value
+from ..core.graph.values import Distribution, Primitive, Real, Value
 from ..core.library import operators as core
 from ..core.library.control import fold_values
 from . import operators

@@ -22,11 +22,10 @@ from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.ancestry import ancestors, subject_of
 from ..core.graph.cases import enumerate_cases
-from ..core.graph.distribution import Distribution
 from ..core.graph.events import Event, Observation, Stop
 from ..core.graph.frames import Closure
 from ..core.graph.reals import Parameter
-from ..core.graph.values import Fault, Primitive, Real, RunEnded, Value, is_known, settle
+from ..core.graph.values import Distribution, Fault, Primitive, Real, RunEnded, Value, is_known, settle
 from ..core.library.control import add_score, fold_values
 from .ancestry import level_of
 from .distributions import DRAWS, require

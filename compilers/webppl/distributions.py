@@ -11,9 +11,8 @@ from ..core.distributions.discrete import BERNOULLI, CATEGORICAL, UNIFORM_INTEGE
 from ..core.distributions.family import Family
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.distribution import Distribution
 from ..core.graph.structures import Record
-from ..core.graph.values import Fault, Primitive, Value, is_known
+from ..core.graph.values import Distribution, Fault, Primitive, Value, is_known
 from ..core.library.dirichlet import dirichlet
 from ..core.library.operators import SUBTRACT
 from ..core.scripts import queries

@@ -10,9 +10,8 @@ from bnkit.errors import UnsupportedError, suggest
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task, finish
-from ..core.graph.distribution import Distribution
 from ..core.graph.structures import Record
-from ..core.graph.values import NUMBERS, Fault, Primitive, Random, Real, Value, is_known, settle
+from ..core.graph.values import NUMBERS, Distribution, Fault, Primitive, Random, Real, Value, is_known, settle
 from ..core.library import control as library
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay, Strategy

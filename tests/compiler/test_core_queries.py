@@ -9,8 +9,7 @@ from bnkit.compilers.core.driver.compilation import ModelCompilation
 from bnkit.compilers.core.evaluation.memo import Memoised
 from bnkit.compilers.core.evaluation.mutable_state import MutableState
 from bnkit.compilers.core.evaluation.nested import infer
-from bnkit.compilers.core.graph.distribution import Distribution
-from bnkit.compilers.core.graph.values import Primitive
+from bnkit.compilers.core.graph.values import Distribution, Primitive
 from bnkit.compilers.core.library.scoring import observe_value, score
 from bnkit.compilers.prob.builtins import DIALECT
 from bnkit.compilers.prob.parser import lower

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bnkit.compilers.core.distributions import continuous
 from bnkit.compilers.core.driver.driver import Driver, Policy
-from bnkit.compilers.core.graph.distribution import Distribution
+from bnkit.compilers.core.graph.values import Distribution
 from scipy import integrate, special, stats
 
 from bnkit.errors import required

@@ -26,7 +26,6 @@ from ..evaluation.loops.iteration import iterate
 from ..evaluation.loops.recursion import Activations
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
-from ..graph.distribution import Distribution
 from ..graph.events import CUT, Event, Score, Stop
 from ..graph.frames import UNBOUND, Closure, Frame, Slot, undo
 from ..graph.merging import is_number
@@ -36,6 +35,7 @@ from ..graph.values import (
     ABSENT,
     NUMBERS,
     Choice,
+    Distribution,
     Primitive,
     Random,
     Real,

@@ -19,9 +19,8 @@ from bnkit.model.program import Parameter
 
 from ..distributions.density import Density
 from ..distributions.family import Family
-from ..graph.distribution import Distribution
 from ..graph.tables import align, as_floats, common_scope
-from ..graph.values import NUMBERS, Primitive, Random, Value, settle
+from ..graph.values import NUMBERS, Distribution, Primitive, Random, Value, settle
 from ..overrides import literal_of
 from ..syntax import Call, Const, Expr, children, walk
 

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ..graph.distribution import Distribution
 from ..graph.events import Event
 from ..graph.frames import Journal, undo
 from ..graph.structures import Array, with_members
 from ..graph.tables import materialise
-from ..graph.values import PLAIN, Choice, Draw, Primitive, Random, Real, Value, key_of, settle
+from ..graph.values import PLAIN, Choice, Distribution, Draw, Primitive, Random, Real, Value, key_of, settle
 from .draws import continuous_draw, deferred_draw, discrete_draw
 from .machine import Handler, Machine
 from .partial_trace import PartialTrace

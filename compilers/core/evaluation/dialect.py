@@ -8,8 +8,7 @@ from typing import NamedTuple
 from bnkit.errors import UnsupportedError
 from bnkit.model import State
 
-from ..graph.distribution import Distribution
-from ..graph.values import Primitive, Value
+from ..graph.values import Distribution, Primitive, Value
 
 
 class Dialect(NamedTuple):

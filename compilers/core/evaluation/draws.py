@@ -12,7 +12,6 @@ from bnkit.errors import UnsupportedError
 from ..distributions.discrete import Trials
 from ..distributions.family import Family
 from ..distributions.numerics import Floats, log, rest_beside
-from ..graph.distribution import Distribution
 from ..graph.events import Cause, Score, Stop
 from ..graph.merging import select
 from ..graph.reals import ContinuousDraw
@@ -20,6 +19,7 @@ from ..graph.structures import type_name
 from ..graph.tables import LEAST_LOG, align, as_array, as_floats, cells, check_cells, common_scope, make, shape_over
 from ..graph.values import (
     NUMBERS,
+    Distribution,
     Draw,
     Fault,
     Random,

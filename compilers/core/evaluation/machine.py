@@ -16,12 +16,11 @@ from bnkit.errors import LimitError, Refusal, UnsupportedError
 from .. import limits
 from ..effort import Budget
 from ..graph.cases import split
-from ..graph.distribution import Distribution
 from ..graph.events import Cause, Event, Observation, Stop, is_zero
 from ..graph.frames import UNBOUND, Closure, Frame, Journal, Slot, undo
 from ..graph.merging import select
 from ..graph.paths import Path
-from ..graph.values import ABSENT, PLAIN, Draw, Random, RunEnded, Value, Variable, is_known, settle
+from ..graph.values import ABSENT, PLAIN, Distribution, Draw, Random, RunEnded, Value, Variable, is_known, settle
 from ..syntax import Expr
 from .complements import Complements
 from .dialect import Dialect

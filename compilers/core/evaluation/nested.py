@@ -16,10 +16,9 @@ from ..assembly.networks import assemble
 from ..assembly.stops import until_stopped
 from ..distributions.discrete import BERNOULLI, CATEGORICAL
 from ..graph.ancestry import ContinuousError, has_real
-from ..graph.distribution import Distribution
 from ..graph.events import CUT, FAULT, Event, Stop, impossible_query
 from ..graph.tables import cells, check_cells, joined, make, shape_over, spread
-from ..graph.values import ABSENT, RunEnded, Scope, Value, Variable, settle
+from ..graph.values import ABSENT, Distribution, RunEnded, Scope, Value, Variable, settle
 from .builder import isolated
 from .machine import Machine
 from .snapshots import Snapshots

@@ -7,10 +7,9 @@ from typing import TypeVar
 
 from bnkit.errors import UnsupportedError
 
-from .distribution import Distribution
 from .events import Event, Observation, Score
 from .tables import tabulate
-from .values import PLAIN, Choice, Node, Random, Real, Value, Variable, is_structure, parts_of, settle
+from .values import PLAIN, Choice, Distribution, Node, Random, Real, Value, Variable, is_structure, parts_of, settle
 
 N = TypeVar("N", bound=Node)
 T = TypeVar("T")

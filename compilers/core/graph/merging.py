@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from .values import (
     Index,
     Random,
     Real,
+    Runs,
     Value,
     key_of,
     parts_of,
@@ -28,10 +28,7 @@ from .values import (
     with_parts,
 )
 
-if TYPE_CHECKING:
-    from .paths import Path
-
-Arms = Sequence["Path | None"]
+Arms = Sequence[Runs | None]
 
 _SCALARS = PLAIN | {Random, Draw}
 

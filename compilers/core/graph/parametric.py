@@ -13,12 +13,11 @@ from bnkit.errors import UnsupportedError
 
 from ..distributions.family import Family
 from .ancestry import has_real, inputs_of, nodes_in, subject_of, walk
-from .distribution import Distribution
 from .events import CUT, Score, Stop
 from .reals import Formula, Parameter, StateIndex
 from .tables import LEAST_LOG, as_floats, cells, joined, make, spread, table_of
 from .trace import Trace
-from .values import Node, Operation, Random, Real, Scope, Value, Variable
+from .values import Distribution, Node, Operation, Random, Real, Scope, Value, Variable
 
 _MOST_CELLS = 1 << 16
 """A formula's table spans all the variables behind it, and so doubles with each turn of a loop that adds to it."""
@@ -90,15 +89,13 @@ class ParametricTrace:
         if isinstance(node, Real):
             assert node.operation is not None
             return self._applied(node.operation, node.operands)
-        if node.definition is None or node.is_symbolic:
+        if (definition := node.definition) is None or node.is_symbolic:
             return None
-        if isinstance(node.definition, Distribution):
-            return self._applied(
-                _Probabilities(node.definition.family, int(node.values[0]), node.size), node.definition.parameters
-            )
-        return self._applied(
-            StateIndex(node.definition.operation, int(node.values[0]), node.size), node.definition.operands
-        )
+        first = int(node.values[0])
+        if isinstance(definition, Distribution):
+            return self._applied(_Probabilities(definition.family, first, node.size), definition.parameters)
+        assert definition.operation is not None
+        return self._applied(StateIndex(definition.operation, first, node.size), definition.operands)
 
     def _applied(self, operation: Operation, operands: Sequence[Value]) -> _Table:
         tables = list(map(self._table, operands))

@@ -5,24 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from .tables import SMALL, align, cells, common_scope, joined, spread
-from .values import Random, Scope, Truth
+from .values import Random, Runs, Scope, Truth
 
 _REMEMBERED = 6
 """Forgetting a condition is always safe: it only makes more cases look possible."""
 
 
-class Path:
-    """The runs of `parent` on which `selector` equals `index`.
+class Path(Runs):
+    """Some runs, with what is known to hold on them."""
 
-    A path with no parent is the root of a model. `level` counts the models around it, such as the outer query of a
-    nested one, and so tells a model's own variables from those it only reads.
-    """
+    __slots__ = ("_facts", "_truth")
 
-    __slots__ = ("_facts", "_truth", "index", "level", "parent", "selector")
+    parent: Path | None
 
     def __init__(self, parent: Path | None, selector: Random | None = None, index: int = 0, level: int = 0) -> None:
         self.parent = parent
-        self.level: int = parent.level if parent else level
+        self.level = parent.level if parent else level
         self.selector = selector
         self.index = index
         self._facts: tuple[Random, ...] | None = None if selector else ()

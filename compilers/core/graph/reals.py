@@ -12,9 +12,8 @@ from ..distributions.density import Density
 from ..distributions.family import Family
 from ..distributions.intervals import ANYTHING, Interval, hull, image, is_step
 from ..distributions.numerics import Floats
-from .distribution import Distribution
 from .paths import Path
-from .values import PLAIN, Operation, Random, Real, Value
+from .values import PLAIN, Distribution, Operation, Random, Real, Value
 
 COMPARISONS = frozenset({np.less, np.less_equal, np.greater, np.greater_equal})
 _EVERY_RUN = Path(None)

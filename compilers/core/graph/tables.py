@@ -138,7 +138,7 @@ def tabulate(variable: Variable) -> None:
 def _states_of(variable: Variable) -> np.ndarray:
     check_cells(cells(variable.parents))
     formula = variable.definition
-    assert isinstance(formula, Real)
+    assert isinstance(formula, Real) and formula.operation is not None
     found = formula.operation(*[align(operand, variable.parents) for operand in formula.operands])
     return np.broadcast_to(found, shape_over(variable.parents)) - np.int64(variable.values[0])
 

@@ -9,15 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from fractions import Fraction
 from itertools import count
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, final
+from typing import Any, Protocol, TypeAlias, final
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ..distributions.intervals import Interval
-    from .distribution import Distribution
-    from .paths import Path
-    from .reals import Formula
+from ..distributions.family import Family
+from ..distributions.intervals import Interval
 
 Value: TypeAlias = Any
 """Whatever a program computes. The languages are dynamic, and each brings atoms of its own, so no union is complete:
@@ -52,6 +49,21 @@ class RunEnded(Exception):
     """No run goes on from here: all have failed an observation, met a fault or been cut."""
 
 
+class Runs:
+    """The runs of `parent` on which `selector` equals `index`. `paths.py` reasons about them.
+
+    Those with no parent are all the runs of a model. `level` counts the models around it, such as the outer query of
+    a nested one, and so tells a model's own variables from those it only reads.
+    """
+
+    __slots__ = ("index", "level", "parent", "selector")
+
+    parent: Runs | None
+    selector: Random | None
+    index: int
+    level: int
+
+
 class Variable:
     """A node with finitely many `values`: a draw, made on `path`, or with no path a function of its `parents`.
 
@@ -60,7 +72,7 @@ class Variable:
     that `is_symbolic` has the `Formula` from which its table can be made.
 
     `unused` are the variables that the program reads for it, but that never change it. They become parents only in a
-    network for people. `level` is as in `Path`, and `at` is an offset in the program, or -1.
+    network for people. `level` is as in `Runs`, and `at` is an offset in the program, or -1.
     """
 
     __slots__ = ("at", "definition", "level", "parents", "path", "serial", "size", "table", "unused", "values")
@@ -70,9 +82,9 @@ class Variable:
         values: np.ndarray,
         parents: Scope,
         table: Any,
-        path: Path | None = None,
+        path: Runs | None = None,
         at: int = -1,
-        definition: Distribution | Formula | None = None,
+        definition: Distribution | Real | None = None,
     ) -> None:
         self.values = values
         self.size = len(values)
@@ -118,7 +130,7 @@ class Draw:
 
     __slots__ = ("at", "is_declared", "outcome", "path", "scope", "table", "values", "written")
 
-    def __init__(self, values: np.ndarray, scope: Scope, table: np.ndarray, path: Path, at: int, written: int) -> None:
+    def __init__(self, values: np.ndarray, scope: Scope, table: np.ndarray, path: Runs, at: int, written: int) -> None:
         self.values = values
         self.scope = scope
         self.table = table
@@ -185,6 +197,28 @@ class Compound:
     def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Value:
         """The structure with each of those `members` changed; itself if they all stay as they are."""
         return self
+
+
+class Distribution(Compound):
+    """A family with its parameters. With `outcomes`, the draw is an index into them."""
+
+    __slots__ = ("family", "outcomes", "parameters")
+
+    def __init__(self, family: Family, parameters: Sequence[Value], outcomes: Sequence[Value] | None = None) -> None:
+        self.family = family
+        self.parameters = tuple(parameters)
+        self.outcomes = None if outcomes is None else tuple(outcomes)
+
+    @property
+    def shape(self) -> Hashable:
+        return (self.family, len(self.parameters), self.outcomes and len(self.outcomes))
+
+    @property
+    def parts(self) -> tuple[Value, ...]:
+        return (self.parameters, self.outcomes)
+
+    def with_parts(self, parts: tuple[Value, ...]) -> Distribution:
+        return type(self)(self.family, *parts)
 
 
 class Choice:

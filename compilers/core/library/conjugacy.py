@@ -10,9 +10,8 @@ from ..distributions.continuous import BETA
 from ..distributions.discrete import Categorical
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
-from ..graph.distribution import Distribution
 from ..graph.reals import ContinuousDraw
-from ..graph.values import Real, Value, is_known, key_of
+from ..graph.values import Distribution, Real, Value, is_known, key_of
 from .operators import ADD, DIVIDE, MULTIPLY
 
 Tosses = list[tuple[ContinuousDraw, bool]]

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from ..distributions import family_of
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
-from ..graph.distribution import Distribution
-from ..graph.values import Fault, Value
+from ..graph.values import Distribution, Fault, Value
 from .operators import ADD, MULTIPLY, SUBTRACT
 
 

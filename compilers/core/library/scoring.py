@@ -18,11 +18,10 @@ from ..evaluation.draws import (
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
-from ..graph.distribution import Distribution
 from ..graph.merging import select
 from ..graph.reals import Formula, LogMass, bounds_of
 from ..graph.tables import align, as_floats, common_scope, make
-from ..graph.values import NUMBERS, Choice, Random, Real, Value, is_known, key_of, settle
+from ..graph.values import NUMBERS, Choice, Distribution, Random, Real, Value, is_known, key_of, settle
 from . import operators
 from .control import add_score, fold_values
 

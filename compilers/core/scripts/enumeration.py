@@ -26,9 +26,8 @@ from ..evaluation.draws import known_parameters
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Handler, Machine
 from ..evaluation.tasks import Task
-from ..graph.distribution import Distribution
 from ..graph.events import Event, Score, Stop
-from ..graph.values import ABSENT, NUMBERS, RunEnded, Value, is_structure, key_of, parts_of, shape_of
+from ..graph.values import ABSENT, NUMBERS, Distribution, RunEnded, Value, is_structure, key_of, parts_of, shape_of
 
 if TYPE_CHECKING:
     from ..evaluation.jobs import Job

@@ -24,9 +24,8 @@ from ..evaluation.jobs import Job
 from ..evaluation.machine import Machine
 from ..evaluation.snapshots import Snapshot
 from ..evaluation.tasks import Task
-from ..graph.distribution import Distribution
 from ..graph.frames import Closure, Slot
-from ..graph.values import Primitive, Value, key_of
+from ..graph.values import Distribution, Primitive, Value, key_of
 from .enumeration import Enumeration, Search, indices_first
 from .lists import mapped
 from .nesting import NestedQuery

@@ -21,9 +21,21 @@ from ..evaluation.draws import known_parameters
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
-from ..graph.distribution import Distribution
 from ..graph.frames import Frame
-from ..graph.values import NUMBERS, Choice, Draw, Fault, Primitive, Random, Real, Value, is_known, key_of, settle
+from ..graph.values import (
+    NUMBERS,
+    Choice,
+    Distribution,
+    Draw,
+    Fault,
+    Primitive,
+    Random,
+    Real,
+    Value,
+    is_known,
+    key_of,
+    settle,
+)
 from ..library import operators, scoring
 from ..library.control import add_score, fold_values
 from . import lists

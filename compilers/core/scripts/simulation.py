@@ -9,9 +9,8 @@ import numpy as np
 from ..distributions.family import Randomness
 from ..evaluation.draws import known_parameters
 from ..evaluation.machine import Handler, Machine
-from ..graph.distribution import Distribution
 from ..graph.events import Event, Stop
-from ..graph.values import Value
+from ..graph.values import Distribution, Value
 
 
 class Conditioned(Exception):

@@ -12,9 +12,8 @@ from ..distributions.discrete import CATEGORICAL
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task
 from ..graph.cases import enumerate_cases
-from ..graph.distribution import Distribution
 from ..graph.merging import select
-from ..graph.values import Primitive, Real, Value, is_known
+from ..graph.values import Distribution, Primitive, Real, Value, is_known
 from ..library import operators
 from . import lists
 from .enumeration import indices_first

@@ -21,10 +21,9 @@ from ..evaluation.draws import draw_from_logs
 from ..evaluation.jobs import FIRST_DEPTH
 from ..evaluation.machine import Machine
 from ..graph.cases import enumerate_cases
-from ..graph.distribution import Distribution
 from ..graph.events import Stop
 from ..graph.merging import select
-from ..graph.values import ABSENT, Value, Variable, key_of, settle
+from ..graph.values import ABSENT, Distribution, Value, Variable, key_of, settle
 
 LOG_UNDERFLOW = -700.0
 """A probability below this is about to be 0 in a program's own arithmetic too."""

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ...graph.ancestry import walk
-from ...graph.distribution import Distribution
-from ...graph.values import Random, Scope, Variable
+from ...graph.values import Distribution, Random, Scope, Variable
 
 
 def implications(holds: Random, given: Mapping[Variable, np.ndarray]) -> Iterator[tuple[Variable, np.ndarray]]:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from ...distributions.density import Density
 from ...distributions.transforms import LOG, LOGIT, Transform
-from ...graph.distribution import Distribution
 from ...graph.reals import ContinuousDraw, Expressions, Formula, LogMass, bounds_of
 from ...graph.rewriting import Rewriter
-from ...graph.values import Real, Value
+from ...graph.values import Distribution, Real, Value
 
 
 class RealRewriter(Rewriter):

@@ -18,10 +18,9 @@ from ...evaluation.jobs import Job
 from ...evaluation.loops.recursion import Activations, PlainCalls
 from ...evaluation.machine import Handler
 from ...evaluation.tasks import Task
-from ...graph.distribution import Distribution
 from ...graph.events import Event, Score, Stop
 from ...graph.frames import Closure
-from ...graph.values import ABSENT, Value
+from ...graph.values import ABSENT, Distribution, Value
 from .columns import Variables, stacked
 from .estimates import Sample, Weights
 from .site_priors import SitePrior, SitePriors

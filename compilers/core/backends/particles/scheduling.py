@@ -8,10 +8,9 @@ import numpy as np
 
 from ...distributions.numerics import log
 from ...graph.ancestry import inputs_of, walk
-from ...graph.distribution import Distribution
 from ...graph.reals import ContinuousDraw, Formula, LogMass
 from ...graph.tables import as_floats
-from ...graph.values import Node, Random, Real, Scope, Value, Variable, settle
+from ...graph.values import Distribution, Node, Random, Real, Scope, Value, Variable, settle
 from .batches import (
     Batch,
     Counts,
@@ -124,7 +123,7 @@ class Scheduler:
             twin = self._rewriter.twin(definition)
             ends = float(variable.values[0]), float(variable.values[-1])
             return self.add(Decided, twin.operation, list(map(self.number, twin.operands)), ends)
-        if definition is not None:
+        if isinstance(definition, Distribution):
             what = definition.family, _first_value(variable), variable.size
             return self.add(Counts, what, list(map(self.number, definition.parameters)))
         if variable.path is None:

@@ -16,11 +16,10 @@ from ...assembly.stops import until_stopped
 from ...distributions.discrete import BERNOULLI, CATEGORICAL
 from ...distributions.numerics import Floats
 from ...evaluation.tasks import Task
-from ...graph.distribution import Distribution
 from ...graph.events import CUT, FAULT, Event, Stop, impossible_query
 from ...graph.reals import Formula
 from ...graph.tables import align, common_scope, make
-from ...graph.values import ABSENT, Node, Operation, Random, Real, RunEnded, Value, Variable, settle
+from ...graph.values import ABSENT, Distribution, Node, Operation, Random, Real, RunEnded, Value, Variable, settle
 from .integration import Integrator, goal_for
 from .plans import MOST_WORK, make_plan
 from .splitting import cases

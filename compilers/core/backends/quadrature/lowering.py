@@ -16,11 +16,10 @@ from ...distributions.discrete import CATEGORICAL, Categorical
 from ...distributions.intervals import is_step
 from ...distributions.numerics import Floats
 from ...graph.ancestry import walk
-from ...graph.distribution import Distribution
 from ...graph.events import Event, Observation, Score, Stop
 from ...graph.reals import COMPARISONS, ContinuousDraw, Formula, LogMass, Reading, Switch, choose
 from ...graph.tables import as_floats, check_cells, tabulate
-from ...graph.values import Random, Real, Scope, Value, Variable, settle
+from ...graph.values import Distribution, Random, Real, Scope, Value, Variable, settle
 from ...library import operators
 from .operations import Mass, close, only_if, same, stays_equal
 from .terms import Axis, Term, Terms, examples, in_order

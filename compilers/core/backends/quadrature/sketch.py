@@ -14,12 +14,11 @@ from bnkit.model.compiled import ProgramNetwork, Sketch
 from ...assembly.networks import Presentation, assemble
 from ...assembly.real_names import name_trace
 from ...graph.ancestry import inputs_of, nodes_in, subject_of, walk
-from ...graph.distribution import Distribution
 from ...graph.events import Score
 from ...graph.reals import ContinuousDraw, LogMass, StateIndex
 from ...graph.tables import align, as_floats, cells, distinct, joined, shape_over, tabulate
 from ...graph.trace import Trace
-from ...graph.values import Node, Random, Real, Scope, Value, Variable, settle
+from ...graph.values import Distribution, Node, Random, Real, Scope, Value, Variable, settle
 from .operations import Mass
 
 _POINTS = 12
@@ -131,6 +130,7 @@ class _Grid:
                 logs = Mass(definition.family)(variable.values, *[table[..., None] for table in tables])
                 table = _normalised(np.broadcast_to(logs, (*shape_over(scope), variable.size)))
             else:
+                assert definition.operation is not None
                 table = np.asarray(StateIndex(definition.operation, int(variable.values[0]), variable.size)(*tables))
             self._tables[key] = scope, table
         variable.parents, variable.table = self._tables[key]
