@@ -6,13 +6,15 @@ import math
 import operator
 import sys
 from collections.abc import Callable
+from fractions import Fraction
 from types import MappingProxyType
 
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
 from ..core import limits
+from ..core.graph.tables import NEAR_ONE
 from .printing import quote
-from .terms import Bindings, Real, Struct, Term, Var, parts_of, walk
+from .terms import Bindings, Real, Struct, Term, Var, has_functor, parts_of, walk
 
 
 def _too_large() -> LimitError:
@@ -107,6 +109,33 @@ def as_term(number: float) -> Term:
     if type(number) is int:
         return number
     return Real(round(number, 15) if abs(number) >= 1e-3 else float(f"{number:.15g}"))
+
+
+def computed(expression: Term, bindings: Bindings) -> Term:
+    """What `is` gives. Near 1 it keeps its complement, which a negated probability needs."""
+    expression = walk(expression, bindings)
+    result = as_term(evaluate(expression, bindings))
+    if type(result) is Real and 0 <= 1 - result < NEAR_ONE:
+        rest = as_term(complement(expression, result, bindings))
+        if rest != Real(1 - Fraction(repr(result))):
+            result.rest = float(rest)
+    elif type(result) is Real and 0 <= result < NEAR_ONE and _is_taken_from_one(expression, bindings):
+        return as_term(complement(expression.args[1], evaluate(expression.args[1], bindings), bindings))
+    return result
+
+
+def complement(expression: Term, chance: float, bindings: Bindings) -> float:
+    """One minus the value `chance` of an expression, with all the digits of `1 - q` or of a decimal."""
+    expression = walk(expression, bindings)
+    if type(expression) is Real and expression.rest is not None:
+        return expression.rest
+    if _is_taken_from_one(expression, bindings):
+        return max(float(evaluate(expression.args[1], bindings)), 0.0)
+    return float(1 - Fraction(repr(chance)))
+
+
+def _is_taken_from_one(expression: Term, bindings: Bindings) -> bool:
+    return has_functor(expression, "-", 2) and evaluate(expression.args[0], bindings) == 1
 
 
 def _apply(call: Struct, values: list[float]) -> float:

@@ -11,11 +11,10 @@ from collections.abc import Callable, Iterator
 from functools import cmp_to_key
 from itertools import groupby
 from types import MappingProxyType
-from typing import Any
 
 from bnkit.errors import BnkitError, LimitError
 
-from .arithmetic import as_term, evaluate
+from .arithmetic import computed, evaluate
 from .printing import quote, show
 from .terms import (
     CONS,
@@ -161,11 +160,11 @@ def _type_test(holds: Callable[[Term], bool]) -> Test:
     return lambda _, bindings, term: holds(walk(term, bindings))
 
 
-def _comparison(holds: Callable[[Any, Any], bool]) -> Test:
+def _comparison(holds: Callable[[float, float], bool]) -> Test:
     return lambda _, bindings, left, right: holds(evaluate(left, bindings), evaluate(right, bindings))
 
 
-def _ordering(holds: Callable[[Any, Any], bool]) -> Test:
+def _ordering(holds: Callable[[int, int], bool]) -> Test:
     return lambda terms, bindings, left, right: holds(_order(terms, bindings, left, right), 0)
 
 
@@ -214,7 +213,7 @@ TESTS: MappingProxyType[tuple[str, int], Test] = MappingProxyType(
         **dict.fromkeys([("fail", 0), ("false", 0)], lambda *_: False),
         ("=", 2): lambda _, bindings, left, right: unify((left,), (right,), bindings),
         ("\\=", 2): lambda _, bindings, left, right: not unify((left,), (right,), dict(bindings)),
-        ("is", 2): lambda _, bindings, left, right: unify((left,), (as_term(evaluate(right, bindings)),), bindings),
+        ("is", 2): lambda _, bindings, left, right: same(left, computed(right, bindings), bindings),
         ("compare", 3): lambda terms, bindings, sign, *pair: same(
             sign, "=><"[_order(terms, bindings, *pair)], bindings
         ),

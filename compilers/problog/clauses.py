@@ -11,10 +11,6 @@ Goals: TypeAlias = "tuple[Term, Goals] | None"
 """A linked list, so that the branches of a proof share what is left to do."""
 Key: TypeAlias = tuple[str, int]
 
-LIBRARY = "lists:"
-INHIBITOR = "\\+"
-"""These go before a predicate's name: for those of the libraries, and for the clauses with a negated head."""
-
 _FEW_CLAUSES = 4
 """Trying so few clauses is quicker than indexing another argument."""
 
@@ -43,9 +39,12 @@ class Clause(NamedTuple):
 
 
 class Predicate:
-    def __init__(self, name: str, arity: int) -> None:
+    def __init__(self, name: str, arity: int, *, inhibits: str = "", is_library: bool = False) -> None:
         self.name = name
         self.arity = arity
+        self.inhibits = inhibits
+        """For the clauses with a negated head, the name of the predicate that they negate."""
+        self.is_library = is_library
         self.clauses: list[Clause] = []
         self.is_plain_data = True
         """Whether all its clauses are certain, ground facts, which need no table."""

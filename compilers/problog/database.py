@@ -13,12 +13,14 @@ from bnkit.model import Program
 from bnkit.source import Source
 
 from . import vocabulary
-from .clauses import INHIBITOR, LIBRARY, Annotation, Clause, Key, Predicate, linked
+from .clauses import Annotation, Clause, Key, Predicate, linked
 from .parser import Parser
 from .printing import quote
 from .terms import CONS, Arguments, Struct, Term, Terms, Var, has_functor, is_atom, operands, parts_of, variables_in
 
 _LIBRARIES = ("lists", "apply", "builtin")
+_PREFIX = "lists:"
+"""Before the names of the libraries' predicates, so that they call each other whatever a program defines."""
 
 
 class Database:
@@ -39,7 +41,7 @@ class Database:
     def predicate(self, name: str, arity: int) -> Predicate:
         """The program's own predicate, else a library's."""
         key = name, arity
-        found = self.predicates.get(key) or self._library.get((LIBRARY + name.removeprefix(LIBRARY), arity))
+        found = self.predicates.get(key) or self._library.get((_PREFIX + name.removeprefix(_PREFIX), arity))
         if found:
             return found
         vocabulary.refuse_if_known(name, arity)
@@ -51,7 +53,7 @@ class Database:
         return self.declare(key)
 
     def defines(self, name: str, arity: int) -> bool:
-        return (name, arity) in self.predicates or (LIBRARY + name, arity) in self._library
+        return (name, arity) in self.predicates or (_PREFIX + name, arity) in self._library
 
     def declare(self, key: Key) -> Predicate:
         return self.predicates.setdefault(key, Predicate(*key))
@@ -70,7 +72,7 @@ class Database:
                         predicate.clauses[0].at,
                     )
         groups = [group for group in namesakes.values() if len(group) > 1]
-        mentioned = self._mentioned() if groups else set()
+        mentioned = self._functors(of_heads=False) if groups else set()
         for group in groups:
             usual = max(group, key=lambda p: ((p.name, p.arity) in mentioned, len(p.clauses)))
             for predicate in group:
@@ -78,12 +80,20 @@ class Database:
                 if predicate is not usual and not is_used and predicate.clauses[0].body == "true":
                     self.warn(f"{predicate} is never used; is it a typo for {usual}?", predicate.clauses[0].at)
 
-    def _mentioned(self) -> set[Key]:
-        """Every functor in a body or a question. An arity of -1 stands for any, as `call/N` adds arguments."""
+    @cached_property
+    def mentioned(self) -> set[Key]:
+        return self._functors(of_heads=True)
+
+    def _functors(self, *, of_heads: bool) -> set[Key]:
+        """Those in the bodies and the questions. An arity of -1 stands for any, as `call/N` adds arguments."""
         pending: list[Term] = []
         for predicate in self.predicates.values():
             for clause in predicate.clauses:
-                pending += (clause.body, *clause.head) if predicate.name in vocabulary.QUESTIONS else (clause.body,)
+                pending += (
+                    (clause.body, *clause.head)
+                    if of_heads or predicate.name in vocabulary.QUESTIONS
+                    else (clause.body,)
+                )
         mentioned, seen = set(), set()
         while pending:
             term = pending.pop()
@@ -100,7 +110,7 @@ class Database:
     def _library(self) -> dict[Key, Predicate]:
         text = Path(__file__).with_name("library.pl").read_text(encoding="utf-8")
         names = "|".join(set(re.findall(r"(?m)^(?:\w+::)?(\w+)\(", text)))
-        text = re.sub(rf"(?<![\w$])({names})\(", rf"'{LIBRARY}\1'(", text)
+        text = re.sub(rf"(?<![\w$])({names})\(", rf"'{_PREFIX}\1'(", text)
         library: dict[Key, Predicate] = {}
         for clause, _ in Parser(Source(text, "library.pl"), self.terms).clauses():
             self._add(clause, -1, library)
@@ -122,14 +132,14 @@ class Database:
             annotation = self._annotation(operands(head, ";"), goals, at)
             heads = list(annotation.heads)
         for option, head in enumerate(heads):
-            key, args = self._head(head, at)
+            is_negated = has_functor(head, "\\+", 1)
+            name, args = self._head(head.args[0] if is_negated else head, at)
+            key = "\\+" + name if is_negated else name, len(args)
             if key not in predicates:
-                predicates[key] = Predicate(*key)
+                predicates[key] = Predicate(*key, inhibits=name if is_negated else "", is_library=at < 0)
             predicates[key].add(Clause(args, linked(goals), at, annotation, option, body))
 
-    def _head(self, head: Term, at: int) -> tuple[Key, Arguments]:
-        is_negated = has_functor(head, "\\+", 1)
-        atom = head.args[0] if is_negated else head
+    def _head(self, atom: Term, at: int) -> tuple[str, Arguments]:
         name, args = parts_of(atom)
         if not is_atom(name) or name == CONS:
             if name == CONS:
@@ -142,7 +152,7 @@ class Database:
                 self._fail(vocabulary.UNSUPPORTED_SYNTAX[key], at, UnsupportedError)
             hint = "; should a comma be a full stop or ':-'?" if name == "," else ""
             self._fail(f"{quote(name)}/{len(args)} is built in, and cannot be defined{hint}", at)
-        return ((INHIBITOR + name, len(args)) if is_negated else key), args
+        return name, args
 
     def _annotation(self, options: list[Term], goals: list[Term], at: int) -> Annotation:
         if not all(has_functor(option, "::", 2) for option in options):
@@ -181,9 +191,9 @@ class Database:
     def _inhibit(self) -> None:
         """An atom holds if a clause derives it and no clause with a negated head does."""
         make = self.terms.make
-        for name, arity in [key for key in self.predicates if key[0].startswith(INHIBITOR)]:
-            plain = self.declare((name.removeprefix(INHIBITOR), arity))
+        for inhibitor in [predicate for predicate in self.predicates.values() if predicate.inhibits]:
+            plain = self.declare((inhibitor.inhibits, inhibitor.arity))
             clauses, plain.clauses = plain.clauses, []
             for clause in clauses:
-                goals = [*operands(clause.body, ","), make("\\+", (make(name, clause.head),))]
+                goals = [*operands(clause.body, ","), make("\\+", (make(inhibitor.name, clause.head),))]
                 plain.add(clause._replace(goals=linked(goals)))

@@ -10,15 +10,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable
-from fractions import Fraction
 
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
 
 from ..core import limits
 from ..core.graph.tables import NEAR_ONE
-from .arithmetic import evaluate
+from .arithmetic import complement, evaluate
 from .builtins import ENUMERATORS, MODE_TESTS, TESTS
-from .clauses import INHIBITOR, LIBRARY, Annotation, Clause, Predicate
+from .clauses import Annotation, Clause, Predicate
 from .control import CONTROL
 from .database import Database
 from .ground import TRUE, Asked, Body, Choice, Ground
@@ -76,14 +75,13 @@ class Grounder:
         for (predicate, _, _), table in self._tables.items():
             if predicate is None or table.depends_on_mode:
                 continue
-            name = predicate.name
             for args, node in table.nodes.items():
                 if (first := nodes.setdefault((predicate, args), node)) != node:
                     merged[node], merged[-node] = first, -first
-                elif name.startswith(INHIBITOR):
-                    ground.atoms[node] = "inhibited", (make(name.removeprefix(INHIBITOR), args),)
-                elif not name.startswith(LIBRARY):
-                    ground.atoms[node] = name, args
+                elif predicate.inhibits:
+                    ground.atoms[node] = "inhibited", (make(predicate.inhibits, args),)
+                elif not predicate.is_library:
+                    ground.atoms[node] = predicate.name, args
         ground.merge(merged)
         return ground
 
@@ -270,19 +268,11 @@ class Grounder:
             probabilities = () if annotation.is_decision else _probabilities(annotation, bindings)
             choice = self._choices[annotation, values] = Choice(probabilities, heads, at, annotation.is_decision)
             if len(probabilities) == 1 and 1 - probabilities[0] < NEAR_ONE:
-                choice.rest = _complement(annotation.probabilities[0], probabilities[0], bindings)
+                choice.rest = complement(annotation.probabilities[0], probabilities[0], bindings)
             if annotation.is_decision:
                 pairs = zip(annotation.variables, values, strict=True)
                 choice.context = ", ".join(f"{variable.name} = {quote(value)}" for variable, value in pairs)
         return choice
-
-
-def _complement(term: Term, chance: float, bindings: Bindings) -> float:
-    """Of a probability that is written as `1 - q`, or as a decimal."""
-    name, args = parts_of(term) if type(term := walk(term, bindings)) is Struct else ("", ())
-    if name == "-" and len(args) == 2 and evaluate(args[0], bindings) == 1:
-        return max(float(evaluate(args[1], bindings)), 0.0)
-    return float(1 - Fraction(repr(chance)))
 
 
 def _probabilities(annotation: Annotation, bindings: Bindings) -> tuple[float, ...]:

@@ -11,7 +11,6 @@ from bnkit.source import Source
 
 from . import vocabulary
 from .arithmetic import evaluate
-from .clauses import INHIBITOR
 from .database import Database
 from .ground import FALSE, TRUE, Asked
 from .grounder import Grounder
@@ -98,8 +97,8 @@ class Questions:
         found = []
         for name in names:
             answers = self.grounder.solve(atom := self._typed_atom(name), 0)
-            strangers = [arg for arg in parts_of(atom)[1] if is_atom(arg) and arg not in self.source.text]
-            if strangers and not answers:
+            unproved = () if answers else parts_of(atom)[1]
+            if strangers := [arg for arg in unproved if is_atom(arg) and (arg, 0) not in self.database.mentioned]:
                 warnings.warn(
                     f"{name} is false: the program never mentions {quote(strangers[0])}", BnkitWarning, stacklevel=2
                 )
@@ -110,11 +109,7 @@ class Questions:
         """For a program that asks nothing: the uncertain atoms of each predicate that can list its own."""
         found: list[Goal] = []
         for predicate in list(self.database.predicates.values()):
-            if (
-                predicate.is_plain_data
-                or predicate.name.startswith(INHIBITOR)
-                or predicate.name in vocabulary.QUESTIONS
-            ):
+            if predicate.is_plain_data or predicate.inhibits or predicate.name in vocabulary.QUESTIONS:
                 continue
             goal = self.database.terms.make(predicate.name, tuple(Var() for _ in range(predicate.arity)))
             trial = Grounder(self.database, max_steps=_EXPLORING_STEPS)

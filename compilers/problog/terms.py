@@ -20,11 +20,13 @@ CONS = "."
 class Real(float):
     """A float that, as in Prolog, is not the same term as the integer of equal value."""
 
-    __slots__ = ()
+    rest: float | None = None
+    """What a computed number near 1 lacks of 1, where its own digits do not show that."""
+
     __hash__ = float.__hash__
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is Real and float.__eq__(self, other)
+        return type(other) is Real and float.__eq__(self, other) and self.rest == other.rest
 
     def __ne__(self, other: object) -> bool:
         return not self == other

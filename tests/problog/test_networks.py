@@ -89,6 +89,31 @@ def test_atoms_that_look_like_the_query_language():
         assert net.query("P(f(anne) = true)") == 0
 
 
+def test_a_name_in_a_comment_or_inside_another_is_no_mention():
+    net = bnkit.compile("0.5::f(anne). % and bob\nquery(f(anne)).", "problog")
+    for name in "ann", "bob":
+        with pytest.warns(bnkit.BnkitWarning, match=f"never mentions {name}"):
+            assert net.query(f"P(f({name}) = true)") == 0
+
+
+@pytest.mark.parametrize("rare", [3e-7, 1.2345678e-12, 1e-20])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "P::ok(Q) :- P is 1 - Q.",
+        "chance(Q, P) :- P is 1 - Q. P::coin(P). ok(Q) :- chance(Q, R), P is R, coin(P).",
+        "F::bad(Q) :- P is 1 - Q, F is 1 - P. ok(Q) :- \\+ bad(Q).",
+    ],
+)
+def test_a_computed_probability_keeps_its_complement(run, rules, rare):
+    found = run(f"{rules} a :- \\+ ok({rare}). b :- \\+ ok({2 * rare}). query(a). query(b).")
+    assert [found["a"], found["b"]] == pytest.approx([rare, 2 * rare], rel=1e-9, abs=0)
+
+
+def test_a_computed_probability_is_the_decimal_that_it_equals(run):
+    assert run("a :- P is 1 - 0.0000001, P = 0.9999999, Q is 1 - P, Q = 0.0000001. query(a).") == {"a": 1}
+
+
 def test_a_program_that_asks_nothing_shows_what_it_can_list():
     net = bnkit.compile("0.5::a. 0.5::b(X) :- member(X, [1, 2]), a. c(X) :- X > 1, a.", "problog")
     assert net.nodes == ("a", "b(1)", "b(2)")
