@@ -53,11 +53,38 @@ def test_several_rare_choices_that_matter_only_together(run, use):
     assert_covered(found, share(1e-11, math.exp(-25)), 0.08)
 
 
-def test_a_rare_condition_in_one_branch(run, use):
-    use("particles", 200_000)
+@pytest.mark.parametrize("method", ["runs", "chains"])
+@pytest.mark.parametrize(
+    ("draws", "arm", "chance"),
+    [
+        ("x = Gaussian(0, 1);", "x > 5.5", stats.norm.sf(5.5)),
+        ("x = Gaussian(3, 2);", "x < -21", stats.norm.sf(12)),
+        ("x = Exponential(2);", "x > 15", math.exp(-30)),
+        ("x = Uniform(0, 1);", "x < 1e-9", 1e-9),
+        ("x = Gaussian(0, 1) + Gaussian(0, 1);", "x > 8", stats.norm.sf(8 / math.sqrt(2))),
+    ],
+)
+def test_an_arm_in_the_tail_of_a_continuous_draw(run, use, method, draws, arm, chance):
+    use(method, 150_000)
+    bonus = round(-math.log(chance))
+    found = run(f"{draws} if ({arm}) factor({bonus}); return {arm};")
+    assert_covered(found, share(chance * math.exp(bonus), 1 - chance), 0.06)
+
+
+def test_faults_and_long_loops_that_only_the_search_of_a_tail_meets_do_not_count(run, use):
+    use("runs", 150_000)
+    found = run("x = Gaussian(10, 1); n = Exponential(1); for (i = 0; i < exp(n / 9); i++) y = sqrt(x); return x > 10;")
+    assert_covered(found, 0.5, 0.06)
+    assert not found.warnings
+
+
+@pytest.mark.parametrize("method", ["particles", "runs"])
+def test_a_rare_condition_in_one_branch(run, use, method):
+    use(method, 200_000)
     found = run("f = Bernoulli(0.5); x = Gaussian(0, 1); if (f) observe(x > 6); else factor(-21); return f;")
     assert_covered(found, share(stats.norm.sf(6), math.exp(-21)), 0.05)
-    assert found.log_evidence == pytest.approx(math.log((stats.norm.sf(6) + math.exp(-21)) / 2), abs=0.2)
+    if method == "particles":
+        assert found.log_evidence == pytest.approx(math.log((stats.norm.sf(6) + math.exp(-21)) / 2), abs=0.2)
 
 
 @pytest.mark.parametrize("method", ["particles", "runs"])

@@ -24,7 +24,8 @@ _JUMP = 0.5
 class Chain:
     """Single-site Metropolis-Hastings. Draws that a change makes necessary come from the prior, and so cancel out.
 
-    The `pinned` draws never change. With `guides`, the chain also jumps to runs that they propose afresh.
+    The `pinned` draws never change, and the log-weight stays above `floor`. With `guides`, the chain also jumps to
+    runs that they propose afresh.
     """
 
     def __init__(
@@ -33,8 +34,9 @@ class Chain:
         start: Run,
         pinned: Mapping[Hashable, Site] = MappingProxyType({}),
         guides: Sequence[Guide] = (),
+        floor: float = -math.inf,
     ) -> None:
-        self.runner, self.pinned, self._guides = runner, pinned, guides
+        self.runner, self.pinned, self._guides, self._floor = runner, pinned, guides, floor
         self.random = runner.priors.random
         self.history: list[Run] = []
         self.accepted = 0
@@ -93,7 +95,9 @@ class Chain:
         self._decide(run, 0.0 if run is None else ratio + run.rescored)
 
     def _decide(self, run: Run | None, ratio: float) -> None:
-        if run is not None and run.log_weight - self.run.log_weight + ratio > -self.random.expovariate(1):
+        if run is not None and run.log_weight > max(
+            self.run.log_weight - ratio - self.random.expovariate(1), self._floor
+        ):
             self._move_to(run)
             self.accepted += 1
         self.history.append(self._record)

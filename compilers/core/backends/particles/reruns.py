@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bnkit.answers import Method
-from bnkit.errors import ImpossibleEvidenceError, LimitError
+from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError
 
 from ... import limits
 from ...effort import Effort
@@ -37,6 +37,8 @@ _LONG_RUN, _TIMES_THE_USUAL = 5_000, 20
 """A script's run is cut off when it is both long and many times the average, as some are in a critical recursion."""
 _FIRST_LONG_RUN = 50_000
 """Until a run has taken this many steps, a long one may just be a rare arm that does end."""
+_PROBE_STEPS = 1_000
+"""Far in a tail a loop may be of any length, and the search has little effort to spend on one run."""
 _MOST_CUT, _FEWEST_RUNS, _TRIES = 0.1, 10, 3
 """Until enough runs show that only a small share are cut, one that is cut is tried again, and then allowed longer."""
 
@@ -101,7 +103,7 @@ class Runner(Handler):
         first = min(max(_LONG_RUN, int(_FIRST_LONG_RUN * effort.scale)), RUN_STEPS)
         self._steps = first if job.dialect.may_sample else RUN_STEPS
         self.places: dict[Hashable, int] = {}
-        """The position of each discrete draw that has had an address."""
+        """The position of each draw that has had an address."""
         self.has_scores = False
         self._wants_variables = variables
         self._machine = self._new_machine()
@@ -135,7 +137,7 @@ class Runner(Handler):
             if unseen:
                 unseen.begin()
             try:
-                variables, result = self._evaluate(addressed=kept is not None)
+                variables, result = self._evaluate(self._steps, addressed=kept is not None)
                 break
             except _Impossible:
                 return None
@@ -146,13 +148,27 @@ class Runner(Handler):
                     variables, result = {}, ABSENT
                     break
         self.runs += 1
+        return self._finished(variables, result)
+
+    def probe(self, kept: Mapping[Hashable, Site]) -> Run | None:
+        """A run that may be too improbable to count, so that a fault or an endless loop in it just gives None."""
+        self._kept, self._fresh = kept, _from_prior
+        steps_taken = self._steps_taken
+        try:
+            return self._finished(*self._evaluate(_PROBE_STEPS, addressed=True))
+        except (_Impossible, BnkitError):
+            return None
+        finally:
+            self._steps_taken = steps_taken
+
+    def _finished(self, variables: dict[str, Value], result: Value) -> Run:
         log_weight = -math.inf if result is ABSENT and not self._failed else self._log_weight
         if not self._wants_variables and result is not None:
             variables = {}
         passed = self._passed + self._scores
         return Run(self._sites, log_weight, passed, result, variables, self._failed, self._at, self._rescored)
 
-    def _evaluate(self, *, addressed: bool) -> tuple[dict[str, Value], Value]:
+    def _evaluate(self, least_steps: int, *, addressed: bool) -> tuple[dict[str, Value], Value]:
         # A machine that makes interventions counts assignments, and so serves for one run.
         if self.job.make_machine is not type(self._machine):
             self._machine = self._new_machine()
@@ -160,7 +176,7 @@ class Runner(Handler):
         self._addresses = _Addresses() if addressed else None
         machine.activations = self._addresses or PlainCalls()
         usual = self._steps_taken // (self.runs + 1)
-        machine.steps_left = allowed = min(max(self._steps, _TIMES_THE_USUAL * usual), RUN_STEPS)
+        machine.steps_left = allowed = min(max(least_steps, _TIMES_THE_USUAL * usual), RUN_STEPS)
         self._sites: dict[Hashable, Site] = {}
         self._log_weight = self._rescored = 0.0
         self._draws = self._scores = self._passed = 0
@@ -193,8 +209,7 @@ class Runner(Handler):
             address = self._addresses.next(machine.at), prior.kind
             if (site := self._kept.get(address)) is None:
                 number = self._fresh(prior)
-                if not prior.family.continuous:
-                    self.places[address] = machine.at
+                self.places[address] = machine.at
             else:
                 number, earlier = site
                 if earlier is not prior and earlier.parameters != prior.parameters:

@@ -1,14 +1,15 @@
 """Searching the branches of a model that is run one at a time.
 
 Neither the prior's runs nor single changes need ever reach a branch's likelihood. So for each value of a choice that a
-chain does not take, a short chain is held at that value and climbs. A branch that could matter gets a guide.
+chain does not take, a short chain is held at that value and climbs. Another is sent to each peak that shows along a
+continuous draw. A branch that could matter gets a guide.
 """
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .chains import Chain, started
@@ -17,6 +18,8 @@ from .guides import Guide, shared_reals
 from .importance import Prior
 from .rare_states import FEW_STATES, RAISED_TO
 from .reruns import Run, Runner, Site
+from .site_priors import SitePrior
+from .tails import peaks_along
 
 _MANY_ALIKE = 12
 """So many draws at one place in the text are one for each datum or word, and are left to single changes."""
@@ -43,10 +46,11 @@ class Survey(NamedTuple):
 def surveyed(runner: Runner, prior: Prior) -> Survey:
     effort, is_promising = runner.effort, prior.is_promising()
     alike = Counter(runner.places.values())
-    # Without scores no run outweighs those that were drawn, so what they missed is within their errors.
+    # Without scores no run outweighs those that were drawn, but a score may lie in a tail that none has reached.
+    is_plain = is_promising and not runner.has_scores
     if (
         prior.is_exhausted
-        or (is_promising and not runner.has_scores)
+        or (is_plain and not runner.priors.is_continuous)
         or min(alike.values(), default=math.inf) > _MANY_ALIKE
     ):
         return Survey([], [])
@@ -57,14 +61,11 @@ def surveyed(runner: Runner, prior: Prior) -> Survey:
     found, waiting, tried = [first], [first], set[Hashable]()
     while waiting and effort.used < end:
         parent = waiting.pop(0)
-        for pinned in parent.alternatives():
-            if (key := frozenset((address, site[0]) for address, site in pinned.items())) in tried:
-                continue
+        for scout in parent.sent_out(tried, choices=not is_plain):
             if effort.used > end:
                 waiting.append(parent)
                 break
-            tried.add(key)
-            if (scout := parent.sent_to(pinned)) is None or (is_promising and not scout.is_heavy(prior)):
+            if scout is None or (is_promising and not scout.is_heavy(prior)):
                 continue
             if scout.may_matter(max(prior.log_evidence, *(each.log_evidence for each in found))):
                 found.append(scout)
@@ -133,27 +134,62 @@ class _Scout:
         self._walk(_FITTING_STEPS_A_DRAW, self.runner.effort.used + share)
         return Guide(self.runner, self._runs[len(self._runs) // 4 :: len(self._runs) // 500 + 1])
 
-    def alternatives(self) -> Iterator[dict[Hashable, Site]]:
-        """Its own pinned draws and one more, for each value of a choice that it seldom takes."""
-        runs, places = self._recent, self.runner.places
-        alike = Counter(places.values())
-        for address, (_, prior) in {address: site for run in runs for address, site in run.sites.items()}.items():
-            if address in self.chain.pinned or address not in places or alike[places[address]] > _MANY_ALIKE:
-                continue
-            if prior.chances and len(prior.chances) <= FEW_STATES:
-                numbers = [prior.first + index for index, chance in enumerate(prior.chances) if chance]
-            else:
-                numbers = sorted({prior.sample() for _ in range(_MANY_ALIKE)})
-            counts = Counter(run.sites[address][0] for run in runs if address in run.sites)
-            for number in numbers:
-                if counts[number] <= _SELDOM * counts.total():
-                    yield {**self.chain.pinned, address: (number, prior)}
+    def sent_out(self, tried: set[Hashable], *, choices: bool) -> Iterator[_Scout | None]:
+        """For each search that is not among those `tried`, its scout, or None if it has found nothing.
 
-    def sent_to(self, pinned: Mapping[Hashable, Site]) -> _Scout | None:
+        Continuous draws are always searched, and discrete ones if `choices` is true.
+        """
+        runner, own = self.runner, self.chain.pinned
+        for address, run in self._free_draws(self._recent).items():
+            prior = run.sites[address][1]
+            if prior.family.continuous and (key := (_key(own), address)) not in tried:
+                tried.add(key)
+                seen = [each.sites[address][0] for each in self._recent if address in each.sites]
+                for peak, floor in peaks_along(runner, run, address):
+                    if peak.sites.keys() >= own.keys() and not min(seen) <= peak.sites[address][0] <= max(seen):
+                        yield _Scout(Chain(runner, peak, own, floor=floor))
+                yield None
+            elif not prior.family.continuous and choices:
+                for pinned in self._alternatives(address, prior):
+                    if _key(pinned) not in tried:
+                        tried.add(_key(pinned))
+                        yield self._sent_to(pinned)
+
+    def _free_draws(self, runs: Sequence[Run]) -> dict[Hashable, Run]:
+        """The addresses that are worth a search, each with the last of the runs that has it."""
+        places, pinned = self.runner.places, self.chain.pinned
+        alike = Counter(places.values())
+        latest = {address: run for run in runs for address in run.sites if address not in pinned}
+        return {at: run for at, run in latest.items() if at in places and alike[places[at]] <= _MANY_ALIKE}
+
+    def _alternatives(self, address: Hashable, prior: SitePrior) -> Iterator[dict[Hashable, Site]]:
+        """Its own pinned draws and one more, for each value of a choice that it seldom takes."""
+        if prior.chances and len(prior.chances) <= FEW_STATES:
+            numbers = [prior.first + index for index, chance in enumerate(prior.chances) if chance]
+        else:
+            numbers = sorted({prior.sample() for _ in range(_MANY_ALIKE)})
+        counts = Counter(run.sites[address][0] for run in self._recent if address in run.sites)
+        for number in numbers:
+            if counts[number] <= _SELDOM * counts.total():
+                yield {**self.chain.pinned, address: (number, prior)}
+
+    def _sent_to(self, pinned: Mapping[Hashable, Site]) -> _Scout | None:
         """A scout that starts from one of this one's runs, if it finds a run that meets the conditions."""
+        runner = self.runner
         near = next(run for run in reversed(self._runs) if run.sites.keys() >= pinned.keys())
-        start = self.runner.run({**near.sites, **pinned}) or self.runner.run(pinned)
+        start = runner.run({**near.sites, **pinned}) or runner.run(pinned)
         if start is None or not start.sites.keys() >= pinned.keys():
             return None
-        chain = Chain(self.runner, start, pinned)
-        return _Scout(chain) if chain.search(self.runner.effort.used + _CLIMB / 4) else None
+        chain = Chain(runner, start, pinned)
+        if chain.search(runner.effort.used + _CLIMB / 4):
+            return _Scout(chain)
+        # A condition that only a tail meets gives the search nothing to climb.
+        for address in self._free_draws([chain.run]):
+            for peak, _ in peaks_along(runner, chain.run, address):
+                if peak.sites.keys() >= pinned.keys():
+                    return _Scout(Chain(runner, peak, pinned))
+        return None
+
+
+def _key(pinned: Mapping[Hashable, Site]) -> Hashable:
+    return frozenset((address, number) for address, (number, _) in pinned.items())

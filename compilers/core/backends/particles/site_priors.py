@@ -24,6 +24,11 @@ _FINEST_STEP = 0.003
 """The shortest step of a chain, in widths of the prior. It suits a posterior after some 100,000 readings."""
 _TRANSFORMED_WIDTH = 1.5
 """About the deviation of the logarithm of an exponential draw, and of the log-odds of a uniform one."""
+_FALLS = np.geomspace(0.5, 600, 20)
+"""How far the log-density has fallen at each rung of a ladder. One step falls by less than all before it, so an arm
+that makes up for its rarity shows as a rise."""
+_DISTANCES = np.geomspace(0.1, 1e20, 2000)
+"""Where rungs are looked for, in widths. Heavy tails fall slowly, and the steps are fine enough for light ones."""
 
 
 class SitePrior:
@@ -62,6 +67,10 @@ class SitePrior:
         changed = number + self._random.choice((-1, 1)) * int(longest ** self._random.random())
         return changed, self.log_mass(changed) - self.log_mass(number)
 
+    def ladder(self) -> list[float]:
+        """Rising numbers that lead from deep in one tail of a continuous draw to deep in the other."""
+        return []
+
 
 class _Continuous(SitePrior):
     family: Density
@@ -81,6 +90,17 @@ class _Continuous(SitePrior):
         width = family.centre_and_width(*self.parameters)[1] if family.transform is IDENTITY else _TRANSFORMED_WIDTH
         changed = number + random.gauss() * float(width) * _FINEST_STEP ** random.random() ** 1.5
         return changed, self.log_mass(changed) - self.log_mass(number)
+
+    def ladder(self) -> list[float]:
+        family, parameters = self.family, self.parameters
+        centre, width = family.unconstrained_centre_and_width(*parameters)
+        rungs = {float(centre)}
+        for z in (centre - width * _DISTANCES, centre + width * _DISTANCES):
+            logs = np.asarray(family.unconstrained_log_density(z, family.constrain(z, *parameters), *parameters))
+            falls = np.fmax.accumulate(np.fmax.accumulate(logs) - logs)
+            reached = np.minimum(falls.searchsorted(_FALLS), len(z) - 1)
+            rungs.update(z[reached][np.isfinite(logs[reached])].tolist())
+        return sorted(rungs)
 
 
 class _Table(SitePrior):
