@@ -231,8 +231,8 @@ def _joint_job(
     size = 8 * prod([index.sizes[variable] for variable in variables])
     if size > planner.max_memory or len(variables) > 50:
         raise LimitError(
-            f"the joint table of {len(variables)} variables is too large: it needs {describe_bytes(size)} of memory, "
-            f"and the limit is {describe_bytes(planner.max_memory)}. Ask about fewer at a time"
+            f"the answer's table is too large: it needs {describe_bytes(size)} of memory, "
+            f"and the limit is {describe_bytes(planner.max_memory)}. Ask about fewer variables at a time"
         )
     problem = _problem(index, findings, variables)
     free = problem.free(variables)

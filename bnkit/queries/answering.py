@@ -33,10 +33,10 @@ def answer(model: Model, query: Query, settings: Settings = _EXACT, context: Con
 
 
 def answer_from_tables(
-    model: Model, query: Query, context: Context = TABLES_ALONE, max_seconds: float | None = None
+    model: Model, query: Query, context: Context = TABLES_ALONE, settings: Settings = _EXACT
 ) -> Answer:
     """Like an exact `answer`, always with the log-evidence."""
-    backend = NetworkBackend(model, query, Settings(max_seconds=max_seconds), context)
+    backend = NetworkBackend(model, query, settings, context)
     result = respond(backend, query)
     if result.log_evidence is None:
         return result.with_details(log_evidence=inference.log_evidence_of(*backend.conditions.ready(())))

@@ -114,7 +114,7 @@ class Queryable(ABC):
 
     def explain(self, query: Query, max_memory: int | None) -> inference.Cost:
         changed, context = self.prepared(query)
-        if Sketch.DENSE_CYCLE in changed.sketches.values():
+        if {Sketch.DENSE_CYCLE, Sketch.CONTINUOUS} & set(changed.sketches.values()):
             changed.whole_tables("a plan")
         return queries.explain(changed.model, query, context, max_memory)
 

@@ -50,6 +50,8 @@ class Budget:
     def __init__(self) -> None:
         self._sampling: Effort | None = None
         self._tabulating: Effort | None = None
+        self.max_memory: int | None = None
+        """The user's limit for the contraction that answers the current query, in bytes."""
 
     @property
     def max_seconds(self) -> float | None:

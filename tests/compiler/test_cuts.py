@@ -186,3 +186,16 @@ def test_a_printed_expectation_states_its_own_error():
     text += "display(expectation(Infer(f), function(n) { Math.pow(1.8, n) }))"
     found = run(text, "webppl")
     assert abs(found.value - 5) <= found.error_estimate < 1e-5
+
+
+def test_a_memory_limit_holds_for_a_cut_program_and_for_one_query_only():
+    net = bnkit.compile("a = Geometric(0.5); b = Geometric(0.5); return a + b;", "prob")
+    with pytest.raises(bnkit.BnkitError, match="the limit is"):
+        net.query("P(a, b)", max_memory=1000)
+    assert net.query("P(a = 1 and b = 1)").value == pytest.approx(1 / 16)
+    assert net.query("P(a, b)").table.sum() == pytest.approx(1)
+
+
+def test_a_continuous_model_has_no_plan_to_explain():
+    with pytest.raises(bnkit.BnkitError, match="a plan needs whole tables"):
+        bnkit.compile("x = Normal(0, 1); y = x > 1; return y;", "prob").explain("y")

@@ -120,7 +120,7 @@ def test_past_slicing_the_answer_is_refused(side, short_search):
     assert not inference.explain(model, [corner]).feasible
     with pytest.raises(TooDenseError, match="too large"):
         inference.joint(model, [corner])
-    with pytest.raises(LimitError, match="joint table of 40 variables"):
+    with pytest.raises(LimitError, match="answer's table is too large"):
         inference.joint(model, model.order[:40])
 
 

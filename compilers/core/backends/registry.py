@@ -1,4 +1,8 @@
-"""The back ends for programs. Each is imported only once it has been chosen, which keeps start-up short."""
+"""The back ends for programs.
+
+To add one, write a function that gives a `Plan` or a `Refusal`, and list it in `EXACT` or `SAMPLERS`. Import its
+solution inside the plan, as these do, so that only the chosen back end costs start-up time.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,9 @@ _DEEP_SUPPORT = 4096
 """A depth at which what is left of a Poisson or geometric draw is far too faint for any sample to reach."""
 
 _SAMPLING_SECONDS = SAMPLING / 1e6
+
+
+ExactBackend = Backend[tuple[Job, Trace], ExactSolution]
 
 
 class Evaluated(Protocol):
@@ -86,5 +93,7 @@ def _sampled(job: Job, trace: Trace | None) -> Solution:
     return SampledSolution(job, trace)
 
 
-EXACT: tuple[Backend[tuple[Job, Trace], ExactSolution], ...] = (tables, quadrature)
+EXACT: tuple[ExactBackend, ...] = (tables, quadrature)
+FOR_NETWORKS: tuple[ExactBackend, ...] = (tables, quadrature)
+"""Those from whose solutions a network, or rows, can be made."""
 SAMPLERS: tuple[Backend[Evaluated, Solution], ...] = (particles, particles_on_long_supports, single_runs)

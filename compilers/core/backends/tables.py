@@ -14,7 +14,7 @@ from bnkit.errors import Refusal, attempt
 from bnkit.inference import joint, log_evidence_of
 from bnkit.model import Model
 from bnkit.model.compiled import ProgramNetwork, Sketch
-from bnkit.queries import answer_from_tables
+from bnkit.queries import Settings, answer_from_tables
 from bnkit.queries.conditions import Context
 from bnkit.queries.names import Vocabulary
 
@@ -103,7 +103,8 @@ class TableSolution(ExactSolution):
     def answer(self, query: Query) -> Answer:
         # While runs are cut, a value that no state has may yet turn up, and the error asks for a deeper trace.
         names = Vocabulary(self.model.node, self.model.constants, of_program=not self.is_cut)
-        return answer_from_tables(self.model, query, Context(names), self.budget.max_seconds)
+        settings = Settings(max_memory=self.budget.max_memory, max_seconds=self.budget.max_seconds)
+        return answer_from_tables(self.model, query, Context(names), settings)
 
     def log_evidence(self, max_memory: int | None = None) -> float:
         with self.blaming_evidence():

@@ -77,8 +77,9 @@ class ModelCompilation:
         return Driver(self.job()._replace(keeps_reads=True))
 
     def _result(self, policy: Policy) -> Answer:
-        """A result alone lets the evaluator simplify. A program without one asks for every marginal."""
-        return required((self._driver if self._has_no_result() else Driver(self.job())).result(policy)).answer
+        """A program without a result asks for every marginal. A result alone needs no arcs, and is quicker without."""
+        driver = self._driver if self._has_no_result() else Driver(self.job())
+        return required(driver.result(policy)).answer
 
     def _has_no_result(self) -> bool:
         syntax = self._parsed
@@ -112,7 +113,11 @@ class ModelCompilation:
 
     @python_limits()
     def answer(self, query: Query, settings: Settings) -> Answer:
-        return required(self._driver.answer(query)).answer
+        self._driver.job.budget.max_memory = settings.max_memory
+        try:
+            return required(self._driver.answer(query)).answer
+        finally:
+            self._driver.job.budget.max_memory = None
 
     @python_limits()
     def draws(self, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:

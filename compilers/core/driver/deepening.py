@@ -16,12 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnkit.answers import Accuracy, Answer, Method, Value
+from bnkit import answers
+from bnkit.answers import Accuracy, Answer, Method
 from bnkit.errors import BnkitError, ImpossibleEvidenceError, LimitError, Refusal, UnknownStateError, attempt, required
 
 from .. import limits
 from ..backends.exact import ExactSolution, extent_of
-from ..backends.protocol import Backend, UnsampleableError
+from ..backends.protocol import UnsampleableError
+from ..backends.registry import ExactBackend
 from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..graph.trace import Trace
 from .moments import Moments, relative_errors, without_unsettled
@@ -53,9 +55,7 @@ _LOG_FAINTEST = -750.0
 class Depths:
     """One exact back end's solutions of a model, each made when its depth is first asked for."""
 
-    def __init__(
-        self, job: Job, trace_at: Callable[[int], Trace | Refusal], backend: Backend[tuple[Job, Trace], ExactSolution]
-    ) -> None:
+    def __init__(self, job: Job, trace_at: Callable[[int], Trace | Refusal], backend: ExactBackend) -> None:
         self.job, self._trace_at, self._backend = job, trace_at, backend
         self._solutions: dict[int, ExactSolution] = {}
         self.seconds: dict[int, float] = {}
@@ -125,6 +125,11 @@ class _Search:
         return gain if gain < math.inf else self._question.log_likelihood_peak
 
     def answer(self, solution: ExactSolution) -> tuple[ExactSolution, Answer]:
+        """Deepen for up to four reasons, in turn.
+
+        The cut runs must be rare, and stay so with all the weight that they could yet gain. If that gain has no
+        bound, deeper levels must bear the weights out. Last, a mean or a variance must have stopped moving.
+        """
         earlier, level = self._reach(None, self.ask(solution), math.log(_GOAL))
         # From here on the runs in question are too rare to sample, unless a limit has already stopped the search.
         is_past_sampling = level.share() <= _GOAL or self._gain > -math.log(_ACCEPTABLE)
@@ -261,7 +266,7 @@ class _Search:
         assert found is not None
         is_proven = self._proven_gain < math.inf and found.error_estimate is None
         share = max(level.share(self._gain), revealed, found.error_estimate or sys.float_info.min)
-        if isinstance(found, Value) and self._moments(level):
+        if isinstance(found, answers.Value) and self._moments(level):
             if errors.mean > _MOMENT_ACCEPTABLE:
                 raise level.solution.unbounded(
                     "the expectation keeps changing with the depth, and may be infinite", UnsampleableError

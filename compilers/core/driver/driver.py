@@ -7,7 +7,7 @@ job -> trace -> the exact back ends, cheapest first -> deepened until a cut cann
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
@@ -17,8 +17,8 @@ from bnkit.errors import BnkitError, LimitError, Refusal, UnsupportedError, atte
 from bnkit.queries.syntax import EVERY_MARGINAL, Query
 
 from ..backends import registry
-from ..backends.exact import ExactSolution
 from ..backends.protocol import Backend, Plan, Solution, UnsampleableError
+from ..backends.registry import ExactBackend
 from ..evaluation.builder import Builder
 from ..evaluation.dialect import NeedsWholeModel
 from ..evaluation.jobs import FIRST_DEPTH, Job
@@ -53,7 +53,7 @@ class Driver:
         self._builder = Builder(FIRST_DEPTH)
         """That of the first evaluation. If that fails, this still tells what it had met."""
         self._traces: dict[int, Trace | Refusal] = {}
-        self._depths: dict[Backend[tuple[Job, Trace], ExactSolution], Depths] = {}
+        self._depths: dict[ExactBackend, Depths] = {}
         self._samplers: dict[Backend[registry.Evaluated, Solution], Solution] = {}
 
     def trace(self, depth: int = FIRST_DEPTH) -> Trace | Refusal:
@@ -66,27 +66,27 @@ class Driver:
     def result(self, policy: Policy = Policy.PREFER_EXACT) -> Solved | Refusal:
         """The distribution of the model's result; every marginal if it has none."""
 
-        def exactly(depths: Depths) -> Solved:
+        def exact_work(depths: Depths) -> Solved:
             if depths.first.trace.result is None and self.job.dialect.result_is_optional:
                 return _answered(EVERY_MARGINAL, depths)
             solution, found = deepen(depths, RESULT)
             return Solved(solution.sharing_with_faults(found) if solution.trace.reports_faults else found, solution)
 
-        return self._solve(exactly, lambda solution: solution.result(), policy)
+        return self._solve(exact_work, lambda solution: solution.result(), policy)
 
     def answer(self, query: Query, policy: Policy = Policy.PREFER_EXACT) -> Solved | Refusal:
         """The answer to a query about the model's variables."""
         return self._solve(partial(_answered, query), lambda solution: solution.answer(query), policy)
 
-    def exactly(self, work: Callable[[Depths], T]) -> T | Refusal:
-        """Do some work with the cheapest exact back end that can."""
+    def exactly(self, work: Callable[[Depths], T], backends: Sequence[ExactBackend] = registry.EXACT) -> T | Refusal:
+        """Do some work with the cheapest of these back ends that can."""
         with self.job.budget.solving_exactly(could_sample=self.job.dialect.may_sample):
             trace = self.trace()
             if isinstance(trace, Refusal):
                 found: T | Refusal = trace
             else:
-                found = cheapest(self._exact_plan(backend, trace, work) for backend in registry.EXACT)
-        return self._without_extra_arcs.exactly(work) if self._may_drop_arcs(found) else found
+                found = cheapest(self._exact_plan(backend, trace, work) for backend in backends)
+        return self._without_extra_arcs.exactly(work, backends) if self._may_drop_arcs(found) else found
 
     def may_sample(self, refusal: Refusal) -> bool:
         """A discrete program that is only too large asks for an exact answer, so sampling it is left to the user."""
@@ -99,14 +99,14 @@ class Driver:
         )
 
     def _solve(
-        self, exactly: Callable[[Depths], Solved], ask: Callable[[Solution], Answer], policy: Policy
+        self, exact_work: Callable[[Depths], Solved], ask: Callable[[Solution], Answer], policy: Policy
     ) -> Solved | Refusal:
         found: Solved | Refusal
         if policy is Policy.SAMPLE:
             with self.job.budget.solving_exactly(could_sample=True):
                 self.trace()
             found = self._sampled(ask)
-        elif isinstance(found := self.exactly(exactly), Refusal):
+        elif isinstance(found := self.exactly(exact_work), Refusal):
             if issubclass(found.cause, UnsampleableError):
                 # Not a limit, past which a query around this one would be sampled.
                 raise BnkitError(found.reason, found.position)
@@ -116,9 +116,8 @@ class Driver:
             return found
         return found._replace(answer=inherit(found.answer, self._builder.trace.inexact_inputs))
 
-    def _exact_plan(
-        self, backend: Backend[tuple[Job, Trace], ExactSolution], trace: Trace, work: Callable[[Depths], T]
-    ) -> Plan[T] | Refusal:
+    def _exact_plan(self, backend: ExactBackend, trace: Trace, work: Callable[[Depths], T]) -> Plan[T] | Refusal:
+        """The work at the back end's price. It gets `Depths` and not the plan's solution, since it may go deeper."""
         if isinstance(plan := backend((self.job, trace)), Refusal):
             return plan
         depths = self._depths.setdefault(backend, Depths(self.job, self.trace, backend))

@@ -15,6 +15,7 @@ from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import EVERY_MARGINAL, Query
 
 from ..backends.exact import ExactSolution
+from ..backends.registry import FOR_NETWORKS
 from ..backends.tables import TableSolution
 from ..graph.values import ABSENT
 from .deepening import Depths, deepen
@@ -32,17 +33,21 @@ _CHECK_MEMORY = 1 << 26
 
 def network_of(driver: Driver) -> ProgramNetwork | Refusal:
     """The network, cut where the posterior no longer notices; a refusal if the model has none but can be sampled."""
-    return _unless_hopeless(driver, driver.exactly(_network))
+    return _unless_hopeless(driver, driver.exactly(_network, FOR_NETWORKS))
 
 
 def check(driver: Driver) -> ProgramNetwork | Refusal | None:
     """Like `network_of`, but a continuous model's network is not made, since only people look at that."""
-    return _unless_hopeless(driver, driver.exactly(_checked))
+    return _unless_hopeless(driver, driver.exactly(_checked, FOR_NETWORKS))
 
 
 def names_of(driver: Driver) -> ProgramNetwork | Vocabulary:
-    """The network of a finite, discrete model; else the names in its trace or, with none, those that runs assign."""
-    found = _unless_hopeless(driver, driver.exactly(_network_or_names))
+    """What a query may name, found in the cheapest way.
+
+    A finite, discrete model gives its network, which the query needs anyway. Another gives the names in its trace.
+    One that has no trace is sampled, and gives the names that the runs assign.
+    """
+    found = _unless_hopeless(driver, driver.exactly(_network_or_names, FOR_NETWORKS))
     if not isinstance(found, Refusal):
         return found
     marginals = required(driver.answer(EVERY_MARGINAL)).answer
@@ -66,7 +71,7 @@ def columns_of(driver: Driver, query: Query, count: int, seed: int) -> list[Colu
             warnings.warn("some runs end in an error; these rows are from the others", BnkitWarning, stacklevel=2)
         return draw_columns(solution, query, count, seed)
 
-    if isinstance(found := driver.exactly(draw), Refusal):
+    if isinstance(found := driver.exactly(draw, FOR_NETWORKS), Refusal):
         raise found._replace(reason=f"no exact draws can be made: {found.reason}").error()
     return found
 
