@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import NoReturn
 
 from bnkit.errors import BnkitError, LimitError
@@ -31,9 +31,9 @@ class Tokens:
 
     def __init__(self, source: Source, pattern: re.Pattern[str], spellings: Mapping[str, str], text: str) -> None:
         self.source = source
-        pairs = pattern.findall(text)
-        self.offsets = list(accumulate(map(len, chain.from_iterable(pairs))))[::2]
-        self.typed = [token for _, token in pairs]
+        pieces = pattern.split(text)  # In threes: nothing, what is skipped, and the token.
+        self.offsets = list(accumulate(map(len, pieces)))[1::3]
+        self.typed = pieces[2::3]
         self.texts = list(map(spellings.get, self.typed, self.typed))
         self.texts += [END] * 3
         self.index = 0
@@ -45,7 +45,8 @@ class Tokens:
         return self.offsets[self.index]
 
     def peek(self, ahead: int = 1) -> str:
-        return self.texts[min(self.index + ahead, len(self.texts) - 1)]
+        index = self.index + ahead
+        return self.texts[index] if index < len(self.texts) else END
 
     def take(self) -> str:
         token = self.current

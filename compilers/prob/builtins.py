@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from math import prod
 
 from bnkit.model import State, spell
@@ -20,7 +20,7 @@ from ..core.graph.values import Choice, Distribution, Fault, Primitive, Value, i
 from ..core.library import operators
 from ..core.library.control import FACTOR, fold_values
 from ..core.library.scoring import observe_value
-from ..core.syntax import Call, Expr, Var
+from ..core.syntax import Call, Var
 from . import arithmetic
 from .types import BOOL, DOUBLE, INT, INTEGERS, UNTYPED, Type, Typed, combined, common_type, integer
 
@@ -41,22 +41,19 @@ def _from_state(state: State) -> Value:
     return int(state) if type(state) is bool else state
 
 
-def _draw(name: str, family: Family | str, *parameters: str) -> Primitive:
-    def draw(machine: Machine, *arguments: Value) -> Value:
+def _draw(name: str, family: Family | str, *parameters: str, is_observed: bool = False) -> Primitive:
+    """A draw, or the weight of a value that it `is_observed` to have."""
+    name, parameters = (f"observe{name}", ("value", *parameters)) if is_observed else (name, parameters)
+
+    def draw(machine: Machine, *arguments: Value) -> Task | Value:
         if len(arguments) != len(parameters):
             raise Fault(f"{name} is called as {name}({', '.join(parameters)})")
+        if is_observed:
+            return observe_value(machine, Distribution(family_of(family), arguments[1:]), arguments[0])
         return machine.draw(Distribution(family_of(family), arguments))
 
-    return Primitive(name, draw, controls=True)
-
-
-def _observed(name: str, family: Family | str, *parameters: str) -> Primitive:
-    def observe(machine: Machine, *arguments: Value) -> Task:
-        if len(arguments) != len(parameters) + 1:
-            raise Fault(f"{name} is called as {name}(value, {', '.join(parameters)})")
-        return observe_value(machine, Distribution(family_of(family), arguments[1:]), arguments[0])
-
-    return Primitive(name, observe, controls=True, raises_weight=isinstance(family, str) or family.continuous)
+    is_density = isinstance(family, str) or family.continuous
+    return Primitive(name, draw, controls=True, raises_weight=is_observed and is_density)
 
 
 def _categorical(machine: Machine, *arguments: Value) -> Task | Value:
@@ -117,7 +114,7 @@ _FAMILIES: dict[str, tuple[Family | str, *tuple[str, ...]]] = {
 
 _FUNCTIONS = {
     **{name: _draw(name, *family) for name, family in _FAMILIES.items()},
-    **{f"observe{name}": _observed(f"observe{name}", *family) for name, family in _FAMILIES.items()},
+    **{f"observe{name}": _draw(name, *family, is_observed=True) for name, family in _FAMILIES.items()},
     "Categorical": Primitive("Categorical", _categorical, inspects=(), controls=True),
     "factor": FACTOR,
     "abs": operators.ABS,
@@ -149,21 +146,27 @@ def family_drawn_by(function: str) -> Family | None:
     return family_of(_FAMILIES[name][0]) if name in _FAMILIES else None
 
 
+@cache
+def _draw_signature(name: str) -> tuple[frozenset[int], Type]:
+    """The positions of the arguments that are counts, and the type of the result."""
+    family, skipped = family_of(_FAMILIES[name.removeprefix("observe")][0]), name not in _FAMILIES
+    kind = DOUBLE if skipped or family.continuous else BOOL if family.is_one_trial else INT
+    return frozenset(position + skipped for position in family.bounding), kind
+
+
 def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
     """A call of a function that the program does not define."""
     name = _NAMES.get(function.name, "")
-    if (drawn := name.removeprefix("observe")) in _FAMILIES:
-        family, skipped = family_of(_FAMILIES[drawn][0]), int(drawn != name)
-        arguments = [integer(v) if n - skipped in family.bounding else v.as_real for n, v in enumerate(values)]
-        kind = DOUBLE if skipped or family.continuous else BOOL if family.is_one_trial else INT
+    if name.removeprefix("observe") in _FAMILIES:
+        counts, kind = _draw_signature(name)
+        arguments = [integer(value) if n in counts else value.as_real for n, value in enumerate(values)]
         return Typed(Call(function, tuple(arguments), function.at), kind)
 
-    def call(arguments: Sequence[Expr]) -> Expr:
-        return Call(function, tuple(arguments), function.at)
-
+    call = partial(Call, function, at=function.at)
+    reals = tuple([value.as_real for value in values])
     if name == "Categorical":
         gives_index = len(values) != 1 or values[0].type.dimensions > 0
-        return Typed(call([value.as_real for value in values]), INT if gives_index else UNTYPED)
+        return Typed(call(reals), INT if gives_index else UNTYPED)
     if name in ("abs", "min", "max", "sum", "mod"):
         kind = common_type([Type(value.type.scalar) for value in values])
         return combined(call, values, INT if kind == BOOL else kind)
@@ -173,8 +176,8 @@ def typed_call(function: Var, values: Sequence[Typed]) -> Typed:
         return combined(call, values, INT if name else UNTYPED)
     if name == "pow" and values and values[0].type in INTEGERS:
         # `pow(2, n / 2)` may count something, so its exponent has both readings.
-        return Typed(call([values[0].as_real, *[value.code for value in values[1:]]]), DOUBLE)
-    return Typed(call([value.as_real for value in values]), DOUBLE)
+        return Typed(call((reals[0], *[value.code for value in values[1:]])), DOUBLE)
+    return Typed(call(reals), DOUBLE)
 
 
 DIALECT = Dialect(

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from ..core.graph.structures import LENGTH, MAKE_ARRAY, MAKE_TUPLE, Record
 from ..core.graph.values import NUMBERS, Primitive, Value
 from ..core.library import operators
-from ..core.library.statements import evaluated_once, indexed, split_indices
-from ..core.library.truths import as_condition, negated, truth_as_number
-from ..core.syntax import Call, Const, Expr, If, Logic, Var
+from ..core.library.statements import comparison, connected, evaluated_once, indexed, negated, split_indices
+from ..core.syntax import Call, Const, Expr, If, Var
 from ..core.tokens import CTokens
 from . import types
 from .arithmetic import AGREED_EQUAL, CHARACTER_READINGS
@@ -21,7 +20,7 @@ from .scopes import Scopes
 from .types import BOOL, CHAR, DOUBLE, INT, NUMERIC, STRING, UNTYPED, Type, Typed, combined, common_type
 
 _EQUALITY, _ORDER, _SUM = 3, 4, 5
-_PRECEDENCE = {
+PRECEDENCE = {
     "||": 1,
     "&&": 2,
     **dict.fromkeys(("==", "=", "!="), _EQUALITY),
@@ -36,13 +35,8 @@ _COMPARISONS = {
     ">": Const(operators.GREATER),
     ">=": Const(operators.AT_LEAST),
 }
-_NOT, _NON_ZERO, _NEGATE = Const(operators.NOT), Const(operators.NON_ZERO), Const(operators.NEGATE)
-_MAKE_ARRAY = Const(MAKE_ARRAY)
+_NON_ZERO, _NEGATE, _MAKE_ARRAY = Const(operators.NON_ZERO), Const(operators.NEGATE), Const(MAKE_ARRAY)
 _ENDS_OPERAND = frozenset({",", ")", ";", "]", "}"})
-
-
-def condition_of(value: Typed) -> Expr:
-    return as_condition(types.tested(value))
 
 
 def tuple_of(values: Sequence[Typed], at: int) -> Typed:
@@ -82,7 +76,7 @@ class ExpressionParser:
         while tokens.current == "?":
             at = tokens.at
             tokens.take()
-            arms.append((condition_of(value), self.expression(), at))
+            arms.append((types.condition_of(value), self.expression(), at))
             tokens.expect(":")
             value = self._binary(self._operand(), 1)
         for condition, then, at in reversed(arms):
@@ -92,7 +86,7 @@ class ExpressionParser:
 
     def _binary(self, left: Typed, lowest: int) -> Typed:
         tokens = self.tokens
-        while (level := _PRECEDENCE.get(sign := tokens.current, 0)) >= lowest:
+        while (level := PRECEDENCE.get(sign := tokens.current, 0)) >= lowest:
             at = tokens.at
             if sign == "^":
                 tokens.error(
@@ -108,7 +102,7 @@ class ExpressionParser:
                 operands = [left, right]
                 while tokens.accept(sign):
                     operands.append(self._binary(self._operand(), level + 1))
-                left = Typed(truth_as_number(Logic(sign == "&&", tuple(map(condition_of, operands)), at), at), BOOL)
+                left = Typed(connected(sign, map(types.tested, operands), at), BOOL)
         return left
 
     def calculated(self, sign: str, left: Typed, right: Typed, at: int) -> Typed:
@@ -120,22 +114,20 @@ class ExpressionParser:
         return value
 
     def converted(self, value: Typed, target: Type, at: int) -> Expr:
-        if value.type == target == BOOL:
-            return value.as_integer  # The commonest case by far, in a network that is written as a program.
         if value.type.scalar == "char" and Type(target.scalar) in NUMERIC:
             self.tokens.error(CHARACTER_READINGS, at)
         return types.converted(value, target, at)
 
     def _comparison(self, sign: str, left: Typed, right: Typed, at: int) -> Typed:
-        level = _PRECEDENCE[sign]
-        if _PRECEDENCE.get(self.tokens.current) == level:
+        level = PRECEDENCE[sign]
+        if PRECEDENCE.get(self.tokens.current) == level:
             self.tokens.error("comparisons do not chain: write a < b && b < c, or add brackets")
         if CHAR in (left.type, right.type) and (left.type in NUMERIC or right.type in NUMERIC):
             self.tokens.error(CHARACTER_READINGS, at)
         may_meet_code = self._has_characters and level == _EQUALITY and STRING not in (left.type, right.type)
         function = Const(AGREED_EQUAL) if may_meet_code else _COMPARISONS[sign]
-        truth = Call(function, types.compared(left, right, for_equality=level == _EQUALITY), at)
-        value = Typed(truth_as_number(Call(_NOT, (truth,), at) if sign == "!=" else truth, at), BOOL)
+        sides = types.compared(left, right, for_equality=level == _EQUALITY)
+        value = Typed(comparison(sign, function, sides, at), BOOL)
         if sign == "=":
             self.last_equals = value
             if type(split_indices(left.code, INDEX)[0]) is Var:

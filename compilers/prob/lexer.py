@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from bnkit.source import Source
@@ -52,10 +53,11 @@ def tokenise(source: Source) -> CTokens:
 
 def take_number(tokens: CTokens) -> int | float:
     text = tokens.current
-    if len(text) > 1000 or float(text) == float("inf"):
+    if len(text) > 1000 or (real := float(text)) == math.inf:
         tokens.error("this number is too large")
     if not text.isdigit():
-        return float(tokens.take())
+        tokens.take()
+        return real
     if text[0] == "0" and max(text) < "8" and int(text) > 7:
         tokens.error(f"{text} is the octal number {int(text, 8)} in C, and {int(text)} in decimal; write one of those")
     return int(tokens.take())

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from bnkit.source import Source
 
 from ..core.graph.structures import FILLED_ARRAY, MAKE_TUPLE
 from ..core.library.control import OBSERVE
-from ..core.library.statements import evaluated_once, indexed, sequence
-from ..core.syntax import NOTHING, Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Return, Var, While
+from ..core.library.statements import evaluated_once, if_chain, indexed, sequence
+from ..core.syntax import NOTHING, Assign, Block, Break, Call, Const, Continue, Expr, Lambda, Return, Var, While
 from ..core.tokens import END, CTokens
 from .builtins import COPY, INITIALISED
-from .expressions import ExpressionParser, condition_of, tuple_of
+from .expressions import PRECEDENCE, ExpressionParser, tuple_of
 from .functions import INDEX, Signature, with_effects
 from .layout import refuse_dangling_else, refuse_indented_block
 from .lexer import TYPES, tokenise
 from .scopes import Scopes, Variable
-from .types import DOUBLE, INT, UNTYPED, Type, Typed, combined, declared_type
+from .types import BOOL, DOUBLE, INT, UNTYPED, Type, Typed, combined, condition_of, declared_type
 
 _ASSIGNS = frozenset({"=", ":=", "~"})
 _UPDATES = frozenset({"+=", "-=", "*=", "/=", "%=", "++", "--"})
+_COMPOUND = frozenset({"if", "{", "while", "for", "do"})
 _ZERO, _ONE = Const(0), Const(1)
 
 
@@ -112,6 +114,8 @@ class _Parser(ExpressionParser):
         tokens = self.tokens
         if tokens.current in ("function", "def") and tokens.peek() in tokens.names:
             return True
+        if tokens.current not in TYPES and tokens.current not in tokens.names:
+            return False
         ahead = int(tokens.current in TYPES)
         while ahead and tokens.peek(ahead) == "[" and tokens.peek(ahead + 1) == "]":
             ahead += 2
@@ -168,12 +172,12 @@ class _Parser(ExpressionParser):
         while tokens.current.isdigit() and tokens.peek() == ":":
             tokens.seek(tokens.index + 2)
         token = tokens.current
-        if token in ("if", "{", "while", "for", "do"):
+        if token in _COMPOUND:
             tokens.descend()
             statement = self._if() if token == "if" else self._block() if token == "{" else self._loop()
             tokens.ascend()
             return statement
-        statement = NOTHING if token in (";", END) else self._simple()
+        statement = self._assignment() if token in tokens.names else self._simple()
         if not tokens.accept(";") and tokens.current not in ("}", "else", END) and not tokens.starts_line():
             tokens.unexpected("';'")
         return statement
@@ -194,7 +198,7 @@ class _Parser(ExpressionParser):
         if is_bracketed := tokens.accept("("):
             condition = self._condition()
             tokens.expect(")")
-            is_bracketed = tokens.current not in ("&&", "||", "==", "=", "!=", "<", "<=", ">", ">=", *"+-*/%")
+            is_bracketed = tokens.current not in PRECEDENCE
         if not is_bracketed:
             tokens.seek(start)
             condition = self._condition()
@@ -222,9 +226,7 @@ class _Parser(ExpressionParser):
             if tokens.current != "if":
                 otherwise = self._body(tokens.index - 1)
                 break
-        for condition, then, at in reversed(arms):
-            otherwise = If(condition, then, otherwise, at)
-        return otherwise
+        return if_chain(arms, otherwise)
 
     def _body(self, heading: int) -> Expr:
         """The statement that the keyword at the token index `heading` governs."""
@@ -272,20 +274,22 @@ class _Parser(ExpressionParser):
     def _simple(self) -> Expr:
         tokens = self.tokens
         token, at = tokens.current, tokens.at
+        if token in (";", END):
+            return NOTHING
         if token in TYPES:
             return self._declaration()
         if token in ("break", "continue"):
             if not self._open_loops:
                 tokens.error(f"'{token}' stands outside any loop")
             return Break(at) if tokens.take() == "break" else Continue(at)
-        if tokens.accept("skip"):
-            return NOTHING
-        if tokens.accept("observe"):
+        if token not in ("skip", "observe", "return"):
+            return self._assignment()
+        if tokens.take() == "observe":
             return Call(Const(OBSERVE), (self._observed(),), at)
-        if tokens.accept("return"):
-            result = NOTHING if tokens.current in (";", "}", END) else self._returned(at)
-            return Return(self._function.outcome(result) if self._function else result, at)
-        return self._assignment()
+        if token == "skip":
+            return NOTHING
+        result = NOTHING if tokens.current in (";", "}", END) else self._returned(at)
+        return Return(self._function.outcome(result) if self._function else result, at)
 
     def _observed(self) -> Expr:
         earlier = len(self.possible_assignments)
@@ -352,6 +356,8 @@ class _Parser(ExpressionParser):
         return value
 
     def _stored(self, value: Typed, target: Type, at: int) -> Expr:
+        if value.type == target == BOOL:
+            return value.as_integer  # The commonest case by far, in a network that is written as a program.
         self.copies_arrays |= value.type == UNTYPED or value.type.dimensions > 0
         return self.converted(value, target, at)
 
@@ -359,12 +365,13 @@ class _Parser(ExpressionParser):
         """An assignment, or a call for its effects."""
         tokens = self.tokens
         prefix = tokens.take() if tokens.current in ("++", "--") else None
-        at = tokens.at
+        at, start = tokens.at, tokens.index
         if tokens.current not in tokens.names:
             tokens.unexpected("a statement")
-        if tokens.peek() == "(" and not prefix:
-            return Block((self.expression().code, NOTHING))
         name = tokens.take_name()
+        if tokens.current == "(" and not prefix:
+            tokens.seek(start)
+            return Block((self.expression().code, NOTHING))
         indices = []
         while tokens.accept("["):
             indices.append(self.index())
@@ -375,21 +382,27 @@ class _Parser(ExpressionParser):
         value = Typed(_ONE, INT) if sign in ("++", "--") else self._value()
         if sign in _UPDATES or indices:
             self.scopes.read(name)
-        name, kind, is_local, has_size = self.scopes.assign(name, at)
+        variable = self.scopes.assign(name, at)
+        kind = variable.type
         for _ in indices:
             kind, self.stores_elements = kind.element, True
-        if sign in _ASSIGNS:
-            if has_size and kind.dimensions:
-                value = combined(lambda array: Call(Const(COPY), array, at), [value], value.type)
-            return Assign(name, self._stored(value, kind, at), at, is_local, tuple(indices))
+        if sign in _UPDATES:
+            return self._update(variable._replace(type=kind), indices, sign[0], value, effects, at)
+        if variable.has_size and kind.dimensions:
+            value = combined(partial(Call, Const(COPY)), [value], value.type)
+        return Assign(variable.name, self._stored(value, kind, at), at, variable.is_local, tuple(indices))
+
+    def _update(self, target: Variable, indices: list[Expr], sign: str, value: Typed, effects: int, at: int) -> Expr:
+        """`a[i] += value` and the like. `effects` counts the calls with effects before the value."""
+        name, kind = target.name, target.type
 
         def update(operand: Typed, *places: Expr) -> Expr:
             current = Typed(indexed(Var(name, at), places, INDEX, at), kind)
-            result = self.converted(self.calculated(sign[0], current, operand, at), kind, at)
-            return Assign(name, result, at, is_local and operand is value, places)
+            result = self.converted(self.calculated(sign, current, operand, at), kind, at)
+            return Assign(name, result, at, target.is_local and operand is value, places)
 
         if effects == self.calls_with_effects:
-            return evaluated_once(indices, lambda *places: update(value, *places), at)
+            return evaluated_once(indices, partial(update, value), at)
         # As in C, a call on the right that changes the variable does so before the variable is read.
         right = value.as_integer if kind == INT else value.code
         return evaluated_once([right, *indices], lambda held, *places: update(Typed(held, value.type), *places), at)

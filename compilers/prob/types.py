@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..core.library import operators
+from ..core.library.statements import as_condition
 from ..core.overrides import literal_of
 from ..core.syntax import Call, Const, Expr, Var
 from . import arithmetic
@@ -138,6 +139,10 @@ def integer(value: Typed) -> Expr:
 def tested(value: Typed) -> Expr:
     """The code for a place that asks only whether the value is 0."""
     return _either_sign(value.as_integer)
+
+
+def condition_of(value: Typed) -> Expr:
+    return as_condition(tested(value))
 
 
 def compared(left: Typed, right: Typed, *, for_equality: bool) -> tuple[Expr, Expr]:

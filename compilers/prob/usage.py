@@ -136,10 +136,10 @@ class _Usage:
 
     def _origins(self, uses: Iterable[_Use]) -> Iterator[tuple[Expr, _Variable | None]]:
         """The terms of some values, and of all that is stored in their variables, short of the real ones."""
-        pending, seen = list(uses), set(self._reals)
+        pending, seen = list(uses), set[_Variable]()
         while pending:
             for form, variable in self._terms(pending.pop()):
-                if variable and variable not in seen:
+                if variable and variable not in seen and variable not in self._reals:
                     seen.add(variable)
                     pending += self._stored.get(variable, ())
                 yield form, variable

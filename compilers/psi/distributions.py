@@ -10,12 +10,7 @@ import numpy as np
 
 from ..core.distributions import discrete, family_of
 from ..core.distributions.family import Family
-from ..core.distributions.numerics import (
-    ROUNDING,
-    Floats,
-    Truths,
-    show,
-)
+from ..core.distributions.numerics import ROUNDING, Floats, Truths, show
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.frames import Closure
@@ -82,7 +77,7 @@ def require(machine: Machine, truth: Value, reason: str) -> Task | Value:
     return machine.branch(truth, (partial(machine.fail, reason), tuple))
 
 
-def _announce(machine: Machine, name: str, *parameters: Value) -> None:
+def _announce(machine: Machine, name: Family | str, *parameters: Value) -> None:
     """Show a sensitivity analysis the program's own parameters, where the core's family takes others."""
     if machine.dialect.watch:
         machine.show_watcher(Distribution(family_of(name), parameters))
@@ -149,8 +144,7 @@ def _uniform_int(machine: Machine, low: Value, high: Value) -> Task | Value:
 
 
 def _uniform_int_between(machine: Machine, low: Value, high: Value) -> Task:
-    if machine.dialect.watch:
-        machine.show_watcher(Distribution(discrete.UNIFORM_INTEGER, (low, high)))
+    _announce(machine, discrete.UNIFORM_INTEGER, low, high)
     ends = (yield machine.apply(operators.CEIL, [low])), (yield machine.apply(operators.FLOOR, [high]))
     return machine.draw(Distribution(discrete.UNIFORM_INTEGER, ends))
 
@@ -164,7 +158,7 @@ def _categorical(machine: Machine, chances: Value) -> Task | Value:
 
 def _continuous_categorical(machine: Machine, distribution: Distribution) -> Task:
     """The core takes continuous chances as weights. Their sum is checked in the model unless it is plainly 1."""
-    from .ancestry import examples
+    from .examples import examples
 
     if not np.all(abs(sum(examples(distribution.parameters)) - 1) < ROUNDING):
         total = yield fold_values(machine, ARITHMETIC["+"], distribution.parameters)

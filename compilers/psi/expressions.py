@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeGuard
 
 from bnkit.errors import UnsupportedError
 
 from ..core.graph.structures import MAKE_ARRAY, MAKE_TUPLE
 from ..core.graph.values import NUMBERS, Primitive, Value
-from ..core.library.operators import NOT, exact_quotient
-from ..core.library.truths import as_condition, negated, truth_as_number
-from ..core.syntax import Call, Const, Expr, If, Logic, Var
+from ..core.library.operators import exact_quotient
+from ..core.library.statements import as_condition, comparison, connected, if_chain, negated
+from ..core.syntax import Call, Const, Expr, Var
 from ..core.tokens import CTokens
 from . import operators
 from .builtins import ARITY
@@ -32,10 +33,8 @@ _PRECEDENCE = {
     "^": 11,
 }
 _TYPES = frozenset({*"RZNQBℝℤℕℚ𝔹𝟙𝟚", "Distribution", "unit"})
-_REFUSED = {"sampleFrom": "'sampleFrom' is not supported; build the distribution from the built-in ones"}
 _STARTS_BODY = frozenset({"{", "=>", "pure"})
-_NOT, _TRUTH = Const(NOT), Const(operators.TRUTH)
-_CALL = Const(operators.CALL)
+_TRUTH, _CALL = Const(operators.TRUTH), Const(operators.CALL)
 ELEMENT, TUPLE, ARRAY, UNIT = Const(operators.ELEMENT), Const(MAKE_TUPLE), Const(MAKE_ARRAY), Const(())
 
 
@@ -43,20 +42,16 @@ def combined(sign: str, operands: list[Expr], at: int) -> Expr:
     """The expression for a binary operator. `&&` and `||` take any number of operands."""
     if sign in operators.ARITHMETIC:
         return Call(Const(operators.ARITHMETIC[sign]), tuple(operands), at)
-    truth: Expr
     if sign in operators.COMPARISONS:
-        truth = Call(Const(operators.COMPARISONS[sign]), tuple(operands), at)
-        truth = Call(_NOT, (truth,), at) if sign == "!=" else truth
-    else:
-        truth = Logic(sign == "&&", tuple(map(as_condition, operands)), at)
-    return truth_as_number(truth, at)
+        return comparison(sign, Const(operators.COMPARISONS[sign]), operands, at)
+    return connected(sign, operands, at)
 
 
 def capturing(function: Expr, captures: Captures) -> Expr:
     return Call(Const(Primitive("closure", partial(frozen, captures))), (function,))
 
 
-def _is_number(expr: Expr) -> bool:
+def _is_number(expr: Expr) -> TypeGuard[Const]:
     return type(expr) is Const and type(expr.value) in NUMBERS
 
 
@@ -112,13 +107,11 @@ class ExpressionParser:
                 operands.append(self._tight(tighter))
             if sign in operators.COMPARISONS and tokens.current in operators.COMPARISONS:
                 tokens.error("comparisons do not chain: write a < b && b < c, or add brackets")
-            if sign == "/" and type(left) is Const and _is_number(left) and _is_number(right := operands[1]):
-                assert type(right) is Const
-                if right.value:
-                    # A fraction such as 1/3 is one literal.
-                    left = Const(exact_quotient(left.value, right.value), left.at)
-                    continue
-            left = combined(sign, operands, at)
+            if sign == "/" and _is_number(left) and _is_number(right := operands[1]) and right.value:
+                # A fraction such as 1/3 is one literal.
+                left = Const(exact_quotient(left.value, right.value), left.at)
+            else:
+                left = combined(sign, operands, at)
         tokens.ascend()
         return left
 
@@ -158,12 +151,11 @@ class ExpressionParser:
         block = self.scopes.resolve(name, at)
         if block is not None:
             captures = block[name]
-            is_value = captures is not None and tokens.current != "("
-            return capturing(Var(name, at), captures or {}) if is_value and captures else Var(name, at)
+            return capturing(Var(name, at), captures) if captures and tokens.current != "(" else Var(name, at)
         if tokens.current != "(" or name in self._defined or name in self.scopes.globals:
             return Var(name, at)
-        if name in _REFUSED:
-            self.refuse(_REFUSED[name], at)
+        if name == "sampleFrom":
+            self.refuse("'sampleFrom' is not supported; build the distribution from the built-in ones", at)
         if name == "readCSV":
             self.scopes.unresolved.pop()
             return self._data()
@@ -260,7 +252,7 @@ class ExpressionParser:
         tokens.ascend()
         if sign == "!":
             return negated(operand, _TRUTH, at)
-        if sign == "-" and type(operand) is Const and _is_number(operand):
+        if sign == "-" and _is_number(operand):
             return Const(-operand.value, at)
         return Call(Const(operators.NEGATE if sign == "-" else operators.BITWISE_NOT), (operand,), at)
 
@@ -276,10 +268,8 @@ class ExpressionParser:
             arms.append((condition, self.expression() if is_worded else self.arm(), at))
             tokens.expect("else")
         value = self.expression() if is_worded else self.arm()
-        for condition, then, at in reversed(arms):
-            value = If(condition, then, value, at)
         tokens.ascend()
-        return value
+        return if_chain(arms, value)
 
     def _other(self, token: str, at: int) -> Expr:
         tokens = self.tokens

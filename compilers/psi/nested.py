@@ -24,10 +24,9 @@ from ..core.graph.ancestry import ancestors, subject_of
 from ..core.graph.cases import enumerate_cases
 from ..core.graph.events import Event, Observation, Stop
 from ..core.graph.frames import Closure
-from ..core.graph.reals import Parameter
-from ..core.graph.values import Distribution, Fault, Primitive, Real, RunEnded, Value, is_known, settle
+from ..core.graph.reals import ContinuousDraw, Parameter
+from ..core.graph.values import Distribution, Fault, Primitive, Real, RunEnded, Value, Variable, is_known, settle
 from ..core.library.control import add_score, fold_values
-from .ancestry import level_of
 from .distributions import DRAWS, require
 from .operators import ARITHMETIC, CALL, COMPARISONS, simplest, wrong_type
 
@@ -165,7 +164,9 @@ def _solve_isolated(machine: Machine, procedure: _Procedure, subject: Callable[[
     """The answer for an inner model that reads nothing random from outside."""
     events, value = yield _run_isolated(machine, procedure)
     value = subject(value)
-    if any(level_of(source) <= machine.path.level for source in ancestors([value, *map(subject_of, events)])):
+    sources = ancestors([value, *map(subject_of, events)])
+    paths = [source.path for source in sources if isinstance(source, Variable | ContinuousDraw)]
+    if any(path is not None and path.level <= machine.path.level for path in paths):
         raise UnsupportedError("an inner model with continuous draws that reads random values has no exact form")
     with _building(machine):
         return _solve(machine, events, value)

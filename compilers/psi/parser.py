@@ -11,8 +11,7 @@ from bnkit.source import Source
 from ..core.graph.values import Primitive, Value
 from ..core.library import operators as core
 from ..core.library.control import OBSERVE
-from ..core.library.statements import evaluated_once, indexed, sequence, split_indices
-from ..core.library.truths import as_condition
+from ..core.library.statements import as_condition, evaluated_once, if_chain, indexed, sequence, split_indices
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Return, Var, While, walk
 from ..core.tokens import END
 from . import operators
@@ -155,10 +154,7 @@ class _Parser(ExpressionParser):
         """From `{` to `}`."""
         return [statement for _ in self.tokens.statements() if (statement := self._statement()) is not NOTHING]
 
-    def _block(self) -> Expr:
-        return self._scoped_block()[0]
-
-    def _scoped_block(self) -> tuple[Expr, Captures]:
+    def _block(self) -> tuple[Expr, Captures]:
         """A block, and the names that it defines."""
         blocks = self.scopes.functions[-1].blocks
         blocks.append({})
@@ -213,29 +209,27 @@ class _Parser(ExpressionParser):
                 arms.append(self._statement_arm(is_worded) if has_else else (NOTHING, {}))
                 break
         kept = [name for name in arms[-1][1] if all(own.get(name, {}) is None for _, own in arms)]
-        *bodies, statement = [_defining_outside(body, kept) if kept else body for body, _ in arms]
-        for (condition, at), body in zip(reversed(heads), reversed(bodies), strict=True):
-            statement = If(condition, body, statement, at)
+        *bodies, otherwise = [_defining_outside(body, kept) if kept else body for body, _ in arms]
+        statement = if_chain([(test, body, at) for (test, at), body in zip(heads, bodies, strict=True)], otherwise)
         for name in kept:
             self.scopes.declare(name)
         return sequence([*[Assign(name, NOTHING) for name in kept], statement])
 
     def _statement_arm(self, is_worded: bool) -> tuple[Expr, Captures]:
-        return (Block((self.expression(), NOTHING)), {}) if is_worded else self._scoped_block()
+        return (Block((self.expression(), NOTHING)), {}) if is_worded else self._block()
 
     def _loop(self) -> Expr:
         tokens = self.tokens
         at, word = tokens.at, tokens.take()
         if word == "while":
-            return While(as_condition(self.condition()), self._block(), at)
+            return While(as_condition(self.condition()), self._block()[0], at)
         if word == "for":
             return self._for(at)
         left = Var("repeats left")
         start = Assign(left.name, self.condition(), at)
         update = Assign(left.name, combined("-", [left, _ONE], at), local=False)
-        return Block(
-            (start, While(as_condition(combined(">", [left, Const(0)], at)), self._block(), at, update)), "local"
-        )
+        test = as_condition(combined(">", [left, Const(0)], at))
+        return Block((start, While(test, self._block()[0], at, update)), "local")
 
     def _for(self, at: int) -> Expr:
         """`for i in [a..b)`, with either kind of bracket at each end, or `a..b`; `a..step..b` takes larger steps."""
@@ -254,7 +248,7 @@ class _Parser(ExpressionParser):
             tokens.expect(")")
         self.scopes.functions[-1].blocks.append({counter.name: None})
         self.scopes.functions[-1].counters.append(counter.name)
-        body = self._block()
+        body = self._block()[0]
         self.scopes.functions[-1].counters.pop()
         self.scopes.functions[-1].blocks.pop()
 

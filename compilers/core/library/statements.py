@@ -1,10 +1,42 @@
-"""Syntax for the statements that languages like C share."""
+"""Syntax that languages like C share: statements, elements, and truths that are the numbers 0 and 1."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from ..syntax import Block, Call, Expr, Lambda, Var
+from ..syntax import Block, Call, Const, Expr, If, Lambda, Logic, Var
+from .operators import AS_INTEGER, NOT
+
+_AS_INTEGER, _NOT = Const(AS_INTEGER), Const(NOT)
+
+
+def as_condition(expr: Expr) -> Expr:
+    """A condition need not make the round trip through a number."""
+    return expr.arguments[0] if type(expr) is Call and expr.function is _AS_INTEGER else expr
+
+
+def negated(operand: Expr, truth_of: Expr, at: int) -> Expr:
+    """`!operand`, where `truth_of` is the language's function from a number to a truth."""
+    truth = as_condition(operand)
+    return Call(_AS_INTEGER, (Call(_NOT, (Call(truth_of, (operand,), at) if truth is operand else truth,), at),), at)
+
+
+def comparison(sign: str, function: Expr, sides: Sequence[Expr], at: int) -> Expr:
+    """For the sign `!=`, `function` is that of `==`."""
+    truth = Call(function, tuple(sides), at)
+    return Call(_AS_INTEGER, (Call(_NOT, (truth,), at) if sign == "!=" else truth,), at)
+
+
+def connected(sign: str, operands: Iterable[Expr], at: int) -> Expr:
+    """Any number of operands, joined by `&&` or by `||`."""
+    return Call(_AS_INTEGER, (Logic(sign == "&&", tuple(map(as_condition, operands)), at),), at)
+
+
+def if_chain(arms: Sequence[tuple[Expr, Expr, int]], otherwise: Expr) -> Expr:
+    """`if ... else if ...`, from each arm's condition, body and offset."""
+    for condition, then, at in reversed(arms):
+        otherwise = If(condition, then, otherwise, at)
+    return otherwise
 
 
 def sequence(statements: Sequence[Expr]) -> Expr:

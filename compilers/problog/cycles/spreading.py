@@ -9,8 +9,8 @@ taken effect, which makes 3^n states. Masses are only added and multiplied, so a
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -157,7 +157,7 @@ def _outcomes(fire: FloatArray, rest: FloatArray) -> FloatArray:
 class _Summing:
     """The chance that some term holds, by splitting into independent parts and conditioning on one coin at a time."""
 
-    def __init__(self, activity: Any) -> None:
+    def __init__(self, activity: Callable[[Body], np.ndarray | float]) -> None:
         self._activity = activity
         self._branches = 0
 

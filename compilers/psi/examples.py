@@ -1,4 +1,4 @@
-"""What PSI needs to know of the draws behind a value."""
+"""Values that an expression over draws can take, for checking that it is constant."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.graph.ancestry import inputs_of, nodes_in, walk
-from ..core.graph.reals import ContinuousDraw, Formula
+from ..core.graph.reals import Formula
 from ..core.graph.tables import as_floats
 from ..core.graph.values import Node, Random, Real, Value, Variable, settle
 
@@ -40,9 +40,3 @@ def examples(numbers: Sequence[Value]) -> list[np.ndarray]:
     with np.errstate(all="ignore"):
         walk(nodes_in(numbers), inputs, compute, found)
     return list(map(of, numbers))
-
-
-def level_of(source: Node) -> float:
-    """How many models lie around the one in which something was drawn; infinite if it is only computed."""
-    path = source.path if isinstance(source, Variable | ContinuousDraw) else None
-    return float("inf") if path is None else path.level
