@@ -71,7 +71,8 @@ def _get(machine: Machine, owner: Value, key: Value) -> Task | Value:
         if type(key) in PLAIN:
             return _property(owner, key)
         selector, cases = enumerate_cases(key)
-        return select(selector, [_property(owner, case) for case in cases])
+        options = [_property(owner, case) for case in cases]
+        return machine.complements.merged(selector, options, select(selector, options))
     if type(owner) in (Random, Draw, Choice):
         return machine.apply_by_cases(GET, [owner, key], 0)
     if is_distribution(owner):

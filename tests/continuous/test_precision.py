@@ -163,6 +163,41 @@ def test_a_narrow_peak_that_is_too_costly_to_integrate_is_not_sampled():
         solve(f"{draws} factor(log(1e-12 + exp(-100 * (a * a + b * b + c * c + d * d)))); return a;")
 
 
+TWO_CHANCES = "c = Bernoulli(0.5); p = 1 - 1e-20; q = 1 - 3e-20; double r = 0;"
+PROB_ROUTES = [
+    "r = c ? p : 0.5 * p + 0.5 * (1 - 5e-20);",
+    "r = c ? p : (p + (1 - 5e-20)) / 2;",
+    "r = c ? p : 0.7 * q + 0.2 * q + 0.1 * q;",
+    "w = c ? 0.25 : 0.75; r = w * (1 - 4e-20) + (1 - w);",
+    "h = c ? 0.5 * p : 0.5 * q; r = h + 0.5;",
+    "r = c ? p : 1 - 2 * (0.5 - 0.5 * q);",
+    "do { r = c ? p : q; } while (Bernoulli(0.5));",
+    "r = c ? p : q; while (Bernoulli(0.5)) r = r * 1;",
+    "r = p; while (!c && Bernoulli(0.5)) r = 1 - 5e-20;",
+    "r = p; while (!c && Bernoulli(0.5)) r = r * (1 - 2e-20);",
+    "double f(double x) { if (Bernoulli(0.5)) return x; return f(x) * 1; } r = c ? f(p) : f(q);",
+    "double f() { if (c) return p; return q; } r = f();",
+    "double f() { while (Bernoulli(0.5)) if (!c) return 1 - 5e-20; return p; } r = f();",
+    "rs = [p, p]; if (!c) rs[1] = q; r = rs[1];",
+    "rs = [q, p]; r = rs[c];",
+]
+WEBPPL_CHANCES = """var p = 1 - 1e-20; var q = 1 - 3e-20;
+    var same = cache(function(x) { return x }); var rest = cache(function(x) { return 1 - x });
+    var coin = function(x) { return Infer(function() { return flip(x) }) };
+    Infer(function() { var c = flip(); condition(!(%s)); return c ? 1 : 0 })"""
+WEBPPL_ROUTES = [
+    "flip(c ? p : q)",
+    "flip(same(c ? p : q))",
+    "flip(c ? same(p) : same(q))",
+    "!flip(rest(c ? p : q))",
+    "mem(flip)(c ? p : q)",
+    "c ? sample(coin(p)) : sample(coin(q))",
+    "flip([q, p][c ? 1 : 0])",
+    "flip((c ? {x: p} : {x: q}).x)",
+    "flip(c ? p : uniformDraw([p, 1 - 5e-20]))",
+]
+
+
 @pytest.mark.parametrize(
     ("suffix", "text"),
     [
@@ -175,11 +210,18 @@ def test_a_narrow_peak_that_is_too_costly_to_integrate_is_not_sampled():
         ("psi", "def main() { c := flip(1/2); observe(!flip(1 / (1 + (3 - 2*c) * exp(-50)))); return c; }"),
         ("wppl", "Infer(function() { var c = flip(); condition(!flip(1 - (c ? 1e-20 : 3e-20))); return c ? 1 : 0 })"),
         ("church", "(enumeration-query (define c (flip)) (if c 1 0) (not (flip (- 1 (if c 1e-20 3e-20)))))"),
+        *[("prob", f"{TWO_CHANCES} {text} observe(!Bernoulli(r)); return c;") for text in PROB_ROUTES],
+        *[("wppl", WEBPPL_CHANCES % route) for route in WEBPPL_ROUTES],
     ],
 )
 def test_the_complement_of_a_discrete_probability_is_kept(tmp_path, suffix, text):
     (path := tmp_path / f"model.{suffix}").write_text(text)
     assert bnkit.run(path)[-1].mean == pytest.approx(1 / 4, rel=1e-12)
+
+
+def test_weights_that_really_miss_one_are_not_rounded_up():
+    text = "p = 1 - 1e-20; return Bernoulli(0.4999999999999 * p + 0.5 * p);"
+    assert solve(text)[0] == pytest.approx(1e-13, rel=1e-2, abs=0)
 
 
 def test_a_plain_one_does_not_take_the_complement_of_an_equal_float():

@@ -8,6 +8,7 @@ from functools import partial
 
 from ..graph.events import Event
 from ..graph.frames import Journal, undo
+from ..graph.merging import select
 from ..graph.structures import Array, with_members
 from ..graph.tables import materialise
 from ..graph.values import PLAIN, Choice, Distribution, Draw, Primitive, Random, Real, Value, key_of, settle
@@ -30,6 +31,9 @@ class Builder(Handler):
         self.trace = PartialTrace(depth, outer, is_query=is_query)
 
     def draw(self, machine: Machine, distribution: Distribution) -> Task | Value:
+        outcomes = distribution.outcomes
+        if outcomes and machine.complements.paired(outcomes) is not outcomes:
+            return self._draw_by_index(machine, distribution, outcomes)
         self.trace.draws += 1
         parameters = distribution.parameters
         key = None
@@ -56,6 +60,11 @@ class Builder(Handler):
             if key is not None:
                 self.trace.known_tables[key] = value.values, value.table
         return value
+
+    def _draw_by_index(self, machine: Machine, distribution: Distribution, outcomes: tuple[Value, ...]) -> Task:
+        """The outcomes keep their complements, which the states of a draw would lose."""
+        index = settle((yield self.draw(machine, Distribution(distribution.family, distribution.parameters))))
+        return machine.complements.merged(index, outcomes, select(index, outcomes))
 
     def _draw_by_cases(self, machine: Machine, distribution: Distribution, position: int) -> Task | Value:
         before, after = distribution.parameters[:position], distribution.parameters[position + 1 :]

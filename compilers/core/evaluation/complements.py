@@ -1,22 +1,36 @@
 """The complements of probabilities that the program computed and that floats round to 1, or nearly.
 
 `1 - 1e-20` stays the float 1.0, so it compares and prints as it does in every language. Its complement is kept beside
-it, by identity, for the draws and the arithmetic that need it. This serves known and discrete values; continuous ones
-have `graph/rewriting.py`.
+it, by identity, for the draws and the arithmetic that need it. So is the amount by which `0.5 * p` falls short of 0.5,
+since a sum can bring that back to 1. This serves known and discrete values; continuous ones have `graph/rewriting.py`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
+from functools import reduce
+from operator import is_
 
 import numpy as np
 
 from ..distributions.intervals import logistic
-from ..distributions.numerics import rest_beside
+from ..distributions.numerics import ROUNDING, rest_beside
 from ..graph.merging import is_number, select
 from ..graph.tables import NEAR_ONE, align, common_scope, make
-from ..graph.values import ABSENT, Primitive, Random, Real, Value
+from ..graph.values import (
+    ABSENT,
+    Choice,
+    Compound,
+    Primitive,
+    Random,
+    Real,
+    Value,
+    is_structure,
+    parts_of,
+    shape_of,
+    with_parts,
+)
 
 LARGE = 1 / NEAR_ONE
 """Odds above this make a probability `odds / (1 + odds)` that is near 1."""
@@ -24,11 +38,18 @@ LARGE = 1 / NEAR_ONE
 _MOST_KEPT = 1 << 16
 """A sampler's runs may make new ones without end, and never read the old."""
 
+_FEW_DIGITS = 2e-15
+"""Weights such as 0.7, 0.2 and 0.1 are meant to add up to 1, and in floats miss it by less than this."""
+
+_SHORTFALLS: dict[object, Callable[..., np.ndarray]] = {
+    np.add: lambda a, b, gap_a, gap_b: gap_a + gap_b,
+    np.subtract: lambda a, b, gap_a, gap_b: gap_a - gap_b,
+    np.multiply: lambda a, b, gap_a, gap_b: gap_a * (b + gap_b) + a * gap_b,
+    np.divide: lambda a, b, gap_a, gap_b: (gap_a - a / b * gap_b) / (b + gap_b),
+}
+"""How far the result falls short of a round number, from the operands and then how far each does."""
+
 _RULES: dict[object, Callable[..., np.ndarray]] = {
-    np.add: lambda a, b, rest_a, rest_b: np.where(a > b, rest_a - b, rest_b - a),
-    np.subtract: lambda a, b, rest_a, rest_b: rest_a + b,
-    np.multiply: lambda a, b, rest_a, rest_b: rest_a + a * rest_b,
-    np.divide: lambda a, b, rest_a, rest_b: (rest_a - rest_b) / b,
     np.power: lambda a, n, rest_a, _: -np.expm1(n * np.log1p(-rest_a)),
     np.sqrt: lambda a, rest: rest / (1 + np.sqrt(a)),
     np.exp: lambda a, _: -np.expm1(a),
@@ -44,15 +65,35 @@ SOURCES = frozenset({np.add, np.subtract, np.divide, np.exp, *_SATURATING})
 """What can bring a value close to 1 when no operand has a complement yet."""
 
 
+class _Pair(Compound):
+    """A number and its complement as one structure, which tables and keys keep together."""
+
+    __slots__ = ("_parts",)
+
+    def __init__(self, *parts: Value) -> None:
+        self._parts = parts
+
+    @property
+    def shape(self) -> Hashable:
+        return None
+
+    @property
+    def parts(self) -> tuple[Value, ...]:
+        return self._parts
+
+    def with_parts(self, parts: tuple[Value, ...]) -> _Pair:
+        return _Pair(*parts)
+
+
 class Complements:
     def __init__(self) -> None:
         self.known: dict[int, tuple[Value, Value]] = {}
-        """Each value with its complement, by the value's `id`."""
+        """Each value with its complement or its shortfall, by the value's `id`."""
         self._last_odds: tuple[Value, Value] = (None, None)
         """The latest sum `1 + odds` with large odds, and those odds."""
 
     def of(self, value: Value) -> Value | None:
-        """1 minus the value, if that has more digits than subtracting floats would give."""
+        """1 minus the value where that is near 0, if more of its digits are known. Read it with `rest_beside`."""
         if (pair := self.known.get(id(value))) is not None:
             return pair[1]
         if type(value) is Fraction and 0 < 1 - value < NEAR_ONE:
@@ -67,7 +108,9 @@ class Complements:
         if rest is None:
             return value
         if len(self.known) > _MOST_KEPT:
-            self.known.clear()
+            # The oldest are a script's constants, and the newest are in use.
+            for key in list(self.known)[_MOST_KEPT // 4 : -_MOST_KEPT // 4]:
+                del self.known[key]
         # A new object, since the old one may also stand for a plain 1.
         if type(value) is not Fraction:
             value = Random(value.scope, value.table) if type(value) is Random else float(value) * 1.0
@@ -79,10 +122,32 @@ class Complements:
         pair = self.known.get(id(value)) if equal is not value else None
         return equal if pair is None else self.keep(equal, pair[1])
 
+    def paired(self, value: Value) -> Value:
+        """The value with each complement as a part of it, for code that lists its cases. `restored` undoes this."""
+        if not self.known:
+            return value
+        if id(value) not in self.known:
+            return _mapped(self.paired, value)
+        scope = common_scope(pair := self.known[id(value)])
+        number, rest = np.broadcast_arrays(*[align(each, scope).astype(float) for each in pair])
+        rest = rest_beside(number, rest)
+        return _Pair(value, make(scope, rest)) if _has_tiny(rest) else value
+
+    def restored(self, value: Value) -> Value:
+        if not self.known:
+            return value
+        if type(value) is _Pair:
+            number, rest = value.parts
+            return self.keep(number, rest if _is_tiny(rest) else None)
+        found = _mapped(self.restored, value)
+        if type(found) is Choice and found is not value:
+            return self.merged(found.selector, found.options, select(found.selector, found.options))
+        return found
+
     def refined(self, primitive: Primitive, operands: Sequence[Value], result: Value) -> Value:
         """A primitive's result, with its own complement noted, or with the digits that its operands' give it."""
         function = primitive.real
-        if type(result) is Fraction or not (function in _RULES or function is np.log):
+        if type(result) is Fraction or not (function in _SHORTFALLS or function in _RULES or function is np.log):
             return result
         if function is np.add and (odds := _large_odds(operands)) is not None:
             self._last_odds = result, odds
@@ -91,9 +156,10 @@ class Complements:
             over, under, odds = (align(value, scope).astype(float) for value in (*operands, odds))
             with np.errstate(all="ignore"):
                 return self.keep(result, make(scope, np.where(over == odds, 1 / under, 1 - over / under)))
-        if type(result) is float and abs(1 - result) > NEAR_ONE < abs(result):
-            return result
         has_rest = any(id(operand) in self.known for operand in operands)
+        is_far = type(result) is float and abs(1 - result) > NEAR_ONE < abs(result)
+        if is_far and not (has_rest and function in _SHORTFALLS):
+            return result
         if not (
             has_rest
             or function in _SATURATING
@@ -105,20 +171,39 @@ class Complements:
         rests = list(map(self.of, operands))
         scope = common_scope([result, *operands, *filter(None, rests)])
         found, *values = (align(value, scope).astype(float) for value in (result, *operands))
-        pairs = zip(values, rests, strict=True)
-        gaps = [1 - value if rest is None else rest_beside(value, align(rest, scope)) for value, rest in pairs]
+        kept = [1 - value if rest is None else align(rest, scope) for value, rest in zip(values, rests, strict=True)]
         with np.errstate(all="ignore"):
-            if function is np.log:
-                return make(scope, np.where(abs(gaps[0]) < NEAR_ONE, np.log1p(-gaps[0]), found))
-            if function is np.subtract and has_rest and (both := abs(gaps[0]) + abs(gaps[1]) < NEAR_ONE).any():
-                return make(scope, np.where(both, gaps[1] - gaps[0], found))
-            rest = rest_beside(found, _RULES[function](*values, *gaps))
+            if function in _SHORTFALLS:
+                rest = _SHORTFALLS[function](*values, *map(_shortfall, values, kept))
+                # A shortfall says nothing of an operand's other digits, as the complement of one near 1 does.
+                is_whole = reduce(np.logical_and, [np.minimum(abs(v), abs(1 - v)) < NEAR_ONE for v in values])
+                rounding = np.where(is_whole, ROUNDING, _FEW_DIGITS)
+                cancels = (abs(found + rest) < rounding * abs(values[0])) & (rest != 0)
+                if function is np.subtract and has_rest and cancels.any():
+                    return make(scope, np.where(cancels, -rest, found))
+                misses = abs(1 - found - rest)
+                holds = (abs(rest) < NEAR_ONE * abs(found)) & (rest != 0) & ((misses < rounding) | (misses > NEAR_ONE))
+                rest = np.where(holds, rest, 1 - found)
+            else:
+                gaps = list(map(rest_beside, values, kept))
+                if function is np.log:
+                    return make(scope, np.where(abs(gaps[0]) < NEAR_ONE, np.log1p(-gaps[0]), found))
+                rest = rest_beside(found, _RULES[function](*values, *gaps))
         return self.keep(result, make(scope, rest)) if _has_tiny(rest) else result
 
-    def merged(self, selector: Random, options: Sequence[Value], result: Value) -> Value:
+    def merged(self, selector: Value, options: Sequence[Value], result: Value) -> Value:
         """The `result` of choosing among some options, with the same choice among their complements."""
         live = [option for option in options if option is not ABSENT]
-        if id(result) in self.known or not any(id(o) in self.known for o in live) or not all(map(_is_discrete, live)):
+        if not self.known or type(selector) is not Random or all(option is result for option in live):
+            return result
+        if is_structure(result):
+            if any(shape_of(option) != shape_of(result) for option in live):
+                return result
+            own = parts_of(result)
+            columns = zip(*[(ABSENT,) * len(own) if o is ABSENT else parts_of(o) for o in options], strict=True)
+            parts = [self.merged(selector, column, part) for column, part in zip(columns, own, strict=True)]
+            return result if all(map(is_, parts, own)) else with_parts(result, parts)
+        if not any(id(option) in self.known for option in live) or not all(map(_is_discrete, live)):
             return result
         return self.keep(result, select(selector, [o if o is ABSENT else self._rest(o) for o in options]))
 
@@ -126,6 +211,19 @@ class Complements:
         if (rest := self.of(value)) is not None:
             return rest
         return Random(value.scope, 1 - value.table.astype(float)) if type(value) is Random else 1 - float(value)
+
+
+def _mapped(change: Callable[[Value], Value], value: Value) -> Value:
+    """A structure or a `Choice` with its parts changed; the same object if none does."""
+    old = value.options if type(value) is Choice else parts_of(value) if is_structure(value) else ()
+    if all(map(is_, new := tuple(map(change, old)), old)):
+        return value
+    return Choice(value.selector, new) if type(value) is Choice else with_parts(value, new)
+
+
+def _shortfall(value: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """A tiny number counts as 0 with a shortfall, and one without a tiny `rest` as round."""
+    return np.where(abs(value) < NEAR_ONE, -value, np.where(abs(rest) < NEAR_ONE, rest, 0.0))
 
 
 def _is_discrete(value: Value) -> bool:

@@ -9,6 +9,7 @@ from bnkit.errors import UnsupportedError
 from bnkit.model import State
 
 from ..graph.values import Distribution, Primitive, Value
+from .complements import Complements
 
 
 class Dialect(NamedTuple):
@@ -31,6 +32,8 @@ class Dialect(NamedTuple):
     """The value that a state in a query stands for."""
     watch: Callable[[Distribution], None] | None = None
     """Is shown each distribution that a model draws from or scores, while a program's parameters are looked for."""
+    complements: Complements | None = None
+    """Those that the evaluations of a script share, since its queries read what its top level has computed."""
 
 
 class NeedsWholeModel(UnsupportedError):

@@ -261,14 +261,14 @@ class Evaluator(Machine):
             result = function.function(self, *arguments) if function.controls else function.function(*arguments)
         except (Fault, *MISUSE) as error:
             self.fail(describe_misuse(self, function, arguments, error))
-        # Most results leave at once: only one that is near 0 or 1, or is `1 + odds`, can bear on a complement.
+        # Most results leave at once: only one that is near 0 or 1, or is `1 + odds`, can start a complement.
         if type(result) is int:
             if result > 1 or (len(arguments) == 2 and type(arguments[0]) is type(arguments[1]) is int):
                 return result
         elif type(result) is not float:
             return self._reporting_faults(result) if type(result) is GeneratorType else result
         elif (result < LARGE or 1 not in arguments) if result > _ABOVE_ONE else NEAR_ONE < result < _BELOW_ONE:
-            return result
+            return self.complements.refined(function, arguments, result) if self.complements.known else result
         if (result > _BELOW_ONE and function.real in SOURCES) or self.complements.known:
             return self.complements.refined(function, arguments, result)
         return result

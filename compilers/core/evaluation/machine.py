@@ -86,7 +86,7 @@ class Machine(ABC):
         """By identity, each structure whose parts were given nodes of their own, with the one that it stands for."""
         self.path = Path(None)
         self.journal: Journal | None = None
-        self.complements = Complements()
+        self.complements = dialect.complements or Complements()
         self.at = 0
         """The offset of the user's code that is running, for errors and for the lines of nodes."""
         self.steps_left = limits.STEPS

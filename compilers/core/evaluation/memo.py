@@ -59,12 +59,14 @@ class Memoised(Wrapper):
         self._slots = Frame({}, None, machine.journal)
 
     def __call__(self, machine: Machine, *arguments: Value) -> Task | Value:
-        if not PLAIN.issuperset(map(type, arguments)) and not is_known(arguments):
+        exact = machine.complements.paired(arguments)
+        if not PLAIN.issuperset(map(type, exact)) and not is_known(exact):
             if has_real(arguments):
                 return self._of_continuous(machine, arguments)
-            selector, cases = enumerate_cases(arguments)
-            return machine.branch(selector, [partial(self, machine, *case) for case in cases])
-        key, table = _key(arguments), self._slots
+            selector, cases = enumerate_cases(exact)
+            restored = map(machine.complements.restored, cases)
+            return machine.branch(selector, [partial(self, machine, *case) for case in restored])
+        key, table = _key(exact), self._slots
         for layer in (*reversed(machine.memos), self._home):
             if (entry := layer.get((self, key))) is not None:
                 return entry.result() if entry.is_certain else self._recall(machine, entry, key, arguments)
@@ -91,7 +93,7 @@ class Memoised(Wrapper):
 
     def has_called(self, machine: Machine, arguments: tuple[Value, ...]) -> bool:
         """Whether the table has this call for every run on the current path."""
-        return type(self._table(machine).variables.get(_key(arguments))) is tuple
+        return type(self._table(machine).variables.get(_key(machine.complements.paired(arguments)))) is tuple
 
     def remembered(self, machine: Machine) -> dict[tuple[Memoised, Hashable], MemoEntry] | None:
         """What it remembers now, unless that depends on chance. A layer of `machine.memos` that has these entries,

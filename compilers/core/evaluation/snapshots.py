@@ -87,6 +87,8 @@ class Snapshots:
             key.append(kind)
             if kind in PLAIN:
                 key.append("-0" if kind is float and not value and math.copysign(1, value) < 0 else value)
+                if kind is float and value is not (pair := machine.complements.paired(value)):
+                    pending.append(pair.parts[1])
             elif kind is Closure:
                 if is_new(value):
                     key.append(id(value.code))

@@ -12,6 +12,7 @@ from bnkit.answers import Answer
 from bnkit.source import Source
 
 from ..driver.provenance import is_inexact
+from ..evaluation.complements import Complements
 from ..evaluation.dialect import Dialect
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import Machine
@@ -47,7 +48,9 @@ class Script:
         sample: bool = False,
         quiet: bool = False,
     ) -> None:
-        self.dialect = dialect._replace(builtins={**dialect.builtins, _SCRIPT: self}, may_sample=True)
+        self.dialect = dialect._replace(
+            builtins={**dialect.builtins, _SCRIPT: self}, may_sample=True, complements=Complements()
+        )
         self.source = source
         self.syntax = syntax
         self.as_data = as_data

@@ -115,7 +115,9 @@ class LoopChain:
                 materialise(random, only_if_smaller=True)
 
     def _current_values(self) -> tuple[Value, ...]:
-        return tuple([frame.variables.get(name, self._machine.dialect.unset) for frame, name in self._slots])
+        machine = self._machine
+        values = tuple([frame.variables.get(name, machine.dialect.unset) for frame, name in self._slots])
+        return machine.complements.paired(values)
 
     def _intern(self, state: _State) -> Hashable:
         kind, context, values, returned = state
@@ -197,10 +199,10 @@ class LoopChain:
         with isolated(machine, assumes_path=True) as (inner, journal):
             entry = Variable(np.arange(len(states)), (), None, machine.path)
             for (frame, name), column in zip(self._slots, zip(*(s.values for s in states), strict=True), strict=True):
-                machine.write(frame, name, select(entry.random(), column))
+                machine.write(frame, name, machine.complements.restored(select(entry.random(), column)))
             try:
                 jump = yield iterate(machine, self._loop, self._frame)
-                after = (jump.kind, self._current_values(), jump.value)
+                after = (jump.kind, self._current_values(), machine.complements.paired(jump.value))
             except RunEnded:
                 after = ABSENT
             subprogram = Subprogram(inner.events, after, machine.path.level, entry)

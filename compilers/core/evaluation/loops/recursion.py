@@ -96,7 +96,7 @@ class Activations:
             self._looping[closure] = None if code is None else Closure(code, closure.frame)
         if (looping := self._looping[closure]) is not None:
             return machine.enter(looping, arguments)
-        if id(closure.code) in self._run_in_place or not is_known(tuple(arguments)):
+        if id(closure.code) in self._run_in_place or not is_known(machine.complements.paired(tuple(arguments))):
             return machine.enter(closure, arguments)
         outermost = self._summaries is None
         if self._summaries is None:
@@ -122,7 +122,7 @@ class Activations:
         arguments: Sequence[Value],
         summaries: dict[Hashable, _Summary],
     ) -> Task:
-        key, at = (closure, key_of(tuple(arguments))), machine.at
+        key, at = (closure, key_of(machine.complements.paired(tuple(arguments)))), machine.at
         if known := summaries.get(key) or summaries.get((key, self._depth)):
             return known
         with isolated(machine) as (inner, journal):
@@ -158,7 +158,7 @@ class PlainCalls(Activations):
 def _summarise(machine: Machine, inner: PartialTrace, value: Value, at: int) -> _Summary | Refusal:
     from .runs import LOST, Ending, Subprogram, add_to, configurations
 
-    subprogram = Subprogram(inner.events, value, machine.path.level)
+    subprogram = Subprogram(inner.events, machine.complements.paired(value), machine.path.level)
     if (count := cells(subprogram.free)) > _MOST_CONTEXTS:
         return Refusal(LimitError, "this recursion reads too many random variables")
     outcomes = subprogram.outcomes(count, configurations(subprogram.free)[1], machine.budget)

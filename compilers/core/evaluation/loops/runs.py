@@ -233,4 +233,5 @@ def take_outcome(machine: Machine, entry: Value, rows: Sequence[Row], values: Ma
         machine.record(Stop(cause, which, [ending.reason for ending in own], at))
     if len(endings) == len(outcomes):
         raise RunEnded
-    return select(index, [ABSENT if type(outcome) is Ending else values[outcome] for outcome in outcomes])
+    value = select(index, [ABSENT if type(outcome) is Ending else values[outcome] for outcome in outcomes])
+    return machine.complements.restored(value)
