@@ -10,7 +10,7 @@ from bnkit.source import Source
 
 from ..core.graph.values import Primitive, Value
 from ..core.library import operators as core
-from ..core.library.control import OBSERVE
+from ..core.library.control import OBSERVE, TO_UNPACK
 from ..core.library.statements import as_condition, evaluated_once, if_chain, indexed, sequence, split_indices
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Return, Var, While, walk
 from ..core.tokens import END
@@ -362,7 +362,7 @@ class _Parser(ExpressionParser):
         if type(target) is Call and target.function in (TUPLE, ARRAY):
             count, whole = len(target.arguments), Var("assigned tuple")
             parts = [self._assign(part, _part(whole, count, n, at), at) for n, part in enumerate(target.arguments)]
-            return Call(Lambda((whole.name,), Block(tuple(parts)), at), (value,), at)
+            return Call(Lambda((whole.name,), Block(tuple(parts)), at), (Call(Const(TO_UNPACK), (value,), at),), at)
         variable, indices = self._place(target, at)
         return Assign(variable.name, value, at, False, indices)
 

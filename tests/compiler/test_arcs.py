@@ -249,6 +249,40 @@ def test_arms_that_read_each_other_leave_do_to_the_program(tmp_path):
         export.query("P(b = 1 | do(a = 1))")
 
 
+PAIR = "def f() { t := flip(0.5); return (t, flip(if t { 0.9 } else { 0.2 })); }"
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "refused"),
+    [
+        ("prob", COINS + "x = 0; y = 0; if (c) x = Bernoulli(0.5); else y = x + a;", "x"),
+        ("prob", COINS + "x = 0; y = 0; if (c) x = Bernoulli(0.5); else if (a) y = x + 1;", "x"),
+        ("prob", COINS + "xs = [0, 0]; y = 0; if (c) xs[0] = Bernoulli(0.5); else y = xs[0] + a;", "xs[0]"),
+        ("prob", "int f() { int t = Bernoulli(0.5); return [t, Bernoulli(t ? 0.9 : 0.2)]; } xs = f();", "xs[0]"),
+        ("psi", PAIR + "def main() { xs := f(); return xs; }", "xs[0]"),
+        ("psi", PAIR + "def main() { (x, y) := f(); return y; }", "x"),
+        ("prob", COINS + "n = a + c; y = 0; if (a) y = 6 / n;", "n"),
+        ("prob", COINS + "int f() { observe(a || c); return Bernoulli(0.5); } x = f();", "x"),
+        ("prob", COINS + "int n = 0; int f() { n = n + a; return Bernoulli(0.5); } x = f();", "x"),
+        ("prob", COINS + "int f(int p) { int t = 0; t = t + p; return t + Bernoulli(0.5); } x = f(a); y = f(x);", ""),
+        ("prob", COINS + "xs = [a, Bernoulli(a ? 0.9 : 0.2)]; xs[1] = xs[0] + c; observe(a || c);", ""),
+        ("prob", COINS + "x = a; if (c) x = x + 1; else x = x - 1; y = x;", ""),
+        ("prob", COINS + "int f() { int t = a; while (Bernoulli(0.5)) t = !t; return t; } x = f(); y = x && c;", ""),
+        ("prob", COINS + "xs = [a, 0]; if (c) xs[1] = Bernoulli(0.5); else xs[1] = xs[0];", ""),
+        ("psi", "def main() { a := flip(0.5); (x, y) := (a, flip(if a { 0.9 } else { 0.2 })); return y; }", ""),
+    ],
+)
+def test_an_export_refuses_do_just_where_the_program_would_do_otherwise(language, text, refused, tmp_path):
+    export = exported(bnkit.compile(text, language), tmp_path, "bif")
+    for name, node in export.node.items():
+        if name == refused:
+            with pytest.raises(UnsupportedError, match="needs the program"):
+                export.do({name: node.states[0]})
+        elif not node.auxiliary:
+            export.do({name: node.states[0]})
+    assert not refused or refused in export.node
+
+
 @pytest.mark.parametrize(
     ("text", "chance"),
     [

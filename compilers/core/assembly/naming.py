@@ -42,6 +42,14 @@ def scalars_of(name: str, value: Value) -> Iterator[tuple[str, Value]]:
         yield name, value
 
 
+def changed_scalars(name: str, value: Value, before: Value) -> dict[str, Value]:
+    """The scalar parts that differ from those of `before`, by name. Draws stay free to merge."""
+    if not is_structure(value):
+        return {name: value}
+    parts = [changed_scalars(name + suffix, part, old) for suffix, part, old in members(value, before)]
+    return {label: scalar for scalars in parts for label, scalar in scalars.items()}
+
+
 def whole_variable(value: Value) -> Variable:
     """One variable whose states are the known values that any value can be."""
     if not is_structure(value := settle(value)) and type(value) is not Choice:

@@ -10,12 +10,12 @@ from types import GeneratorType
 from bnkit.errors import BnkitError, LimitError, suggest
 
 from .. import limits
-from ..graph.events import is_zero
+from ..graph.events import Stop, is_zero
 from ..graph.frames import Closure, Frame
 from ..graph.merging import select
 from ..graph.structures import ELEMENT, WITH_ELEMENT
 from ..graph.tables import NEAR_ONE
-from ..graph.values import PLAIN, Choice, Draw, Fault, Primitive, Random, Value, is_known, settle
+from ..graph.values import PLAIN, Choice, Draw, Fault, Primitive, Random, Value, is_known, is_structure, settle
 from ..syntax import Assign, Block, Break, Call, Const, Continue, Expr, If, Lambda, Logic, Return, Var, While
 from .argument_memory import SHALLOW, ArgumentMemory
 from .complements import LARGE, SOURCES
@@ -43,6 +43,8 @@ class Evaluator(Machine):
         self.random_loop: RandomLoops = partial(RandomLoop, defaultdict(LoopNotes))
         self.call_depth = 0
         self._direct_calls = 0
+        self._outer_changes = 0
+        """Counts assignments to the model's variables and to global ones, which shows if an expression makes any."""
         self._argument_memory = ArgumentMemory()
         self._forms: dict[type, Callable[..., Task | Value]] = {
             Const: lambda expr, frame, depth: expr.value,
@@ -83,7 +85,7 @@ class Evaluator(Machine):
 
     def _assign(self, expr: Assign, frame: Frame, depth: int) -> Task | None:
         value = self._forms[type(expr.value)](expr.value, frame, depth + 1)
-        if type(value) is GeneratorType or expr.indices:
+        if type(value) is GeneratorType or expr.indices or (self.reads is not None and is_structure(value)):
             return self._finish_assignment(expr, frame, value)
         if expr.at >= 0:
             self.at = expr.at
@@ -91,7 +93,13 @@ class Evaluator(Machine):
         return None
 
     def _finish_assignment(self, expr: Assign, frame: Frame, pending: Task | Value) -> Task:
+        reads, changes = self.reads, self._outer_changes
+        count = len(self.trace.events) if reads else 0
         value = yield pending
+        is_whole = reads is not None and self.path.parent is None and is_structure(value)
+        has_effects = reads is not None and (
+            self._outer_changes > changes or any(type(event) is not Stop for event in self.trace.events[count:])
+        )
         indices = []
         for index in expr.indices:
             indices.append((yield self.evaluate(index, frame)))
@@ -105,14 +113,25 @@ class Evaluator(Machine):
                 value = yield self.apply(WITH_ELEMENT, [container, index, value])
         if expr.at >= 0:
             self.at = expr.at
-        self.write(self.destination(expr, frame), expr.name, value)
+        holder = self.destination(expr, frame)
+        before = holder.variables.get(expr.name) if indices else None
+        self.write(holder, expr.name, value)
+        if reads is not None and holder is self.model_frame:
+            if has_effects:
+                reads.assigned.with_effects.add(expr.name)
+            if is_whole:
+                reads.assigned.together[expr.name, *indices] = holder.variables[expr.name], before
 
     def destination(self, expr: Assign, frame: Frame) -> Frame:
         """The frame that an assignment changes."""
         if expr.local and not expr.indices:
             return frame
         holder = frame.holder_of(expr.name)
-        return self.model_frame or frame if holder is None or holder is self.builtins else holder
+        if holder is None or holder is self.builtins:
+            holder = self.model_frame or frame
+        if holder is self.model_frame or holder.parent is self.builtins:
+            self._outer_changes += 1
+        return holder
 
     def _call(self, expr: Call, frame: Frame, depth: int) -> Task | Value:
         if depth > _DIRECT_DEPTH:

@@ -98,7 +98,7 @@ class Job(NamedTuple):
             collected.symbolic,
             collected.inexact_inputs,
             has_all_arcs=reads is not None and not collected.lacks_arcs,
-            unsettable=reads.placeholders.unsettable() if reads else (),
+            unsettable=reads.unsettable(variables) if reads else (),
         )
 
     def evaluate(self, machine: Evaluator) -> tuple[dict[str, Value], Value]:

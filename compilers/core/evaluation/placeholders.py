@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..assembly.naming import changed_scalars
 from ..graph.frames import Frame, Slot
 from ..graph.paths import Path
 from ..graph.reading import ancestors_since, copy_of, discrete_reads
@@ -29,8 +30,10 @@ States: TypeAlias = "dict[_Place, np.ndarray]"
 class _Read:
     """`value` is what the scalar must still hold when the arm ends. It follows the branches as these are merged."""
 
-    def __init__(self, place: _Place, value: Value, node: Variable | None) -> None:
+    def __init__(self, place: _Place, value: Value, node: Variable | None, *, is_old: bool = False) -> None:
         self.place, self.value, self.node = place, value, node
+        self.is_old = is_old
+        """Whether the arm read the value from before the branch, which only other arms replace."""
         self.first_value = value
 
 
@@ -40,6 +43,8 @@ class _Assigned:
     def __init__(self, before: Value) -> None:
         self.before = before
         self.paths: set[Path] = set()
+        self.old_readers: set[Path | None] = set()
+        """The paths that have read it without assigning it."""
         self.reads: dict[Path, list[_Read]] = {}
         self.shown: dict[Path, tuple[Value, Value]] = {}
         """For each path, the value that was last read there, and the same with placeholders."""
@@ -57,13 +62,15 @@ class Placeholders:
         self.names: set[str] = set()
         """Of the variables that the branch in progress has assigned."""
         self.has_effect = False
+        self._has_reads = False
+        """Most programs never read a variable in the branch that assigns it."""
         self._assigned: dict[Slot, _Assigned] = {}
         self._counts: Counter[tuple[str, int]] = Counter()
         self._constants: dict[tuple[str, int], set[Value]] = {}
         """Those that the branch in progress has read of each scalar at each offset."""
         self._too_narrow: dict[Variable, list[_Place]] = {}
         self._tangled: set[Variable] = set()
-        """The merged nodes that some reader cannot have as a parent, since the arms read each other's variables."""
+        """The merged nodes that some reader lacks as a parent: the arms read each other's variables, or old values."""
 
     def assign(self, frame: Frame, name: str, path: Path) -> None:
         if (assigned := self._assigned.get((frame, name))) is None:
@@ -82,6 +89,8 @@ class Placeholders:
                 earlier = shown = assigned.before
                 break
             if outer.parent is None:
+                assigned.old_readers.add(path)
+                self._has_reads = True
                 return value
             outer = outer.parent
         else:
@@ -111,6 +120,7 @@ class Placeholders:
             return value
         place = (name, at, self._counts[name, at])
         self._counts[name, at] += 1
+        self._has_reads = True
         if type(value) in PLAIN:
             self._constants.setdefault((name, at), set()).add(value)
         states = self._states.get(place)
@@ -125,20 +135,24 @@ class Placeholders:
 
     def merge(self, outer: Path, arms: Sequence[Path | None], written: Mapping[int, Mapping[Slot, Value]]) -> None:
         """Follow a branch whose variables have just been merged."""
-        for slot, assigned in self._assigned.items() if self._counts else ():
+        for slot, assigned in self._assigned.items() if self._has_reads else ():
             for index, changes in written.items():
+                if arms[index] in assigned.old_readers:
+                    assigned.old_readers.add(outer)
+                    if any(slot in others for others in written.values()):
+                        assigned.reads.setdefault(outer, []).extend(_old_reads(slot, changes, assigned.before))
                 if not (reads := assigned.reads.pop(arms[index], None)):  # type: ignore[arg-type]
                     continue
                 frame, name = slot
-                merged = _scalars(name, frame.variables.get(name), assigned.before)
-                last = _scalars(name, changes[slot], assigned.before) if slot in changes else None
+                merged = changed_scalars(name, frame.variables.get(name), assigned.before)
+                last = changed_scalars(name, changes[slot], assigned.before) if slot in changes else None
                 for read in reads:
                     label = read.place[0]
                     if label in merged and (last is None or _is_same(last.get(label), read.value)):
                         read.value = merged[label]
                         assigned.reads.setdefault(outer, []).append(read)
         if outer.parent is None:
-            if self._counts:  # Most programs never read a variable in the arm that assigns it.
+            if self._has_reads:
                 self._connect([read for assigned in self._assigned.values() for read in assigned.reads.get(outer, ())])
             self._assigned.clear()
             self._constants.clear()
@@ -149,6 +163,9 @@ class Placeholders:
         for read in sorted(reads, key=lambda read: -read.node.serial if read.node else 0):
             merged, node = value.variable if type(value := settle(read.value)) is Random else None, read.node
             if merged is None or self._is_counter(read):
+                continue
+            if read.is_old:
+                self._tangled.add(merged)
                 continue
             positions = _positions(merged.values, node.values if node else as_array([read.first_value]))
             if positions.min() < 0:
@@ -180,6 +197,14 @@ class Placeholders:
         return found
 
 
+def _old_reads(slot: Slot, changes: Mapping[Slot, Value], before: Value) -> list[_Read]:
+    """The scalars that a branch has changed and this arm has not. An intervention replaces their old values too."""
+    frame, name = slot
+    own = changed_scalars(name, changes[slot], before) if slot in changes else {}
+    merged = changed_scalars(name, frame.variables.get(name), before)
+    return [_Read((label, -1, 0), value, None, is_old=True) for label, value in merged.items() if label not in own]
+
+
 def _union(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return distinct(as_array([*first.tolist(), *second.tolist()]))[0]
 
@@ -192,10 +217,3 @@ def _positions(values: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 def _is_same(first: Value, second: Value) -> bool:
     return first is second or (type(first) in PLAIN and type(second) in PLAIN and key_of(first) == key_of(second))
-
-
-def _scalars(name: str, value: Value, before: Value) -> dict[str, Value]:
-    """The scalar parts that have changed, by name."""
-    if not is_structure(value):
-        return {name: value}
-    return {k: v for suffix, part, old in members(value, before) for k, v in _scalars(name + suffix, part, old).items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..graph.reading import copy_of, discrete_reads, reading, source_of
 from ..graph.structures import with_members
 from ..graph.values import PLAIN, Choice, Random, Real, Scope, Value, Variable, is_structure, next_serial, settle
 from ..syntax import Expr, While
+from .causes import Assigned
 from .complements import Complements
 from .dialect import Dialect
 from .jumps import GO_ON, RETURN, Jump
@@ -44,6 +45,7 @@ class Reads:
     def __init__(self, trace: PartialTrace, states: States) -> None:
         self._trace = trace
         self.placeholders = Placeholders(states)
+        self.assigned = Assigned()
         self.copies: dict[Variable, str] = {}
         """The nodes that exist only for their arcs, each with the name that holds it. None is numbered as a step."""
         self._has_widened = False
@@ -60,6 +62,13 @@ class Reads:
         self._is_cut = self._is_cut or any(type(e) is Stop and e.kind == CUT for e in events[self._events_seen :])
         self._events_seen = len(events)
         return self._is_cut
+
+    def unsettable(self, variables: Mapping[str, Value]) -> set[Variable]:
+        """The nodes on which `do` needs the program itself."""
+        return self.placeholders.unsettable() | self.assigned.unsettable(variables, self._trace.events)
+
+    def is_named(self, value: Random) -> bool:
+        return value.variable in self._trace.names or value.variable in self.copies
 
     def node_for(self, name: str, variable: Variable) -> Variable | None:
         """The node that a name gets for a value which is not a new step: a copy, or a function with one state."""

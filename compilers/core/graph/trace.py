@@ -52,4 +52,4 @@ class Trace(NamedTuple):
     has_all_arcs: bool
     """Whether each node has an arc from all that the program reads for it, even where that changes nothing."""
     unsettable: Collection[Variable]
-    """The nodes whose readers have no entry for some state that an intervention could set."""
+    """The nodes on which cutting arcs may not give what an intervention on the program gives."""

@@ -51,5 +51,14 @@ def add_score(machine: Machine, value: Value, *, bounded: bool = False) -> Task:
     machine.record(Score(log_weight, machine.at, bounded))
 
 
+def _to_unpack(machine: Machine, parts: Value) -> Value:
+    """Marks a structure whose parts are about to be assigned to several variables at once."""
+    if machine.reads is not None and machine.path.parent is None and type(parts) is tuple:
+        new = [part for part in parts if not (type(part) is Random and machine.reads.is_named(part))]
+        machine.reads.assigned.together[machine.at] = tuple(new), None
+    return parts
+
+
+TO_UNPACK = Primitive("=", _to_unpack, controls=True)
 OBSERVE = Primitive("observe", _observe, controls=True, observes=True)
 FACTOR = Primitive("factor", add_score, controls=True, raises_weight=True)
