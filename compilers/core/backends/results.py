@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
     from bnkit.answers import Details
 
+LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+"""The quantiles of a continuous result: the quartiles, and the central 95%."""
+
 
 class ResultDistribution(Distribution):
     """`outcomes` has the program's own value for each state: a list or a function, where the state is its text."""

@@ -50,6 +50,12 @@ def jacobi(count: int, a: float, b: float) -> Rule:
     return _from_continued_fraction(np.append(a / s, odd), np.append(0.0, even))
 
 
+def legendre_rule(count: int) -> Rule:
+    """For integrals from -1 to 1. It is made exactly symmetric."""
+    points, weights = jacobi(count, 1.0, 1.0).moved(-1.0, 2.0)
+    return Rule((points - points[::-1]) / 2, weights + weights[::-1])
+
+
 def _from_continued_fraction(odd: np.ndarray, even: np.ndarray) -> Rule:
     """From the coefficients of Stieltjes's fraction, which are all positive and so lose no digits by cancelling."""
     return _from_recurrence(odd + even, np.sqrt(odd[:-1] * even[1:]))

@@ -62,7 +62,7 @@ def names_of(driver: Driver) -> ProgramNetwork | Vocabulary:
 
 def columns_of(driver: Driver, query: Query, count: int, seed: int) -> list[Column]:
     """Independent draws of a continuous model's variables, from its posterior and not from its network's points."""
-    from ..backends.quadrature.rows import draw_columns
+    from ..backends.quadrature.sampling import draw_columns
 
     def draw(depths: Depths) -> list[Column]:
         evidence = question_for(query.evidence_alone())

@@ -9,12 +9,11 @@ import numpy as np
 
 from bnkit.answers import Accuracy, Answer, Continuous, Distribution, Method, Sampling
 
-from ..backends.results import ResultDistribution
+from ..backends.results import LEVELS, ResultDistribution
 from ..graph.values import NUMBERS, Value, key_of
 
 _MOST_BARS = 30
 """Fractional draws with more different values than a bar chart can show are summarised as a density."""
-_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
 def shares(values: Sequence[Value], weights: Sequence[float], show: Callable[[Value], str]) -> Distribution:
@@ -64,7 +63,7 @@ def _are_spread(values: Sequence[Value], smooth: bool) -> bool:
 
 
 def _density(numbers: np.ndarray, worth: float | None) -> Continuous:
-    from ..backends.particles.reports import kernel_density
+    from ..backends.empirical import kernel_density
 
     numbers = np.sort(numbers)
     count, variance = len(numbers), float(numbers.var())
@@ -72,7 +71,7 @@ def _density(numbers: np.ndarray, worth: float | None) -> Continuous:
     return Continuous(
         float(numbers.mean()),
         variance,
-        quantiles=dict(zip(_LEVELS, np.interp(_LEVELS, np.linspace(0, 1, count), numbers).tolist(), strict=True)),
+        quantiles=dict(zip(LEVELS, np.interp(LEVELS, np.linspace(0, 1, count), numbers).tolist(), strict=True)),
         density=density,
         cdf=lambda x: numbers.searchsorted(x, "right") / count,
         span=span,

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...graph.events import Observation
 from ...graph.values import Random
+from .constraints import open_cells
 from .estimates import NEGLIGIBLE, Weights
 from .outputs import CHUNK_CELLS
 from .schedule import Schedule
@@ -84,7 +85,7 @@ def _branches(schedule: Schedule) -> Iterator[tuple[Hashable, int, Random]]:
         sizes = [variable.size for variable in choice.scope]
         if not sizes or np.prod(sizes) > _MOST_CELLS:
             continue
-        table, is_open = np.broadcast_to(choice.table, sizes), schedule.open_cells(choice.scope)
+        table, is_open = np.broadcast_to(choice.table, sizes), open_cells(choice.scope, schedule.allowed)
         for axis, variable in enumerate(choice.scope):
             if variable.definition is None and variable.path is not None:
                 np.moveaxis(is_open, axis, 0)[~variable.table.reshape(-1, variable.size).any(0)] = False

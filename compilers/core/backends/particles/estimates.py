@@ -55,10 +55,6 @@ class Weights:
     def times(self, factors: np.ndarray) -> Weights:
         return Weights(self.shares * factors, self.chains, None if self.noise is self.shares else self.noise * factors)
 
-    @classmethod
-    def from_logs(cls, logs: np.ndarray) -> Weights:
-        return cls(np.exp(logs - logs.max()))
-
     def groups(self, each: int = 1) -> np.ndarray:
         """For each run, which chain it is in, or which of `each` stretches of a chain. Without chains, its own."""
         count = len(self.shares)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from itertools import cycle, islice
-from typing import Any
 
 import numpy as np
 
 from bnkit.errors import UnsupportedError
 from bnkit.source import Position
 
+from ...distributions.numerics import Floats
 from ...effort import Effort
 from .colouring import Colour, colours_of
 from .elliptical_proposals import Ellipse, leap
@@ -61,8 +61,8 @@ class Target:
         values, rows = self._evaluate(state, standard)
         self.effort.spent += self.schedule.work(state.shape[1]) / 2
         for score, miss in self.schedule.parts(values):
-            weighted: Any = 0.0 if score is None else self.heat * score
-            rows.append(weighted if miss is None else weighted - self.strictness * miss)
+            weighted: Floats = 0.0 if score is None else self.heat * score
+            rows.append(np.asarray(weighted if miss is None else weighted - self.strictness * miss))
         return np.concatenate(rows)
 
     def _evaluate(self, state: np.ndarray, standard: bool) -> tuple[Values, list[np.ndarray]]:
@@ -74,7 +74,7 @@ class Target:
             if math.isqrt(self._stops_seen) ** 2 == self._stops_seen:
                 prior = sum(part.sum(0) for part in priors)
                 is_plausible = prior > np.nanmedian(prior) - _PLAUSIBLE
-                if (is_plausible & (schedule.in_order(values, count).stops >= 0)).any():
+                if (is_plausible & (schedule.in_order(values, count)[1] >= 0)).any():
                     raise NeedsRuns
         return values, priors
 

@@ -7,10 +7,10 @@ import numpy as np
 from ...graph.ancestry import nodes_in
 from ...graph.tables import as_array
 from ...graph.values import Choice, Random, Real, Value, is_known, is_structure, parts_of, settle, with_parts
-from .batches import Draws
+from .batches import Draws, Inputs
 from .columns import Columns, values_at
 from .rare_states import Proposal
-from .schedule import Schedule, cost_of, work_of
+from .schedule import Schedule, cost_of, evaluated, work_of
 
 CHUNK_CELLS = 6_000_000
 """The values that are held at once: about 50 MB of floats."""
@@ -49,15 +49,12 @@ class Outputs:
     def _evaluate(
         self, random: np.random.Generator, state: np.ndarray, log_ratios: np.ndarray
     ) -> dict[Value, np.ndarray]:
-        values: dict[Value, np.ndarray] = {}
-        rows, count = self._schedule.rows, state.shape[1]
-        for batch in self._batches:
-            inputs = batch.inputs(values)
-            if isinstance(batch, Draws):
-                z = state[rows[batch]] if batch in rows else self._proposal.draw(batch, random, inputs, log_ratios)
-                values[batch] = batch.value(z, inputs, False)
-            else:
-                values[batch] = batch.compute(inputs, count)
+        rows = self._schedule.rows
+
+        def coordinates(batch: Draws, inputs: Inputs) -> np.ndarray:
+            return state[rows[batch]] if batch in rows else self._proposal.draw(batch, random, inputs, log_ratios)
+
+        values = evaluated(self._batches, state.shape[1], coordinates)
         return {key: values[batch][row].copy() for key, (batch, row) in self._nodes.items()}
 
 

@@ -63,10 +63,10 @@ def sample_stratum(
         prior = _Importance(job, Schedule(events, conditions, guided=True), subject, random, effort, is_guided=True)
     schedule = prior.schedule
     if prior.is_promising() or (prior.size > 0 and not schedule.size):
-        sample = prior.finish(effort.used + 1)
+        weighted = prior.finish(effort.used + 1)
         # Rare runs of great weight can turn up after the first batch.
         if prior.size >= _GOOD_SIZE * effort.scale / 20 or prior.has_faults() or not schedule.size:
-            return sample
+            return weighted
         effort.spent = min(effort.spent, effort.allowed / 2)
     if prior.has_faults():
         raise NeedsRuns
@@ -85,18 +85,9 @@ def sample_stratum(
         if prior.size > max(chains.size, _PILOT_SIZE):
             return prior.finish(0)
     columns, factors = prior.outputs.columns(random, chains.state)
-    chained = Sample(
-        Method.SMC,
-        chains.weights.times(factors),
-        columns,
-        len(chains.scores),
-        chains.log_evidence if chains.has_evidence else None,
-        watched=[chains.scores],
-        acceptance_rate=chains.acceptance_rate,
-        warnings=chains.warnings,
-        evidence_error=chains.evidence_error,
-    )
-    return Particles(Stratum(chained, chains.log_evidence, chains.evidence_error), schedule, chains.state)
+    sample = chains.stratum.sample
+    sample = sample._replace(weights=sample.weights.times(factors), result=columns)
+    return Particles(chains.stratum._replace(sample=sample), schedule, chains.state)
 
 
 class _Importance:
@@ -196,7 +187,7 @@ class _Importance:
         if failed.any():
             state[:, failed] = state[:, [failed.argmin()]]
         columns, factors = self.outputs.columns(self.random, state)
-        weights, log_evidence = Weights.from_logs(logs).times(factors), log_mean(logs, self.drawn)
+        weights, log_evidence = Weights(np.exp(logs - logs.max()) * factors), log_mean(logs, self.drawn)
         sample = Sample(Method.IMPORTANCE, weights, columns, self.drawn, log_evidence, failed if failed.any() else None)
         error = math.sqrt(max(1 / self.size - 1 / self.drawn, 0))
         return Particles(Stratum(sample, log_evidence, error), self.schedule, state)

@@ -13,6 +13,7 @@ from bnkit.answers import Accuracy, Answer, Continuous, Distribution, Marginals,
 from bnkit.errors import LimitError
 
 from ...graph.values import NUMBERS, Value, is_structure, parts_of
+from ..empirical import from_draws
 from ..results import ResultDistribution
 from .columns import Columns, arrays_in, cases_of, is_constant, named_parts, values_at
 from .estimates import DRIFTING, HIGH_DRIFT, Average, Sample, Weights
@@ -21,8 +22,6 @@ A = TypeVar("A", bound=Answer)
 
 FEW_SAMPLES = 100
 HIGH_R_HAT, _DOUBTFUL_R_HAT = 1.05, 1.02
-_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
-_BINS = 512
 _STATES_WATCHED = 8
 _FEW_VALUES = 8
 
@@ -143,23 +142,9 @@ class Report:
 
     def _continuous(self, numbers: np.ndarray) -> Continuous:
         average = self._mean(numbers)
-        values, shares, is_atom = self._atoms(numbers)
-        sums = shares.cumsum()
-        quantiles = values[sums.searchsorted(np.multiply(_LEVELS, sums[-1]))].tolist()
-        is_atom &= shares > 0
-        loose = ~is_atom & (shares > 0) & np.isfinite(values)
-        density, span = kernel_density(values[loose], shares[loose], average.size) if loose.any() else (None, None)
-        steps = np.append(0.0, sums)
-        return Continuous(
-            average.mean,
-            average.variance,
-            quantiles=dict(zip(_LEVELS, quantiles, strict=True)),
-            density=density,
-            cdf=lambda x: steps[values.searchsorted(x, "right")],
-            span=span,
-            point_masses=dict(zip(values[is_atom].tolist(), shares[is_atom].tolist(), strict=True)),
-            standard_error=math.inf if self.sample.left_out else average.error,
-        )
+        found = from_draws(average.mean, average.variance, *self._atoms(numbers), average.size)
+        found.standard_error = math.inf if self.sample.left_out else average.error
+        return found
 
     def finished(self, answer: A) -> A:
         sample, weights = self.sample, self.weights
@@ -211,26 +196,3 @@ def _fractions_in(values: Iterable[Value]) -> Iterable[float]:
             pending += parts_of(value)
         elif type(value) is float and value % 1:
             yield value
-
-
-def kernel_density(
-    values: np.ndarray, shares: np.ndarray, size: float
-) -> tuple[Callable[[np.ndarray], np.ndarray] | None, tuple[float, float] | None]:
-    """A Gaussian kernel estimate from sorted numbers that are worth `size` draws, and the range that it covers.
-
-    It has Silverman's width, and is mirrored at the ends of the range.
-    """
-    sums = shares.cumsum()
-    low, first, third, high = values[sums.searchsorted(np.multiply([0.001, 0.25, 0.75, 0.999], sums[-1]))].tolist()
-    if low == high:
-        low, high = float(values[0]), float(values[-1])
-    if not max(1e-12 * abs(low), 1e-290) < high - low < 1e150:
-        return None, None
-    masses, edges = np.histogram(values, _BINS, (low, high), weights=shares)
-    step = (high - low) / _BINS
-    middles = edges[1:] - step / 2
-    deviation = math.sqrt(np.average((middles - np.average(middles, weights=masses)) ** 2, weights=masses))
-    width = 0.9 * min(deviation, (third - first) / 1.34 or math.inf) * size**-0.2
-    kernel = np.exp(-0.5 * (np.arange(-_BINS, _BINS + 1) * step / max(width, step)) ** 2)
-    heights = np.convolve(np.pad(masses, _BINS, "symmetric"), kernel / kernel.sum(), "valid") / step
-    return lambda x: np.where((x < low) | (x > high), 0.0, np.interp(x, middles, heights)), (low, high)

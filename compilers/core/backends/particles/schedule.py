@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,9 @@ import numpy as np
 from ...graph.ancestry import subject_of
 from ...graph.events import Event, Observation, Score, Stop
 from ...graph.reals import COMPARISONS, Formula
-from ...graph.values import Random, Real, Scope, Value, Variable, settle
-from .batches import Batch, Draws, Fixed, Function, Operand, Row
-from .constraints import completed, distances, gap, implications, is_drawn, open_cells
+from ...graph.values import Random, Real, Value, Variable, settle
+from .batches import Batch, Draws, Fixed, Function, Inputs, Operand, Row
+from .constraints import completed, distances, gap, implications, is_drawn
 from .rare_states import Proposal
 from .scheduling import Scheduler
 
@@ -39,19 +39,6 @@ class _Group(NamedTuple):
     times: np.ndarray | None
 
 
-class Drawn(NamedTuple):
-    state: np.ndarray
-    values: Values
-    log_ratios: np.ndarray
-    """Of the prior to the proposal."""
-
-
-class Weighed(NamedTuple):
-    logs: np.ndarray
-    stops: np.ndarray
-    """For each particle, the index of the factor that stopped it while it still had weight, or -1."""
-
-
 class Schedule:
     """The part of a model that bears on its events.
 
@@ -66,7 +53,8 @@ class Schedule:
             subjects = [settle(event.holds) for event in events if type(event) is Observation]
             given = completed(given, tuple(v for each in subjects if type(each) is Random for v in each.scope))
         implied += [_implied(event, given) if guided else [] for event in events]
-        events, self._allowed = [*conditions, *events], _intersection(implied)
+        events, self.allowed = [*conditions, *events], _intersection(implied)
+        """The states that the conditions plainly leave to some variables."""
         fixed: dict[Variable, int] = {}
         for variable, allowed in (pair for pairs in implied for pair in pairs):
             if is_drawn(variable) and allowed.sum() == 1:
@@ -120,38 +108,24 @@ class Schedule:
             return scheduler.shared(Function, gap, [missed, *map(scheduler.number, definition.operands)])
         return missed
 
-    def open_cells(self, scope: Scope) -> np.ndarray:
-        """The states of some variables that the conditions do not plainly rule out."""
-        return open_cells(scope, self._allowed)
-
     def work(self, count: int) -> float:
         """The effort of one evaluation."""
         return work_of(self.calls, self.cells, count)
 
-    def draw(self, random: np.random.Generator, count: int, proposal: Proposal = _PRIOR) -> Drawn:
-        state, values, log_ratios = np.empty((self.size, count)), Values(), np.zeros(count)
-        for batch in self.batches:
-            inputs = batch.inputs(values)
-            if isinstance(batch, Draws):
-                state[self.rows[batch]] = z = proposal.draw(batch, random, inputs, log_ratios)
-                values[batch] = batch.value(z, inputs, False)
-            else:
-                values[batch] = batch.compute(inputs, count)
-        return Drawn(state, values, log_ratios)
+    def draw(
+        self, random: np.random.Generator, count: int, proposal: Proposal = _PRIOR
+    ) -> tuple[np.ndarray, Values, np.ndarray]:
+        """New particles, their values, and the logarithms of their prior over the proposal."""
+        state, log_ratios = np.empty((self.size, count)), np.zeros(count)
+
+        def drawn(batch: Draws, inputs: Inputs) -> np.ndarray:
+            state[self.rows[batch]] = z = proposal.draw(batch, random, inputs, log_ratios)
+            return z
+
+        return state, evaluated(self.batches, count, drawn), log_ratios
 
     def evaluate(self, state: np.ndarray, standard: bool = False, priors: list[np.ndarray] | None = None) -> Values:
-        """Every node's value. `priors` is given the log-density of each coordinate."""
-        values: Values = {}
-        for batch in self.batches:
-            inputs = batch.inputs(values)
-            if isinstance(batch, Draws):
-                z = state[self.rows[batch]]
-                values[batch] = value = batch.value(z, inputs, standard)
-                if priors is not None:
-                    priors.append(batch.log_prior(z, value, inputs, standard))
-            else:
-                values[batch] = batch.compute(inputs, state.shape[1])
-        return values
+        return evaluated(self.batches, state.shape[1], lambda batch, _: state[self.rows[batch]], standard, priors)
 
     def converted(self, random: np.random.Generator, state: np.ndarray, standard: bool) -> np.ndarray:
         """The same particles in standardised coordinates, or else back in the usual ones."""
@@ -192,8 +166,11 @@ class Schedule:
         """Whether a score is NaN or infinitely large, which one run would report as a fault."""
         return not all((values[group.batch][group.rows] < np.inf).all() for group in self.groups if group.is_soft)
 
-    def in_order(self, values: Values, count: int) -> Weighed:
-        """The weights, factor by factor. A run that stops keeps the weight that it had then, which may be NaN."""
+    def in_order(self, values: Values, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each particle's log-weight, and the index of the factor that stopped it while it still had weight, or -1.
+
+        A run that stops keeps the weight that it had then, which may be NaN.
+        """
         logs, stops = np.zeros(count), np.full(count, -1)
         going = np.ones(count, dtype=bool)
         for number, ((batch, row), is_soft, stop) in enumerate(self.factors):
@@ -203,7 +180,7 @@ class Schedule:
             else:
                 logs += np.where(going, found if is_soft else np.where(found, -np.inf, 0.0), 0.0)
             going &= (stops < 0) & (logs > -np.inf)
-        return Weighed(logs, stops)
+        return logs, stops
 
     def first_unmet(self, values: Values, count: int) -> int:
         """The position of the first event that none of the particles gets past."""
@@ -213,6 +190,26 @@ class Schedule:
             if not going.any():
                 return at
         return self.positions[-1]
+
+
+def evaluated(
+    batches: Sequence[Batch],
+    count: int,
+    coordinates: Callable[[Draws, Inputs], np.ndarray],
+    standard: bool = False,
+    priors: list[np.ndarray] | None = None,
+) -> Values:
+    """Every node's value for `count` particles. `priors` is given the log-density of each coordinate."""
+    values: Values = {}
+    for batch in batches:
+        inputs = batch.inputs(values)
+        if isinstance(batch, Draws):
+            values[batch] = value = batch.value(z := coordinates(batch, inputs), inputs, standard)
+            if priors is not None:
+                priors.append(batch.log_prior(z, value, inputs, standard))
+        else:
+            values[batch] = batch.compute(inputs, count)
+    return values
 
 
 def cost_of(batches: Sequence[Batch]) -> tuple[float, float]:

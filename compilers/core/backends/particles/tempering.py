@@ -12,10 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnkit.answers import Method
+
 from ...effort import Effort
-from .estimates import DRIFTING, HIGH_DRIFT, Weights
+from .estimates import DRIFTING, HIGH_DRIFT, Sample, Weights
 from .moves import Mover, Target
 from .schedule import Schedule
+from .strata import Stratum
 
 ISLANDS = 16
 """Populations that never mix, so that their scatter gives the standard error. Fewer would estimate it poorly."""
@@ -46,16 +49,10 @@ _SCORE_DRIFT = 4.0
 
 class Chains(NamedTuple):
     state: np.ndarray
-    weights: Weights
-    scores: np.ndarray
     size: float
     """The effective size; 0 while the chains are still drifting."""
-    log_evidence: float
-    has_evidence: bool
-    """Whether `log_evidence` is good enough to report."""
-    evidence_error: float
-    acceptance_rate: float
-    warnings: list[str]
+    stratum: Stratum
+    """Its sample has no result yet."""
 
 
 class Tempering:
@@ -224,4 +221,7 @@ class Tempering:
         is_drifting = self._rounds - self._arrived_at < 1.8 * (self._drifted_at - self._arrived_at)
         warnings += [DRIFTING] * is_drifting
         size = 0 if is_drifting else size
-        return Chains(state, weights, scores, size, log_evidence, has_evidence, error, float(rate), warnings)
+        shown = log_evidence if has_evidence else None
+        sample = Sample(Method.SMC, weights, None, len(scores), shown, evidence_error=error)
+        sample = sample._replace(watched=[scores], acceptance_rate=float(rate), warnings=warnings)
+        return Chains(state, size, Stratum(sample, log_evidence, error))

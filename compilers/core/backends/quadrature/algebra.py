@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import reduce
 from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
 
@@ -15,12 +16,13 @@ from ...distributions.intervals import is_step
 from ...graph.reals import COMPARISONS, choose
 from ...graph.values import Operation
 from .lowering import is_constant, is_piecewise
-from .operations import Mass, stays_equal
-from .terms import Axis, Term, Terms, in_order
+from .terms import Axis, Mass, Term, Terms, in_order, stays_equal
 
 Degree: TypeAlias = dict[Axis, float]
 
 _LINEAR = frozenset({np.add, np.subtract, np.negative, np.abs, np.minimum, np.maximum, choose})
+_BENDS = frozenset({np.abs, np.square, np.cosh, np.hypot, np.sin, np.cos, np.tan, np.mod, np.fmod})
+_STRAIGHT = frozenset({None, np.add, np.subtract, np.negative, choose})
 _MOST_PARTS = 200
 """Each part is expanded anew, so the search costs the square of their number."""
 _INVERSES: dict[Operation, tuple[Operation, Operation]] = {
@@ -90,15 +92,9 @@ class Degrees:
             family, parameters = operation.family, operands[1:]
             if isinstance(family, Trials) and not family.infinite:
                 return _times(family.largest(*[own.bounds for own in parameters]), self.of[parameters[-1]])
-            if isinstance(family, Categorical) and self._sums_to_constant(parameters):
+            if isinstance(family, Categorical) and is_constant(reduce(self.terms.add, parameters)):
                 return _largest([self.of[weight] for weight in parameters])
         return dict.fromkeys(term.axes, math.inf)
-
-    def _sums_to_constant(self, weights: Sequence[Term]) -> bool:
-        whole = self.terms.zero
-        for weight in weights:
-            whole = self.terms.add(whole, weight)
-        return is_constant(whole)
 
 
 def _is_flat_density(term: Term) -> bool:
@@ -272,3 +268,18 @@ def vertices(terms: Terms, term: Term, axis: Axis) -> list[Term]:
         elif len(found) == 3:
             places.append(terms.divide(terms.scaled(-0.5, found[1]), found[2]))
     return places
+
+
+def is_bent(term: Term) -> bool:
+    """Whether the term may turn back along an axis."""
+    repeats = curves = False
+    for part in in_order([term]):
+        operation, operands = part.operation, part.operands
+        if operation in _BENDS or type(operation) is Mass:
+            return True
+        if operation is np.power and operands[0].bounds[0] < 0:
+            return True
+        repeats |= sum(len(operand.axes) for operand in operands) > len(part.axes)
+        is_scaling = operation in (np.multiply, np.divide) and not operands[1].axes
+        curves |= not (operation in _STRAIGHT or is_scaling or (operation is np.multiply and not operands[0].axes))
+    return repeats and curves

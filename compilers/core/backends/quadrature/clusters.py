@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from bnkit.inference import log_joint
 from bnkit.inference.logarithms import log_sum
 from bnkit.model import Model, Node, Weight
 
+from ...graph.ancestry import walk
 from ...graph.tables import cells, check_cells, shape_over, spread
 from ...graph.values import Scope, Variable
 from .panels import Sums, weighted
@@ -141,14 +142,9 @@ def make_clusters(factors: Counter[Term], target: Term | None, count: int, *, me
 def _form(factors: Mapping[Term, int]) -> Hashable:
     """What two clusters share if they differ only in the names of their variables."""
     numbers: dict[Variable, int] = {}
-    index: dict[Term, Any] = {}
     form: list[Hashable] = []
-    pending = list(factors)
-    for term in pending:
-        if term.scope and term not in index:
-            index[term] = None
-            pending += term.operands
-    index = {term: number for number, term in enumerate(index)}
+    parts = walk(factors, lambda term: [operand for operand in term.operands if operand.scope], id, {})
+    index = {term: number for number, term in enumerate(parts)}
     for term in index:
         scope = tuple([(numbers.setdefault(variable, len(numbers)), variable.size) for variable in term.scope])
         content = tuple([index.get(operand, operand) for operand in term.operands]) or term.data.tobytes()

@@ -10,10 +10,9 @@ from ...distributions.continuous import GAUSSIAN
 from ...distributions.family import Likelihood
 from .gaussians import collapsed
 from .lowering import Integrand, Prior
-from .operations import Mass
 from .precision import without_offsets
 from .priors import is_gaussian, is_gaussian_reading, known_numbers
-from .terms import Axis, Term, Terms
+from .terms import Axis, Mass, Term, Terms
 
 _LARGEST_READING = 1e150
 """The square of a larger one may overflow."""
@@ -63,8 +62,7 @@ def _likelihood(terms: Terms, factor: Term, axis: Axis) -> Likelihood | None:
 def _gaussian_means_integrated(integrand: Integrand) -> Integrand:
     """A Gaussian draw that is only the mean of one Gaussian reading adds its variance to that reading's."""
     terms, factors = integrand.terms, Counter(integrand.factors)
-    parameters = [parameter for prior in integrand.priors.values() for parameter in prior.parameters]
-    uses = Counter(axis for term in (*factors, *integrand.targets, *parameters) for axis in term.axes)
+    uses = Counter(axis for term in (*factors, *integrand.targets, *integrand.parameters) for axis in term.axes)
     for factor, times in integrand.factors.items():
         if is_gaussian_reading(factor) and type(axis := factor.operands[1]) is Axis and uses[axis] == times == 1:
             prior, (value, _, deviation) = integrand.priors[axis], factor.operands

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
 from bnkit.errors import LimitError
 
-from ...graph.tables import cells, joined, spread
+from ...graph.tables import cells, joined
 from ...graph.values import Scope
 from .landmarks import Landmarks
 from .lowering import Prior
-from .substitutions import CORE, FARTHEST, Substitution, form_of
-from .terms import Axis, Points, Program, take
+from .substitutions import CORE, FARTHEST, Substitution
+from .terms import Axis, Points, Program, aligned, take
 
 _CORE_EDGES = np.array([-CORE, -0.75, 0.0, 0.75, CORE])[:, None]
 """A prior's bulk starts as four panels, so that its own shape needs little refinement."""
@@ -38,11 +39,8 @@ class Layout:
     def __init__(self, axis: Axis, prior: Prior, landmarks: Landmarks) -> None:
         self.axis = axis
         self.prior = prior
-        self.form = form_of(prior)
         self._parameters = Program(prior.parameters)
-        self._scope: Scope = ()
-        for parameter in prior.parameters:
-            self._scope = joined(self._scope, parameter.scope)
+        self._scope: Scope = reduce(joined, [parameter.scope for parameter in prior.parameters], ())
         self._edges = Program([mark.term for mark in landmarks.places if mark.width is None])
         self._peaks = Program([term for mark in landmarks.places if mark.width for term in (mark.term, mark.width)])
         self._unsolved = [Program([mark.term]) for mark in landmarks.unsolved]
@@ -53,9 +51,7 @@ class Layout:
         self.work += 3 * _SCAN * count * sum(program.work + 2 for program in self._unsolved)
 
     def substitution(self, points: Points, rows: int) -> Substitution:
-        pairs = zip(self._parameters(points), self.prior.parameters, strict=True)
-        parameters = [spread(value, own.scope, self._scope) if own.scope else value for value, own in pairs]
-        return Substitution(self.form, parameters, rows)
+        return Substitution(self.prior, aligned(self._parameters(points), self.prior.parameters, self._scope), rows)
 
     def edges(self, substitution: Substitution, points: Points) -> np.ndarray:
         """Sorted down each column, which is a row's. Repeats make empty panels, and NaN comes last."""
@@ -89,9 +85,7 @@ class Layout:
         pairs = []
         for index in range(0, len(values), 2):
             scope = joined(terms[index].scope, terms[index + 1].scope)
-            pair = [
-                spread(values[i], terms[i].scope, scope) if terms[i].scope else values[i] for i in (index, index + 1)
-            ]
+            pair = aligned(values[index : index + 2], terms[index : index + 2], scope)
             pairs.append(np.broadcast_arrays(*pair) if scope else pair)
         centres, widths = (_stacked([pair[side] for pair in pairs], rows) for side in (0, 1))
         widths = np.where(np.isfinite(widths), abs(widths), 0.0)

@@ -16,9 +16,8 @@ import numpy as np
 from ...distributions.continuous import GAUSSIAN
 from ...distributions.intervals import ANYTHING
 from .clusters import connected
-from .kalman import Posterior, filtered
 from .lowering import Integrand, Prior, new_axis
-from .priors import is_gaussian, is_gaussian_reading
+from .priors import Posterior, is_gaussian, is_gaussian_reading
 from .terms import Axis, Term, in_order
 
 _MOST_DRAWS, _MOST_STEPS = 1_000, 3e9
@@ -82,9 +81,8 @@ def plain_moments(integrand: Integrand) -> tuple[float, float] | None:
 
 
 def _linear_terms(integrand: Integrand) -> dict[Term, Linear]:
-    parameters = [parameter for prior in integrand.priors.values() for parameter in prior.parameters]
     linear: dict[Term, Linear] = {}
-    for term in in_order([*integrand.factors, *integrand.targets, *parameters, *integrand.priors]):
+    for term in in_order([*integrand.factors, *integrand.targets, *integrand.parameters, *integrand.priors]):
         if (form := _linear(term, linear, integrand.priors)) is not None:
             linear[term] = form
     return linear
@@ -182,6 +180,8 @@ def _posterior(group: Sequence[Row], separately: bool, priors: dict[Axis, Prior]
     most = None if separately else _MOST_SUMS + (size > len(group) - len(noisy) + 1)
     found = _least_squares(group, number) if size <= _MOST_DRAWS and len(group) * size * size <= _MOST_STEPS else None
     if found is None:
+        from .kalman import filtered
+
         readings = {row.term: row.times for row in noisy if row.term.operation is not None}
         found = filtered(priors, readings, [row.term for row in group if not row.deviation], most)
     elif most is None:

@@ -12,10 +12,10 @@ from bnkit.errors import UnsupportedError
 
 from ..protocol import UnsampleableError
 from . import panels
+from .landmarks import too_costly
 from .lowering import Integrand
 from .panels import Goal, Panels, Stakes, Sums
 from .plans import MOST_WORK, Level, make_plan
-from .refusals import too_costly
 from .substitutions import MOST_BLUR, Substitution
 from .terms import Points, take
 

@@ -15,11 +15,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ...graph.reals import choose
-from ...graph.tables import cells, spread
-from ...graph.values import Scope
+from ...graph.tables import cells
 from ..protocol import UnsampleableError
-from .operations import Mass
-from .terms import Axis, Term, in_order
+from .terms import Axis, Mass, Term, aligned, in_order
 
 Box: TypeAlias = tuple[np.ndarray, np.ndarray]
 """Lower and upper ends."""
@@ -47,8 +45,6 @@ _NARROW = 3e-3
 
 _EVEN = frozenset({np.abs, np.square, np.cosh, np.hypot})
 _WAVES = {np.sin: math.pi / 2, np.cos: 0.0}
-_BENDS = frozenset({*_EVEN, *_WAVES, np.tan, np.mod, np.fmod})
-_STRAIGHT = frozenset({None, np.add, np.subtract, np.negative, choose})
 
 
 class Islands(NamedTuple):
@@ -57,21 +53,6 @@ class Islands(NamedTuple):
     is_narrow: bool
     has_ridge: bool
     """Whether a sharp region that is thin but long was left."""
-
-
-def is_bent(term: Term) -> bool:
-    """Whether the term may turn back along an axis."""
-    repeats = curves = False
-    for part in in_order([term]):
-        operation, operands = part.operation, part.operands
-        if operation in _BENDS or type(operation) is Mass:
-            return True
-        if operation is np.power and operands[0].bounds[0] < 0:
-            return True
-        repeats |= sum(len(operand.axes) for operand in operands) > len(part.axes)
-        is_scaling = operation in (np.multiply, np.divide) and not operands[1].axes
-        curves |= not (operation in _STRAIGHT or is_scaling or (operation is np.multiply and not operands[0].axes))
-    return repeats and curves
 
 
 def search(marks: Sequence[tuple[Term, Term | None]]) -> Islands:
@@ -179,7 +160,8 @@ def _sizes(low: np.ndarray, high: np.ndarray) -> Box:
 def _enclosure(term: Term, operands: Sequence[Box]) -> Box:
     """What a term can be on each box. An operation that is not named here is taken to be monotone in each operand."""
     operation, scope = term.operation, term.scope
-    operands = [_over(box, own.scope, scope) for box, own in zip(operands, term.operands, strict=True)]
+    lows, highs = (aligned(ends, term.operands, scope) for ends in zip(*operands, strict=True))
+    operands = list(zip(lows, highs, strict=True))
     (a, b), (c, d) = operands[0], operands[-1]
     if operation is np.add:
         return a + c, b + d
@@ -212,7 +194,3 @@ def _enclosure(term: Term, operands: Sequence[Box]) -> Box:
         has_pole = (c < 0) & (d > 0) if operation is np.divide else np.rint(a / math.pi) != np.rint(b / math.pi)
         return np.where(has_pole, -np.inf, low), np.where(has_pole, np.inf, high)
     return low, high
-
-
-def _over(box: Box, own: Scope, scope: Scope) -> Box:
-    return (spread(box[0], own, scope), spread(box[1], own, scope)) if own else box

@@ -9,12 +9,12 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
-from typing import NamedTuple
 
 import numpy as np
 
 from ..protocol import UnsampleableError
 from .lowering import Prior
+from .priors import Posterior
 from .terms import Axis, Term
 
 _SPARE_DIGITS = 40
@@ -25,14 +25,6 @@ _MOST_WORK = 3e7
 """In operations on short decimals: about ten seconds."""
 _ZERO, _ONE = Decimal(0), Decimal(1)
 _TOO_HARD = "this linear Gaussian model is too ill-conditioned for floats, and too large to solve with more digits"
-
-
-class Posterior(NamedTuple):
-    """The log-evidence of the readings, and some sums, each as a mean and multiples of standard Gaussians."""
-
-    log_evidence: float
-    means: np.ndarray
-    loadings: np.ndarray
 
 
 def filtered(

@@ -13,17 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnkit.errors import LimitError
+
 from ...distributions.density import Density, LocationScale
 from ...distributions.intervals import is_step, logistic
 from ...graph.reals import COMPARISONS
 from ...graph.values import Variable
-from .algebra import has_few_steps, solve, vertices
-from .islands import is_bent, search
+from ..protocol import UnsampleableError
+from .algebra import has_few_steps, is_bent, solve, vertices
 from .lowering import Integrand, Prior
-from .operations import Mass, Summary
 from .priors import applier, as_term, is_gaussian_reading
-from .refusals import too_costly
-from .terms import Axis, Term, Terms, examples, in_order
+from .terms import Axis, Mass, Term, Terms, examples, in_order
 
 _TOO_MANY = "the model has too many thresholds and peaks between its continuous values"
 _MOST_LANDMARKS = 3_000
@@ -59,10 +59,9 @@ class Landmarks(NamedTuple):
 def marks_of(integrand: Integrand) -> tuple[list[Mark], list[Mark]]:
     """The marks of the factors, the targets and the priors' parameters; and those that count only if narrow."""
     terms, factors = integrand.terms, integrand.factors
-    parameters = [parameter for prior in integrand.priors.values() for parameter in prior.parameters]
     marks: list[Mark] = []
     gentle: dict[frozenset[Axis], list[Mark]] = {}
-    for term in (order := in_order([*factors, *integrand.targets, *parameters])):
+    for term in (order := in_order([*factors, *integrand.targets, *integrand.parameters])):
         if term.operation is None:
             continue
         marks += map(Mark, _edges(terms, term))
@@ -160,7 +159,7 @@ def peak_of(terms: Terms, prior: Prior) -> Mark | None:
         return None
     if isinstance(family, LocationScale):
         return Mark(*parameters[-2:])
-    return Mark(*[terms.apply(Summary(family, position), *parameters) for position in (0, 1)])
+    return Mark(*[terms.apply(_Summary(family, position), *parameters) for position in (0, 1)])
 
 
 def _peak(terms: Terms, term: Term, times: int) -> Mark | None:
@@ -205,6 +204,8 @@ class Surveyor:
 
     def _search(self, marks: Sequence[Mark]) -> bool:
         """Put edges round each small region in which all the marks are sharp. Tells whether there is a long one."""
+        from .islands import search
+
         found = search(marks)
         for axis, places in found.places.items():
             self._islands[axis] += [Mark(self.terms.constant(place)) for place in places]
@@ -298,3 +299,20 @@ def _distinct(marks: list[Mark]) -> list[Mark]:
 
 def _hides_changes(term: Term) -> bool:
     return term.operation not in (None, np.add, np.subtract, np.multiply, np.divide, np.negative)
+
+
+def too_costly(message: str, *, has_islands: bool) -> LimitError:
+    if not has_islands:
+        return LimitError(message)
+    return UnsampleableError(f"{message}, and sampling could miss a narrow peak or region that it has")
+
+
+class _Summary(NamedTuple):
+    """The centre of a density if `position` is 0, and its width if it is 1."""
+
+    family: Density
+    position: int
+
+    def __call__(self, *parameters: np.ndarray) -> np.ndarray:
+        found = self.family.centre_and_width(*self.family.made_valid(parameters))[self.position]
+        return np.broadcast_arrays(found, *parameters)[0]

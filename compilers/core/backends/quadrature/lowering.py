@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,7 @@ from ...graph.reals import COMPARISONS, ContinuousDraw, Formula, LogMass, Readin
 from ...graph.tables import as_floats, check_cells, tabulate
 from ...graph.values import Distribution, Random, Real, Scope, Value, Variable, settle
 from ...library import operators
-from .operations import Mass, close, only_if, same, stays_equal
-from .terms import Axis, Term, Terms, examples, in_order
+from .terms import Axis, Mass, Term, Terms, close, examples, in_order, only_if, same, stays_equal
 
 _SMALLEST, _LARGEST = 1e-300, 1e150
 """Beyond these, the reciprocal or the square of a parameter overflows."""
@@ -30,7 +30,7 @@ _MOST_PARTS = 100_000
 """A sum that reuses its own parts can have exponentially many, so the rest is left whole."""
 _MOST_DRAWS = 2_000
 """Even the closed forms take too long on more, so the sampler gets the model before any is tried."""
-_EXAMPLES = np.arange(1, 7)
+_EXAMPLES = np.sqrt(np.arange(1, 7) + 0.3)
 """An identity is tested at six scattered points. Smooth terms that differ do not agree at so many by chance."""
 _ANALYTIC = frozenset(
     {None, choose, np.add, np.subtract, np.multiply, np.divide, np.negative, np.exp, np.log, np.sin, np.cos}
@@ -59,10 +59,13 @@ class Integrand(NamedTuple):
     error: float = 0.0
     """The relative error of the factors that are integrals already taken; 0 if those are exact."""
 
+    @property
+    def parameters(self) -> list[Term]:
+        return [parameter for prior in self.priors.values() for parameter in prior.parameters]
+
     def changed(self, changes: Mapping[Term, Term]) -> Integrand:
         """With some terms replaced, and without the priors that nothing needs any more."""
-        parameters = [parameter for prior in self.priors.values() for parameter in prior.parameters]
-        old = [*self.factors, *parameters, *self.targets]
+        old = [*self.factors, *self.parameters, *self.targets]
         new = dict(zip(old, self.terms.substitute(old, changes), strict=True))
         factors: Counter[Term] = Counter()
         for factor, times in self.factors.items():
@@ -259,9 +262,7 @@ class _Lowering:
         if isinstance(mass.family, Categorical):
             mass = Mass(CATEGORICAL)  # A language's own conditions on the weights have been checked.
         if isinstance(mass.family, Categorical) and value.number in range(len(parameters)):
-            total = terms.zero
-            for weight in parameters:
-                total = terms.add(total, weight)
+            total = reduce(terms.add, parameters)
             if all(weight.bounds[0] >= 0 for weight in parameters) and is_constant(total):
                 scale = terms.constant(-math.log(np.ravel(examples(total))[0] or 1.0))
                 return terms.add(terms.apply(np.log, parameters[int(value.data)]), scale)
@@ -311,14 +312,13 @@ class _Lowering:
     def _axis(self, draw: ContinuousDraw, parameters: list[Term]) -> Axis:
         if len(self.priors) >= _MOST_DRAWS:
             raise LimitError(f"the model has more than {_MOST_DRAWS:,} continuous draws")
-        family: Any = draw.family
-        if any(abs(parameter.number or 0) > _LARGEST for parameter in parameters):
-            raise UnsupportedError(f"a parameter of {family.name} is too large to integrate over")
-        if any(0 < abs(parameter.number or 0) < _SMALLEST for parameter in parameters):
-            raise UnsupportedError(f"a parameter of {family.name} is too small to integrate over")
-        known = family.made_valid(
-            [np.reshape(v, (-1, np.shape(v)[-1]))[0] if np.ndim(v) else v for v in examples(*parameters)]
-        )
+        family = draw.family
+        assert isinstance(family, Density)
+        for size in (abs(parameter.number or 1) for parameter in parameters):
+            if size > _LARGEST or size < _SMALLEST:
+                extreme = "large" if size > 1 else "small"
+                raise UnsupportedError(f"a parameter of {family.name} is too {extreme} to integrate over")
+        known = family.made_valid([v.reshape(-1, v.shape[-1])[0] if v.ndim else v for v in examples(*parameters)])
         axis = new_axis(self.terms, draw.bounds, *family.centre_and_width(*known), *family.bounds(*known))
         self.priors[axis] = Prior(family, tuple(parameters))
         self.guards.update(_deciding(draw))
@@ -348,7 +348,7 @@ def new_axis(
 ) -> Axis:
     """An axis whose examples are scattered about its centre, unlike those of any other."""
     axis = terms.axis(bounds, _EXAMPLES)
-    shares = 0.02 + 0.96 * (math.sqrt(axis.serial + math.pi) * 1000 * np.sqrt(_EXAMPLES + 0.3) % 1)
+    shares = 0.02 + 0.96 * (math.sqrt(axis.serial + math.pi) * 1000 * _EXAMPLES % 1)
     low, high = np.maximum(low, centre - 2 * width), np.minimum(high, centre + 2 * width)
     axis.data = low + (high - low) * shares
     return axis

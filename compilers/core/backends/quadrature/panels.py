@@ -14,8 +14,7 @@ import numpy as np
 
 from bnkit.errors import UnsupportedError
 
-from ...distributions.gauss_rules import Rule
-from .legendre import legendre, legendre_rule
+from ...distributions.gauss_rules import Rule, legendre_rule
 from .substitutions import FARTHEST, Substitution
 
 ORDER = 16
@@ -31,6 +30,19 @@ _GRADED = np.array([[1 / 64], [1 / 16], [1 / 4]])
 """Where such a panel is cut. Steps that shrink geometrically close in on a singularity at its end."""
 _PROBE = 1 - 1e-10
 """Each panel is also read just inside its ends, where a jump could hide beyond the rule's outermost points."""
+
+
+def legendre(points: np.ndarray, count: int) -> np.ndarray:
+    """The first Legendre polynomials at some points, along a new first axis.
+
+    Importing those of `numpy.polynomial` would add 4% to a small run.
+    """
+    values = np.ones((count, *points.shape))
+    values[1] = points
+    for n in range(1, count - 1):
+        values[n + 1] = ((2 * n + 1) * points * values[n] - n * values[n - 1]) / (n + 1)
+    return values
+
 
 NODES, WEIGHTS = legendre_rule(ORDER)
 TO_COEFFICIENTS = legendre(NODES, ORDER) * WEIGHTS * (np.arange(ORDER) + 0.5)[:, None]

@@ -9,25 +9,21 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from bnkit.errors import LimitError
 
-from ...distributions.gauss_rules import MOST_POINTS, Rule
+from ...distributions.gauss_rules import MOST_POINTS, Rule, legendre_rule
 from ...graph.tables import cells
 from .algebra import Degree, Degrees, coefficients, total
 from .clusters import Cluster, connected, make_clusters
 from .edges import Layout
-from .landmarks import Landmarks, Surveyor
-from .legendre import legendre_rule
+from .landmarks import Landmarks, Surveyor, too_costly
 from .lowering import Integrand, Prior
-from .operations import Mass
 from .panels import ORDER
 from .precision import TermRewriter
 from .priors import known_numbers, possible, standardised
-from .refusals import too_costly
 from .substitutions import is_plain, log_prior, transform_of
-from .terms import Axis, Term
+from .terms import Axis, Mass, Term
 
 MOST_WORK = 4e8
 """In operations on one number, as estimated before any is done: a second or so."""
@@ -123,7 +119,7 @@ def make_plan(
             level.points = len(level.rule.points) if level.rule else 2
     if len(rules) < len(free):
         _check_cost(plan)
-        _lay_out(plan, integrand, None if for_sampling else {**degrees, first: math.inf})
+        _lay_out(plan, integrand, None if for_sampling else {**degrees, **({first: math.inf} if first else {})})
     _check_cost(plan)
     return plan
 
@@ -204,7 +200,7 @@ class _Nesting:
         return min(ready, key=cost)
 
 
-def _lay_out(plan: Level, integrand: Integrand, degrees: Mapping[Any, float] | None) -> None:
+def _lay_out(plan: Level, integrand: Integrand, degrees: Degree | None) -> None:
     """Give panels to the axes that have no Gauss rule. `degrees` allows exact rules between their edges."""
     levels = [(level, level.axis, depth) for level, depth in plan.walk() if level.axis is not None]
     depths = dict.fromkeys(integrand.inputs.values(), -1) | {axis: depth for _, axis, depth in levels}

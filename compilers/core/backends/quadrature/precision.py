@@ -15,9 +15,8 @@ from ...graph.ancestry import walk
 from ...graph.reals import COMPARISONS, choose
 from ...graph.rewriting import Rewriter
 from .lowering import Integrand
-from .operations import Mass, stays_equal
 from .priors import known_numbers, standardised
-from .terms import Axis, Term, Terms, in_order
+from .terms import Axis, Mass, Term, Terms, in_order, stays_equal
 
 _EXACT_AT_ENDS = frozenset(
     {None, choose, np.add, np.subtract, np.multiply, np.negative, np.minimum, np.maximum, np.abs}

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...distributions.continuous import Gaussian
 from ...distributions.density import Density, Possible
 from ...distributions.family import Apply
 from .lowering import Integrand, Prior, new_axis
-from .operations import Mass
-from .terms import Axis, Term, Terms
+from .terms import Axis, Mass, Term, Terms
 
 
 def is_gaussian(prior: Prior) -> bool:
@@ -65,3 +66,11 @@ def standardised(terms: Terms, prior: Prior) -> Standardised | None:
     if family is None or not found or (numbers := known_numbers([as_term(terms, own) for own in found[2]])) is None:
         return None
     return Standardised(as_term(terms, found[0]), found[1], family, numbers)
+
+
+class Posterior(NamedTuple):
+    """The log-evidence of the readings, and some sums, each as a mean and multiples of standard Gaussians."""
+
+    log_evidence: float
+    means: np.ndarray
+    loadings: np.ndarray

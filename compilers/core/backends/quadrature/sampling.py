@@ -7,11 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnkit.errors import LimitError
+from bnkit.model import Node
+from bnkit.queries.lowering import lower
+from bnkit.queries.syntax import Query
 
 from ...distributions.numerics import Floats
 from ...graph.events import Event
 from ...graph.tables import distinct
 from ...graph.values import Choice, Random, Real, Scope, Value, Variable, is_known, parts_of, settle, with_parts
+from ..exact import ExactSolution
+from ..trace_queries import TraceQuery
 from .clusters import Cluster
 from .integration import Integrator
 from .lowering import Integrand
@@ -192,3 +197,16 @@ def _coordinates(panels: Panels, owners: np.ndarray, random: np.random.Generator
         place = place - (mass - wanted) / height
         place = np.where((place >= low) & (place <= high), place, (low + high) / 2)
     return np.asarray(panels.low[chosen] + (panels.high[chosen] - panels.low[chosen]) * (place + 1) / 2)
+
+
+def draw_columns(solution: ExactSolution, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
+    """Posterior draws of each of a query's targets: floats if it is continuous, else indices among its states."""
+    lowered = TraceQuery(solution.trace, query, readings=True)
+    targets = list({node.name: (node, value) for node, value in lowered.columns(lower(query))}.values())
+    drawer = Drawer([*solution.events, *lowered.conditions], tuple([value for _, value in targets]))
+    rows = drawer(count, np.random.default_rng(seed % (1 << 128)))
+    columns = np.array(rows, dtype=float).reshape(count, len(targets)).T
+    return [
+        (node, column if isinstance(value, Real) else column.astype(np.intp))
+        for (node, value), column in zip(targets, columns, strict=True)
+    ]

@@ -19,11 +19,10 @@ from ...graph.tables import distinct
 from .algebra import solve
 from .integration import Integrator, estimate_cases
 from .lowering import Integrand, Prior, new_axis
-from .operations import Mass, only_if, same
 from .panels import Goal, partial_integrals
 from .plans import MOST_WORK, make_plan
 from .substitutions import Substitution
-from .terms import Axis, Term, examples, in_order
+from .terms import Axis, Mass, Term, examples, in_order, only_if, same
 
 _MOST_PIECES = 128
 """Each piece of a density takes integrals of its own at every point of the curve."""

@@ -19,7 +19,7 @@ from ...graph.reals import ContinuousDraw, LogMass, StateIndex
 from ...graph.tables import align, as_floats, cells, distinct, joined, shape_over, tabulate
 from ...graph.trace import Trace
 from ...graph.values import Distribution, Node, Random, Real, Scope, Value, Variable, settle
-from .operations import Mass
+from .terms import Mass
 
 _POINTS = 12
 """For each draw: enough to show its shape, and few enough to read."""

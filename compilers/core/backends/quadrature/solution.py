@@ -21,16 +21,8 @@ from ...graph.ancestry import has_real
 from ...graph.events import CUT, FAULT, Event, Observation, Stop, is_zero
 from ...graph.values import Real, Value, Variable, is_structure
 from ..exact import ExactSolution
-from .queries import QuadratureBackend
 from .splitting import estimate
-from .summaries import (
-    Held,
-    chances,
-    checked,
-    index_of,
-    marginals,
-    real_answers,
-)
+from .summaries import Held, chances, checked, index_of, marginals, real_answers
 
 _ROUNDING = math.log(1e-12)
 """A fault that holds less of the runs than this may be a sliver that rounding made."""
@@ -122,4 +114,6 @@ class QuadratureSolution(ExactSolution):
         return self.listed(variable, table, name).with_details(**details)
 
     def answer(self, query: Query) -> Answer:
+        from .queries import QuadratureBackend
+
         return respond(QuadratureBackend(self.trace, self.events, query), query)

@@ -15,8 +15,7 @@ from .clusters import connected
 from .conjugates import simplified
 from .integration import Estimate, Integrator, estimate_cases
 from .lowering import Integrand, lower
-from .operations import Mass
-from .terms import Axis, Term, in_order
+from .terms import Axis, Mass, Term, in_order
 
 _MOST_CASES = 256
 """Each case is lowered, planned and integrated by itself."""
@@ -74,9 +73,8 @@ def _splitter(integrand: Integrand) -> Variable | None:
             for factor in group:
                 own.update(dict.fromkeys(factor.scope, integrand.factors[factor]))
             uses.update({variable: times for variable, times in own.items() if times >= max(_HUB, len(group) / 8)})
-    parameters = [parameter for prior in integrand.priors.values() for parameter in prior.parameters]
-    switches = {variable: None for parameter in parameters for variable in parameter.scope}
-    for term in in_order([*scoped, *integrand.targets, *parameters]):
+    switches = {variable: None for parameter in integrand.parameters for variable in parameter.scope}
+    for term in in_order([*scoped, *integrand.targets, *integrand.parameters]):
         if term.operation is choose:
             switches.update(dict.fromkeys(term.operands[0].scope))
         elif type(term.operation) is Mass:

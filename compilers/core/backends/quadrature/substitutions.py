@@ -16,9 +16,8 @@ from ...distributions.density import Density, LocationScale
 from ...distributions.numerics import Floats
 from ...distributions.transforms import IDENTITY, LOGIT, Transform
 from .lowering import Prior
-from .operations import Mass
 from .priors import possible
-from .terms import Axis, Term, Terms
+from .terms import Axis, Mass, Term, Terms
 
 _WIDTHS = 4
 """A substitution is this many times as wide as the prior, so that it is nearly linear where most of the mass lies."""
@@ -85,9 +84,10 @@ class _CentredDensity(NamedTuple):
 class Substitution:
     """That of one axis. Its arrays have an entry for each row, which is one point of the integrals outside it."""
 
-    def __init__(self, form: Form, parameters: Sequence[Floats], rows: int) -> None:
+    def __init__(self, prior: Prior, parameters: Sequence[Floats], rows: int) -> None:
         """`parameters` have the rows last, after any axes of discrete variables, for all of whose cases it serves."""
-        family, self.transform, self.is_plain, self._is_centred = form
+        family, self.transform = prior.family, transform_of(prior)
+        self.is_plain, self._is_centred = is_plain(prior), _is_centred(prior)
         low: Floats = -math.inf
         high: Floats = math.inf
         if family is None:
@@ -137,19 +137,6 @@ class Substitution:
     def blur(self) -> np.ndarray:
         """Rounding moves a coordinate by about the precision of floats times its size plus this."""
         return np.zeros_like(self.low) if self.is_plain else np.minimum(abs(self._centre) / self._width, MOST_BLUR)
-
-
-class Form(NamedTuple):
-    """What the substitutions of an axis share, whatever the values of the prior's parameters."""
-
-    family: Density | None
-    transform: Transform
-    is_plain: bool
-    is_centred: bool
-
-
-def form_of(prior: Prior) -> Form:
-    return Form(prior.family, transform_of(prior), is_plain(prior), _is_centred(prior))
 
 
 def _over_cases(reduce: Callable[..., np.ndarray], values: Floats, rows: int) -> np.ndarray:

@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bnkit import answers
-from bnkit.answers import Accuracy, Answer, Details, Method
+from bnkit.answers import Accuracy, Answer, Continuous, Details, Marginals, Method
 from bnkit.errors import ImpossibleEvidenceError, LimitError, UnsupportedError
 
 from ...distributions.intervals import is_step
 from ...graph.events import Event
 from ...graph.reals import Formula, Switch
 from ...graph.values import Random, Real, Value, Variable
-from ..results import ResultDistribution
+from ..results import LEVELS, ResultDistribution
 from .gaussians import marginal_forms, plain_moments
 from .integration import WORST_ERROR, Estimate, estimate_cases
 from .lowering import Integrand, lower, observed_states
 from .plans import MOST_WORK
 from .splitting import cases, estimate
 
-A = TypeVar("A", bound=Answer)
 Held: TypeAlias = "dict[Variable, int] | None"
 
-LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
-"""The quartiles, and the central 95%."""
 _SPAN_LEVELS = (0.0005, *LEVELS, 0.9995)
 """With the central 99.9%, over which a density is drawn."""
 _FEW = 4
@@ -72,12 +68,6 @@ def index_of(variable: Variable) -> Random:
     return Random((variable,), np.arange(variable.size))
 
 
-def combined(whole: A, parts: Sequence[Answer]) -> A:
-    """An answer that is as inexact as the least exact of its parts."""
-    notes = dict.fromkeys([*whole.notes, *(note for part in parts for note in part.notes)])
-    return whole.with_details(accuracy=whole.accuracy.combined(part.accuracy for part in parts), notes=list(notes))
-
-
 class Moments(NamedTuple):
     """`mean` is NaN and `variance` inf if they do not settle."""
 
@@ -92,34 +82,33 @@ def check_repeats(events: Sequence[Event], count: int) -> None:
         raise LimitError(f"each of its {count:,} marginals would take an integral of its own")
 
 
+@np.errstate(all="ignore")
 def each_moments(events: Sequence[Event], values: Sequence[Value]) -> list[Moments]:
-    with np.errstate(all="ignore"):
-        forms = None
-        with suppress(LimitError):
-            whole = lower(events, values, {}, 0) if len(values) > _FEW else None
-            forms = marginal_forms(whole) if whole else None
+    forms = None
+    with suppress(LimitError):
+        whole = lower(events, values, {}, 0) if len(values) > _FEW else None
+        forms = marginal_forms(whole) if whole else None
     if forms:
         return [_moments([form], False) for form in forms]
     check_repeats(events, len(values))
     return [moments(events, value) for value in values]
 
 
+@np.errstate(all="ignore")
 def moments(events: Sequence[Event], value: Value, *, mean_only: bool = False) -> Moments:
-    with np.errstate(all="ignore"):
-        return _moments(cases(events, [value]), mean_only)
+    return _moments(cases(events, [value]), mean_only)
 
 
 def _moments(parts: list[Integrand], mean_only: bool) -> Moments:
-    with np.errstate(all="ignore"):
-        if len(parts) == 1 and (plain := plain_moments(parts[0])):
-            found = checked(estimate_cases([parts[0]._replace(targets=()).pruned()], False, 0))
-            return Moments(*plain, details_of(found, found.weight_error), parts)
-        found, shift = checked(estimate_cases(parts, True, 0)), 0.0
-        lost = 1e-3 * found.means[1] + 1e4 * found.errors[1]
-        if not mean_only and found.means[1] - found.means[0] ** 2 < lost < found.means[1] / 2:
-            # The variance would be a small difference of large numbers.
-            with suppress(LimitError):
-                found, shift = checked(estimate_cases(_less(parts, found.means[0]), True, 0)), float(found.means[0])
+    if len(parts) == 1 and (plain := plain_moments(parts[0])):
+        found = checked(estimate_cases([parts[0]._replace(targets=()).pruned()], False, 0))
+        return Moments(*plain, details_of(found, found.weight_error), parts)
+    found, shift = checked(estimate_cases(parts, True, 0)), 0.0
+    lost = 1e-3 * found.means[1] + 1e4 * found.errors[1]
+    if not mean_only and found.means[1] - found.means[0] ** 2 < lost < found.means[1] / 2:
+        # The variance would be a small difference of large numbers.
+        with suppress(LimitError):
+            found, shift = checked(estimate_cases(_less(parts, found.means[0]), True, 0)), float(found.means[0])
     (mean, square), (mean_error, square_error) = found.means.tolist(), found.errors.tolist()
     if math.isnan(square) and math.isnan(mean) and not square_error > 0:
         raise UnsupportedError("this value is not a number on some runs")
@@ -138,7 +127,7 @@ def _less(parts: Sequence[Integrand], number: float) -> list[Integrand]:
     return [p._replace(targets=(p.terms.subtract(p.targets[0], p.terms.constant(float(number))),)) for p in parts]
 
 
-def whole_values(value: Real, found: Moments) -> tuple[list[int], np.ndarray, Any] | None:
+def whole_values(value: Real, found: Moments) -> tuple[list[int], np.ndarray, Details] | None:
     """The table of a value such as the floor of a Gaussian, if its tails are thin enough for one."""
     if not _is_whole(value) or not math.isfinite(found.variance):
         return None
@@ -201,19 +190,12 @@ def marginals(
     log_evidence = next((part.log_evidence for part in found.values() if part.log_evidence is not None), None)
     if log_evidence is None:
         log_evidence = checked(estimate(events)).log_weight
-    return combined(answers.Marginals(found, log_evidence=log_evidence), list(found.values()))
+    accuracy = Accuracy().combined(part.accuracy for part in found.values())
+    notes = dict.fromkeys(note for part in found.values() for note in part.notes)
+    return Marginals(found, log_evidence=log_evidence, accuracy=accuracy, notes=list(notes))
 
 
-class Outline(NamedTuple):
-    quantiles: dict[float, float]
-    point_masses: Mapping[float, float]
-    span: tuple[float, float]
-    density: Callable[[np.ndarray], np.ndarray] | None = None
-    cdf: Callable[[np.ndarray], np.ndarray] | None = None
-    notes: Sequence[str] = ()
-
-
-class Spread(answers.Continuous):
+class Spread(Continuous):
     """A continuous answer that works out all but its mean and variance when they are first needed."""
 
     standard_error = None
@@ -221,11 +203,11 @@ class Spread(answers.Continuous):
     def __init__(self, events: Sequence[Event], value: Value, found: Moments) -> None:
         Answer.__init__(self, **found.details)
         self.mean, self.variance = found.mean, found.variance
-        self._known: list[Outline] = []
+        self._known: list[Continuous] = []
         self._question = events, value, found
 
     @property
-    def _outline(self) -> Outline:
+    def _outline(self) -> Continuous:
         if not self._known:
             self._known.append(_outline(*self._question))
         return self._known[0]
@@ -233,8 +215,8 @@ class Spread(answers.Continuous):
     quantiles = property(lambda self: self._outline.quantiles)
     point_masses = property(lambda self: self._outline.point_masses)
     span = property(lambda self: self._outline.span)
-    _density = property(lambda self: self._outline.density)
-    _cdf = property(lambda self: self._outline.cdf)
+    _density = property(lambda self: self._outline._density)
+    _cdf = property(lambda self: self._outline._cdf)
 
     @property
     def has_exact_shape(self) -> bool:
@@ -250,7 +232,7 @@ class Spread(answers.Continuous):
         return super().to_json()
 
 
-def _outline(events: Sequence[Event], value: Value, found: Moments) -> Outline:
+def _outline(events: Sequence[Event], value: Value, found: Moments) -> Continuous:
     from .shapes import shape_of
 
     try:
@@ -262,8 +244,15 @@ def _outline(events: Sequence[Event], value: Value, found: Moments) -> Outline:
     if shape.point_masses and shape.curves:
         low, *middle, high = shape.without_point_masses().quantiles(_SPAN_LEVELS)
         span = _span(low, high, middle, value.bounds)
-    density = shape.density if shape.curves else None
-    return Outline(dict(zip(LEVELS, quantiles, strict=True)), shape.point_masses, span, density, shape.cdf)
+    return Continuous(
+        found.mean,
+        found.variance,
+        quantiles=dict(zip(LEVELS, quantiles, strict=True)),
+        density=shape.density if shape.curves else None,
+        cdf=shape.cdf,
+        span=span,
+        point_masses=shape.point_masses,
+    )
 
 
 def _span(low: float, high: float, quantiles: Sequence[float], bounds: tuple[float, float]) -> tuple[float, float]:
@@ -274,8 +263,8 @@ def _span(low: float, high: float, quantiles: Sequence[float], bounds: tuple[flo
     return bounds[0] if low - bounds[0] < near else low, bounds[1] if bounds[1] - high < near else high
 
 
-def _outline_from_draws(events: Sequence[Event], value: Value, found: Moments) -> Outline:
-    from ..particles.reports import kernel_density
+def _outline_from_draws(events: Sequence[Event], value: Value, found: Moments) -> Continuous:
+    from ..empirical import from_draws
     from .sampling import Drawer
 
     try:
@@ -283,18 +272,8 @@ def _outline_from_draws(events: Sequence[Event], value: Value, found: Moments) -
         count = _DRAWS if _DRAWS * drawer.work < MOST_WORK / 4 else _DRAWS // 4
         [draws] = drawer.columns(count, np.random.default_rng(0))
     except (LimitError, UnsupportedError):
-        reach = 4 * math.sqrt(found.variance)
         note = "The density and the quantiles would take too many steps; sampling can estimate them."
-        return Outline({}, {}, (found.mean - reach, found.mean + reach), notes=[note])
+        return Continuous(found.mean, found.variance, notes=[note])
     values, counts = np.unique(draws, return_counts=True)
-    shares, is_loose = counts / count, counts < 3
-    steps = np.append(0.0, shares.cumsum())
-    density, span = kernel_density(values[is_loose], shares[is_loose], count) if is_loose.any() else (None, None)
-    return Outline(
-        dict(zip(LEVELS, values[steps[1:].searchsorted(LEVELS)].tolist(), strict=True)),
-        dict(zip(values[~is_loose].tolist(), shares[~is_loose].tolist(), strict=True)),
-        span or (float(values[0]), float(values[-1])),
-        density,
-        lambda x: steps[values.searchsorted(x, "right")],
-        [_FROM_DRAWS.format(count, count**-0.5)],
-    )
+    drawn = from_draws(found.mean, found.variance, values, counts / count, counts >= 3, count)
+    return drawn.with_details(notes=[_FROM_DRAWS.format(count, count**-0.5)])

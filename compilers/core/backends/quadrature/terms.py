@@ -5,16 +5,19 @@ A term evaluates to an array with an axis for each variable in its scope, and a 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bnkit.errors import LimitError
 
+from ...distributions.family import Family
 from ...distributions.intervals import ANYTHING, Interval
+from ...distributions.numerics import Floats
 from ...graph.ancestry import walk
 from ...graph.reals import Expressions, bounds_of_result
 from ...graph.tables import cells, joined, shape_over, spread
@@ -27,6 +30,8 @@ _MOST_AXES = 500
 """Each term holds the set of its axes, so a sum of many draws takes memory that grows with their square."""
 _MOST_CELLS = 1 << 16
 """A term is computed for each of its cells at each of hundreds of points."""
+_TIE = 1e-13
+"""Numbers within a few hundred roundings of each other count as equal."""
 _OPERANDS = attrgetter("operands")
 _NO_AXES: frozenset[Axis] = frozenset()
 
@@ -145,10 +150,14 @@ def in_order(terms: Iterable[Term]) -> list[Term]:
     return sorted(walk(terms, _OPERANDS, id, {}), key=attrgetter("serial"))
 
 
+def aligned(values: Iterable[np.ndarray], terms: Iterable[Term], scope: Scope) -> list[np.ndarray]:
+    """The values of some terms, ready to broadcast over a scope that includes their own."""
+    return [spread(value, own.scope, scope) if own.scope else value for value, own in zip(values, terms, strict=True)]
+
+
 def _compute(term: Term, values: list[np.ndarray]) -> np.ndarray:
     if scope := term.scope:
-        pairs = zip(values, term.operands, strict=True)
-        values = [spread(value, own.scope, scope) if own.scope else value for value, own in pairs]
+        values = aligned(values, term.operands, scope)
     result = np.asarray(term.operation(*values), dtype=float)
     if scope and result.shape[:-1] != (shape := shape_over(scope)):
         return np.broadcast_to(result, (*shape, result.shape[-1] if result.ndim else 1))
@@ -161,10 +170,11 @@ class Program:
     def __init__(self, terms: Sequence[Term]) -> None:
         self.terms = terms
         self.order = in_order(terms)
-        self.work = sum(
-            [cells(t.scope) * getattr(t.operation, "work", 1) for t in self.order if t.operation is not None]
-        )
+
+    @property
+    def work(self) -> int:
         """About how many passes over the points one evaluation makes."""
+        return sum([cells(t.scope) * getattr(t.operation, "work", 1) for t in self.order if t.operation is not None])
 
     def __call__(self, points: Points) -> list[np.ndarray]:
         found: dict[Term, np.ndarray] = {}
@@ -183,3 +193,41 @@ def examples(*terms: Term) -> list[np.ndarray]:
 
 def take(points: Points, rows: np.ndarray | slice) -> Points:
     return {axis: values[rows] for axis, values in points.items()}
+
+
+# The operations of terms that are not NumPy's own.
+
+
+class Mass(NamedTuple):
+    """The log-probability or log-density of the first operand. The value `tail` stands for all from it on."""
+
+    family: Family
+    tail: int | None = None
+    work: int = 8
+
+    def __call__(self, value: Floats, *parameters: Floats) -> Floats:
+        parameters = tuple(self.family.made_valid(parameters))
+        logs = self.family.log_mass(value, *parameters)
+        if self.tail is None:
+            return logs
+        return np.where(value == self.tail, np.fmin(self.family.log_tail(self.tail, *parameters), 0.0), logs)
+
+
+def close(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (first == second) | (abs(first - second) < _TIE * (abs(first) + abs(second)))
+
+
+def stays_equal(*pairs: np.ndarray) -> np.ndarray:
+    """Whether the first pair is equal, and so is one of two pairs close by: a tie at one point alone is none."""
+    here, before, after = (close(pairs[index], pairs[index + 1]) for index in (0, 2, 4))
+    return here & (before | after)
+
+
+def same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Equality of whole numbers, which needs no care about ties."""
+    return first == second
+
+
+def only_if(truth: np.ndarray) -> np.ndarray:
+    """The log-weight that keeps the runs on which a truth holds."""
+    return np.where(truth == 1, 0.0, -math.inf)
