@@ -17,12 +17,12 @@ from .syntax import Literal, Name
 MAX_QUERY_LENGTH = 1_000_000
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’"}
-_SPACE = re.compile(r"[\s\ufeff]*")
+_SPACE = r"[\s\ufeff]*"
 _NUMBER = r"(\d+\.(?!\.)\d*|\.\d+|\d+)(e[-+]?\d+)?(?![\w@?])"
 _LETTERS = r"""[^\s,|∣()\[\]{}=<>!≤≥≠&+\-*/%:;"'`]+"""
 _WORD = rf"{_LETTERS}(?:(?:[-/]|\s+(?!(?:and|or|in|not)\b)){_LETTERS})*"
-_AFTER_NAME = re.compile(r"(?![\w@?(\[]|\.\w)")
-_AFTER_STATE = re.compile(r"\s*(?:$|[,|∣)\]}:&∧∨])|\s+(?i:and|or)\b")
+_AFTER_NAME = r"(?![\w@?(\[]|\.\w)"
+_AFTER_STATE = r"\s*(?:$|[,|∣)\]}:&∧∨])|\s+(?:and|or)\b"
 
 
 @cache
@@ -41,7 +41,7 @@ class Scanner:
 
     def move(self, offset: int) -> None:
         """Go to the first word from `offset` on."""
-        space = _SPACE.match(self.text, offset)
+        space = _compiled(_SPACE).match(self.text, offset)
         assert space
         self.offset = space.end()
         self._position: Position | None = None
@@ -129,12 +129,12 @@ class Scanner:
         self.move(end)
         return self.text[start:end]
 
-    def _prefixes(self, follower: re.Pattern[str], longest: int) -> Iterator[tuple[str, int]]:
+    def _prefixes(self, follower: str, longest: int) -> Iterator[tuple[str, int]]:
         """Each text that starts here and is followed by the pattern, from the longest, with its end."""
         start = self.offset
         last = min(len(self.text), start + 2 * longest)  # a user may type more spaces than the model has
         for end in range(last, start, -1):
-            if not self.text[end - 1].isspace() and follower.match(self.text, end):
+            if not self.text[end - 1].isspace() and _compiled(follower).match(self.text, end):
                 yield self.text[start:end], end
 
     def _pass(self, end: int) -> Position:
