@@ -22,6 +22,8 @@ from .terms import Axis, Term, in_order
 
 _MOST_DRAWS, _MOST_STEPS = 1_000, 3e9
 """Dense QR on more draws, or with more multiplications, takes over a second. The Kalman filter then takes over."""
+_SMALL_HALF = 24
+"""Halving a smaller matrix costs more in calls than it saves."""
 _MOST_SUMS = 2
 """New axes that one group may leave. Each more multiplies the cost of quadrature by about a hundred."""
 _INDEPENDENT = 1e-11
@@ -207,7 +209,7 @@ def _least_squares(group: Sequence[Row], number: dict[Axis, int]) -> Posterior |
     root, sums = triangle[:size, :size], table[~is_noisy]
     if not (np.isfinite(triangle).all() and root.diagonal().all()):
         return None
-    inverse = np.linalg.inv(root)
+    inverse = _inverse(root)
     spread, means = sums[:, :size] @ inverse, -inverse @ triangle[:size, size]
     # QR is exact for a table each of whose columns has moved by the rounding of its length.
     lengths, deviations = np.linalg.norm(triangle, axis=0), np.linalg.norm(inverse, axis=1)
@@ -228,6 +230,14 @@ def _least_squares(group: Sequence[Row], number: dict[Axis, int]) -> Posterior |
         - float(np.log(abs(root.diagonal())).sum())
     )
     return Posterior(log_evidence, centres, spread)
+
+
+def _inverse(triangle: np.ndarray) -> np.ndarray:
+    """Of an upper triangular matrix, by halves. NumPy would take it for a full one, with four times the work."""
+    if (half := len(triangle) // 2) < _SMALL_HALF:
+        return np.linalg.inv(triangle)
+    first, last = _inverse(triangle[:half, :half]), _inverse(triangle[half:, half:])
+    return np.block([[first, -first @ triangle[:half, half:] @ last], [np.zeros((len(last), half)), last]])
 
 
 def _loadings(spread: np.ndarray, most: int) -> np.ndarray | None:
