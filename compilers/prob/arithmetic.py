@@ -167,7 +167,7 @@ def _agreed_equal(machine: Machine, *sides: Value) -> Task | Value:
 
 
 _SAME_UNLESS_CODE = Primitive("==", _same_unless_code)
-AGREED_EQUAL = Primitive("==", _agreed_equal, controls=True)
+AGREED_EQUAL = Primitive("==", _agreed_equal, controls=True, is_operator=True)
 """For a program with characters: it fails where one meets its own code."""
 
 

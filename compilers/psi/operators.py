@@ -249,7 +249,7 @@ LOG = _numeric("log", _logarithm, real=np.log)
 NEGATE, BITWISE_NOT = _exact(core.NEGATE), _bitwise("~", operator.invert)
 TRUTH = _numeric("if", bool, core.NON_ZERO.vector, core.NON_ZERO.real)
 _SAME_NUMBER = _comparison(core.SAME_ATOM)
-EQUAL = Primitive("==", _equal, controls=True)
+EQUAL = Primitive("==", _equal, controls=True, is_operator=True)
 
 ARITHMETIC = {
     "+": _arithmetic(core.ADD, operator.add),
@@ -275,7 +275,7 @@ COMPARISONS = {
     ">=": _comparison(core.AT_LEAST),
 }
 
-ELEMENT = Primitive("[]", _element, inspects=(0, 1))
+ELEMENT = Primitive("[]", _element, inspects=(0, 1), is_operator=True)
 SLICE = Primitive("[..]", _slice, inspects=(0, 1, 2))
 LENGTH = Primitive("length", lambda value: len(as_sequence(value, "'.length'")), inspects=(0,))
 UNPACK = Primitive(":=", _unpacked, inspects=(0,))

@@ -11,13 +11,28 @@ import numpy as np
 from bnkit.errors import Refusal, attempt
 from bnkit.model import State
 
+from ..graph.ancestry import has_real
 from ..graph.cases import enumerate_cases
 from ..graph.frames import Closure
-from ..graph.reading import source_of
+from ..graph.reading import copy_of, source_of
 from ..graph.structures import members
 from ..graph.tables import as_array, materialise
 from ..graph.trace import Trace
-from ..graph.values import PLAIN, Choice, Primitive, Random, Value, Variable, is_known, is_structure, settle
+from ..graph.values import (
+    ABSENT,
+    PLAIN,
+    Choice,
+    Primitive,
+    Random,
+    Real,
+    Value,
+    Variable,
+    is_known,
+    is_structure,
+    parts_of,
+    settle,
+    with_parts,
+)
 from .networks import as_state, variable_of
 
 _MOST_CASES = 4096
@@ -40,6 +55,10 @@ def scalars_of(name: str, value: Value) -> Iterator[tuple[str, Value]]:
             yield from scalars_of(name + suffix, part)
     elif value is not None and type(value) not in (Closure, Primitive):
         yield name, value
+
+
+def all_scalars(variables: Mapping[str, Value]) -> dict[str, Value]:
+    return {name: scalar for variable, value in variables.items() for name, scalar in scalars_of(variable, value)}
 
 
 def changed_scalars(name: str, value: Value, before: Value) -> dict[str, Value]:
@@ -69,7 +88,7 @@ def name_network(
     show: Callable[[Value], str],
 ) -> Naming:
     """`assigned` has the name under which each node was made, and `variables` the final values."""
-    finals = {name: scalar for variable, value in variables.items() for name, scalar in scalars_of(variable, value)}
+    finals = all_scalars(variables)
     names: dict[Variable, str] = {}
     constants: dict[str, State] = {}
     makers = {**assigned, **trace.naming.copies} if trace.naming.copies else assigned
@@ -82,7 +101,7 @@ def name_network(
             constants[name] = as_state(value, show)
         elif (variable := _small_variable(value)) is not None:
             if variable in names:
-                variable = Variable(variable.values, (variable,), np.arange(variable.size))
+                variable = copy_of(variable.random())
             names[variable] = name
     usual = trace.naming.usual_steps
     counts = Counter(name for variable, name in assigned.items() if variable not in names) if usual else {}
@@ -103,6 +122,31 @@ def name_network(
     returned = _name_result(result, names, constants, show)
     wanted = [variable for variable, name in names.items() if variable not in copied or name in returned]
     return Naming(names, constants, returned, wanted)
+
+
+def name_trace(trace: Trace, stand_in: Callable[[Real], Random]) -> tuple[Naming, dict[Variable, Real]]:
+    """The names of a trace's values, with a variable for each continuous one, and what each of those stands for."""
+    standing: dict[Real, Random] = {}
+
+    def replaced(value: Value) -> Value:
+        if isinstance(value, Real):
+            if value not in standing:
+                standing[value] = stand_in(value)
+            return standing[value]
+        if type(value) in PLAIN or not has_real(value):
+            return value
+        return None if type(value) is Choice else with_parts(value, list(map(replaced, parts_of(value))))
+
+    assigned = {replaced(key).scope[0] if isinstance(key, Real) else key: n for key, n in trace.naming.assigned.items()}
+    variables = {name: replaced(value) for name, value in trace.variables.items()}
+    result = None if trace.result is ABSENT else replaced(trace.result)
+    naming = name_network(trace, assigned, variables, result, trace.show)
+    return naming, {value.scope[0]: real for real, value in standing.items()}
+
+
+def named_parts(value: Value) -> dict[str, Value]:
+    """The scalar parts of a structured result."""
+    return {name.removeprefix("."): part for name, part in scalars_of("", value)}
 
 
 def _original(copy: Variable, assigned: Mapping[Variable, str]) -> Variable:
@@ -146,7 +190,7 @@ def _name_result(
         elif (variable := _small_variable(value)) is None:
             return ()
         elif names.get(variable) in found:
-            names[Variable(variable.values, (variable,), np.arange(variable.size))] = name
+            names[copy_of(variable.random())] = name
         else:
             name = names.setdefault(variable, name)
         found.append(name)

@@ -18,8 +18,8 @@ from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import CONNECTIVES, EVERY_MARGINAL, Expression, Literal, Name, Operation, Query
 from bnkit.queries.value_tables import UNDEFINED, TableAlgebra, ValueTable
 
+from ..assembly.naming import name_trace
 from ..assembly.networks import Presentation, assemble, variable_of
-from ..assembly.real_names import name_trace
 from ..evaluation.builder import Builder
 from ..evaluation.dialect import Dialect
 from ..evaluation.evaluator import Evaluator

@@ -10,7 +10,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,9 +22,6 @@ from ..graph.tables import align, as_floats, common_scope
 from ..graph.values import NUMBERS, Distribution, Primitive, Random, Value, settle
 from ..overrides import literal_of
 from ..syntax import Call, Const, Expr, children, walk
-
-if TYPE_CHECKING:
-    pass
 
 Watch = Callable[[Distribution], None]
 Evaluate = Callable[[Mapping[int, float], Watch], object]
@@ -87,9 +83,8 @@ def _literal_groups(program: Expr) -> Iterator[list[Const]]:
 
 
 def _is_operation(expr: Expr) -> bool:
-    if type(expr) is not Call or type(expr.function) is not Const or type(expr.function.value) is not Primitive:
-        return False
-    return expr.function.value.real is not None or expr.function.value.name in ("==", "[]")
+    function = expr.function.value if type(expr) is Call and type(expr.function) is Const else None
+    return type(function) is Primitive and function.is_operator
 
 
 def _as_float(number: Value) -> float:

@@ -17,9 +17,6 @@ from .machine import Handler, Machine
 from .partial_trace import PartialTrace
 from .tasks import Task
 
-UNNAMED_MEMO = "memoised function"
-"""A memoised function takes the name that it is first given, and its draws are named after it."""
-
 
 class Builder(Handler):
     """Follows all runs at once: a draw becomes a random value, and an event counts on the current path."""
@@ -94,8 +91,8 @@ class Builder(Handler):
                     self.trace.count_cells(0 if variable.is_symbolic else variable.table.size)
         elif isinstance(value, Real):
             self.trace.names.setdefault(value, name)
-        elif type(value) is Primitive and value.name == UNNAMED_MEMO:
-            value.name = name
+        elif type(value) is Primitive and value.is_anonymous:
+            value.name, value.is_anonymous = name, False
         elif not _is_new_plain_array(value, earlier):
             named = with_members(value, earlier, partial(self._name_part, machine, name))
             if named is not value:

@@ -6,7 +6,6 @@ Where bounds cannot rule such a fault out, it is recorded on the runs where a co
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +17,7 @@ from ..graph.paths import Path
 from ..graph.reals import Formula, bounds_of, is_diffuse
 from ..graph.tables import align, common_scope, make
 from ..graph.values import Operation, Primitive, Random, Real, Value, Variable
-
-if TYPE_CHECKING:
-    from .machine import Machine
+from .machine import Machine
 
 _TRUTHS = np.array([False, True])
 _MOST_STEPS = 2048

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -34,9 +33,7 @@ from ..graph.values import (
     settle,
 )
 from .domains import check_parameters
-
-if TYPE_CHECKING:
-    from .machine import Machine
+from .machine import Machine
 
 _REASONS_KEPT = 50
 """Wording a fault takes a Python call for each cell, so the cells after these share one general message."""
@@ -132,9 +129,13 @@ def discrete_draw(machine: Machine, distribution: Distribution, parameters: Sequ
     beyond = family.log_tail(tail, *columns) if rest is None else tail * log(rest[..., None])
     logs = np.concatenate([logs, beyond], axis=-1)
     value = settle(draw_from_logs(machine, np.append(support, tail), scope, logs))
+    _cut_tail(machine, family, value, tail)
+    return value
+
+
+def _cut_tail(machine: Machine, family: Family, value: Random, tail: int) -> None:
     in_tail = Random(value.scope, (value.table == tail).astype(np.int64))
     machine.record(Stop(Cause.SUPPORT, in_tail, [f"this {family.name} draw"], machine.at))
-    return value
 
 
 def continuous_draw(machine: Machine, distribution: Distribution) -> Value:
@@ -178,8 +179,7 @@ def deferred_draw(machine: Machine, distribution: Distribution, depth: int) -> V
         support = family.support(depth, *parameters)
     index = Variable(support, (), None, machine.path, machine.at, Distribution(family, parameters)).random()
     if family.infinite:
-        in_tail = Random(index.scope, (support == depth).astype(np.int64))
-        machine.record(Stop(Cause.SUPPORT, in_tail, [f"this {family.name} draw"], machine.at))
+        _cut_tail(machine, family, index, depth)
     return with_outcomes(index, distribution.outcomes)
 
 

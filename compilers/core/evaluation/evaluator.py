@@ -105,12 +105,9 @@ class Evaluator(Machine):
             indices.append((yield self.evaluate(index, frame)))
         if indices:
             holder = frame.holder_of(expr.name)
-            containers = [holder.variables[expr.name] if holder else self._variable(Var(expr.name, expr.at), frame, 0)]
+            container = holder.variables[expr.name] if holder else self._variable(Var(expr.name, expr.at), frame, 0)
             self.at = expr.at
-            for index in indices[:-1]:
-                containers.append((yield self.apply(ELEMENT, [containers[-1], index])))
-            for container, index in zip(reversed(containers), reversed(indices), strict=True):
-                value = yield self.apply(WITH_ELEMENT, [container, index, value])
+            value = yield from self.with_part(container, indices, value)
         if expr.at >= 0:
             self.at = expr.at
         holder = self.destination(expr, frame)
@@ -121,6 +118,14 @@ class Evaluator(Machine):
                 reads.assigned.with_effects.add(expr.name)
             if is_whole:
                 reads.assigned.together[expr.name, *indices] = holder.variables[expr.name], before
+
+    def with_part(self, container: Value, indices: Sequence[Value], value: Value) -> Task:
+        """The container with a new value at `container[i][j]`; without indices, that value."""
+        if not indices:
+            return value
+        if len(indices) > 1:
+            value = yield self.with_part((yield self.apply(ELEMENT, [container, indices[0]])), indices[1:], value)
+        return (yield self.apply(WITH_ELEMENT, [container, indices[0], value]))
 
     def destination(self, expr: Assign, frame: Frame) -> Frame:
         """The frame that an assignment changes."""

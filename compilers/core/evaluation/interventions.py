@@ -18,11 +18,10 @@ import numpy as np
 from bnkit.errors import BnkitError
 from bnkit.model import State
 
-from ..assembly.naming import scalars_of
+from ..assembly.naming import all_scalars
 from ..graph.cases import enumerate_cases
 from ..graph.frames import Frame
 from ..graph.merging import select
-from ..graph.structures import ELEMENT, WITH_ELEMENT
 from ..graph.tables import as_array, distinct
 from ..graph.trace import Trace
 from ..graph.values import Draw, Random, Real, Value, is_known, settle
@@ -63,19 +62,17 @@ def intervene(job: Job, interventions: Sequence[tuple[str, State]]) -> Job:
     steps = _count_steps(original)
     changed = job._replace(make_machine=partial(_Intervening, targets=targets, finals=finals), usual_steps=steps)
     if steps and _count_steps(changed._replace(keeps_reads=True).trace()) != steps:
-        finals_by_name = _scalars(original)
+        finals_by_name = all_scalars(original.variables)
         for name, target in targets.items():
             target.usual = finals_by_name.get(name)
     return changed
 
 
-def _scalars(trace: Trace) -> dict[str, Value]:
-    return {name: scalar for key, value in trace.variables.items() for name, scalar in scalars_of(key, value)}
-
-
 def _count_steps(trace: Trace) -> Counter[str]:
     """How many earlier random values each name has."""
-    held = {name: value.variable if type(value) is Random else value for name, value in _scalars(trace).items()}
+    held = {
+        name: value.variable if type(value) is Random else value for name, value in all_scalars(trace.variables).items()
+    }
     return Counter(name for step, name in trace.naming.assigned.items() if held.get(name) is not step)
 
 
@@ -149,13 +146,13 @@ class _Intervening(Evaluator):
         whole = [target for target in replaced if target.indices == indices]
         value = None if whole else (yield self.evaluate(expr.value, frame))
         for target in replaced:
-            value = yield self._with_part(value, target.indices[len(indices) :], self._setting(target))
+            value = yield self.with_part(value, target.indices[len(indices) :], self._setting(target))
         for name, number in numbers.items():
             self._targets[name].positions[number] = expr.at
             self._targets[name].used_and_overwritten |= self.last_assignments(name) & self._targets[name].read
             self.write(self._latest, name, number)
         holder = self.destination(expr, frame)
-        value = yield self._with_part(holder.variables.get(expr.name), indices, value)
+        value = yield self.with_part(holder.variables.get(expr.name), indices, value)
         self.write(holder, expr.name, value)
 
     def _setting(self, target: _Target) -> Value:
@@ -171,9 +168,3 @@ class _Intervening(Evaluator):
         states, codes = distinct(as_array([value, *others]))
         table = (np.arange(len(states)) == codes[0]).astype(float)
         return settle(Draw(states, (), table, self.path, self.at, len(states)))
-
-    def _with_part(self, container: Value, indices: Sequence[Value], value: Value) -> Task:
-        if not indices:
-            return value
-        part = yield self._with_part((yield self.apply(ELEMENT, [container, indices[0]])), indices[1:], value)
-        return self.apply(WITH_ELEMENT, [container, indices[0], part])

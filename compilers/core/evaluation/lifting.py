@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from inspect import signature
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from bnkit.errors import UnsupportedError
 
@@ -12,16 +13,20 @@ from ..graph.cases import enumerate_cases
 from ..graph.events import Cause, Stop
 from ..graph.merging import select
 from ..graph.reading import discrete_reads
-from ..graph.reals import Formula
-from ..graph.symbolic import LARGE, symbolic
-from ..graph.tables import SMALL, align, cells, check_cells, common_scope, make
-from ..graph.values import ABSENT, NUMBERS, PLAIN, Fault, Primitive, Random, Real, RunEnded, Value
+from ..graph.reals import COMPARISONS, Formula
+from ..graph.tables import SMALL, align, cells, certain, check_cells, common_scope, distinct, make
+from ..graph.values import ABSENT, NUMBERS, PLAIN, Fault, Primitive, Random, Real, RunEnded, Scope, Value, Variable
 from .domains import check_operands, discrete_if_possible
-
-if TYPE_CHECKING:
-    from .machine import Machine
+from .machine import Machine
 
 _SCALARS = PLAIN | {Random}
+
+_LARGE = 1 << 22
+"""A smaller table takes a few hundredths of a second, and is worth making: it shows which branches can be taken."""
+
+_EQUALITIES = (np.equal, np.not_equal)
+_FILLING = (np.add, np.subtract, np.minimum, np.maximum)
+"""On two ranges of integers, these give every integer between their least and their greatest result."""
 
 MISUSE = (TypeError, ValueError, ArithmeticError, LookupError, AttributeError)
 """What Python raises when a primitive gets arguments that make no sense for it."""
@@ -55,8 +60,8 @@ def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> 
         if primitive.vector is not None:
             machine.budget.charge(15)
             scope = common_scope(arguments, may_be_huge=True)
-            if (size := cells(scope)) > LARGE:
-                if (variable := symbolic(primitive, arguments, scope)) is not None:
+            if (size := cells(scope)) > _LARGE:
+                if (variable := _symbolic(primitive, arguments, scope)) is not None:
                     if variable.is_symbolic:
                         machine.trace.symbolic.append((variable, machine.at))
                     return variable.random()
@@ -69,6 +74,40 @@ def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> 
     elif any(issubclass(kind, Real) for kind in kinds):
         return _formula(machine, primitive, arguments)
     return _case_by_case(machine, primitive, arguments)
+
+
+def _symbolic(primitive: Primitive, operands: Sequence[Value], scope: Scope) -> Variable | None:
+    """A variable without a table for an operation over `scope`; None if its values are not known without one.
+
+    `a < b` for two draws of a million values each has two states and 10^12 cells. The sampler applies the operation
+    itself, and never needs the table. `tables.tabulate` makes it for those who do.
+    """
+    operation = primitive.real
+    if operation not in (*COMPARISONS, *_EQUALITIES, *_FILLING) or list(map(type, operands)) != [Random, Random]:
+        return None
+    first, second = tables = [operand.table for operand in operands]
+    if cells(scope) <= max(first.size, second.size) or not all(
+        _suits(table, operation in _FILLING) for table in tables
+    ):
+        return None
+    # These operations are monotone, so the operands' extremes give the result's, in the language's own type.
+    assert operation is not None and primitive.vector is not None
+    corners = primitive.vector(np.array([[first.min()], [first.max()]]), np.array([[second.min(), second.max()]]))
+    if corners is None:
+        return None
+    low, high = (0, 1) if operation in _EQUALITIES else (int(corners.min()), int(corners.max()))
+    values = np.arange(low, high + 1).astype(corners.dtype)
+    if low == high:
+        return certain(values, scope)
+    # Copies, since an operand changes its scope when it is given a node of its own.
+    formula = Formula(operation, tuple([Random(operand.scope, operand.table) for operand in operands]))
+    return Variable(values, scope, None, definition=formula)
+
+
+def _suits(table: np.ndarray, must_be_range: bool) -> bool:
+    if must_be_range:
+        return table.dtype.kind == "i" and len(distinct(table)[0]) == np.ptp(table) + 1
+    return table.dtype.kind in "if" and not np.isnan(table).any()
 
 
 def _case_by_case(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> Value:

@@ -15,12 +15,24 @@ from bnkit.errors import LimitError, Refusal, UnsupportedError
 
 from .. import limits
 from ..effort import Budget
-from ..graph.cases import split
+from ..graph.cases import enumerate_cases
 from ..graph.events import Cause, Event, Observation, Stop, is_zero
 from ..graph.frames import UNBOUND, Closure, Frame, Journal, Slot, undo
 from ..graph.merging import select
 from ..graph.paths import Path
-from ..graph.values import ABSENT, PLAIN, Distribution, Draw, Random, RunEnded, Value, Variable, is_known, settle
+from ..graph.values import (
+    ABSENT,
+    PLAIN,
+    Choice,
+    Distribution,
+    Draw,
+    Random,
+    RunEnded,
+    Value,
+    Variable,
+    is_known,
+    settle,
+)
 from ..syntax import Expr
 from .complements import Complements
 from .dialect import Dialect
@@ -151,7 +163,7 @@ class Machine(ABC):
 
     def by_cases(self, value: Value, action: Callable[[Value], Task | Value]) -> Task | Value:
         """Do something for each atom or shape that a value can have, and merge the results."""
-        selector, cases = split(value)
+        selector, cases = (value.selector, value.options) if type(value) is Choice else enumerate_cases(value)
         arms = [partial(action, case) for case in cases]
         if self.reads is not None and type(selector) is not Random and type(value := settle(value)) is Random:
             return self._only_case(self.reads, value, arms[selector])

@@ -21,7 +21,6 @@ from ..graph.cases import enumerate_cases
 from ..graph.events import Stop
 from ..graph.frames import Frame
 from ..graph.values import ABSENT, PLAIN, Choice, Primitive, Value, is_known, key_of, settle
-from .builder import UNNAMED_MEMO
 from .machine import Machine
 from .mutable_state import MutableState, Wrapper
 from .partial_trace import MemoEntry, PartialTrace
@@ -51,7 +50,7 @@ class Memoised(Wrapper):
         is_deterministic: bool = False,
     ) -> None:
         self.function = function
-        self.primitive = Primitive(UNNAMED_MEMO, self, controls=True)
+        self.primitive = Primitive("memoised function", self, controls=True, is_anonymous=True)
         self._state = state
         self._outlives_queries = outlives_queries
         self._is_deterministic = is_deterministic
@@ -160,7 +159,7 @@ class Memoised(Wrapper):
         return entry.result()
 
     def _name(self, machine: Machine, entry: MemoEntry, arguments: Sequence[Value]) -> None:
-        if machine.model_frame and self.primitive.name != UNNAMED_MEMO:
+        if machine.model_frame and not self.primitive.is_anonymous:
             name = f"{self.primitive.name}({', '.join(map(machine.dialect.show, arguments))})"
             machine.model_frame.variables[name] = entry.value = machine.handler.name(machine, name, entry.value, None)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from ..graph.frames import Closure, Frame
-from ..graph.values import PLAIN, Choice, Draw, Primitive, Random, Value, is_structure, parts_of
+from ..graph.values import Primitive, Value, objects_in
 from ..syntax import Assign, Block, Const, Expr, Lambda, Var, children
 
 
@@ -93,30 +93,18 @@ class MutableState:
         """What a value holds, other than plain data, through its parts and the variables of its functions."""
         pending, seen = [value], set[int]()
         while pending:
-            kind = type(value := pending.pop())
-            if kind in PLAIN:
-                continue
-            if is_structure(value):
-                if not PLAIN.issuperset(map(type, parts := parts_of(value))):
-                    pending += parts
-                continue
-            if id(value) in seen:
-                continue
-            seen.add(id(value))
-            yield value
-            if kind is Closure:
-                holders = [(value.frame.holder_of(name), name) for name in self._free.of(value.code)]
-                pending += [holder.variables[name] for holder, name in holders if holder is not None]
-            elif kind is Primitive:
-                pending.append(value.function)
-            elif kind is partial:
-                pending += value.args
-            elif isinstance(value, Wrapper):
-                pending.append(value.function)
-            elif kind is Choice:
-                pending += value.options
-            elif kind in (Random, Draw) and (atoms := value.table if kind is Random else value.values).dtype == object:
-                pending += atoms.flat
+            for part in objects_in(pending.pop()):
+                if id(part) in seen:
+                    continue
+                seen.add(id(part))
+                yield part
+                if type(part) is Closure:
+                    holders = [(part.frame.holder_of(name), name) for name in self._free.of(part.code)]
+                    pending += [holder.variables[name] for holder, name in holders if holder is not None]
+                elif type(part) is partial:
+                    pending += part.args
+                elif isinstance(part, Primitive | Wrapper):
+                    pending.append(part.function)
 
     @cached_property
     def _survey(self) -> tuple[list[tuple[_Scope, str]], list[_Scope]]:

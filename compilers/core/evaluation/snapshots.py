@@ -19,7 +19,7 @@ from ..graph.values import (
     Random,
     Real,
     Value,
-    is_structure,
+    objects_in,
     parts_of,
     shape_of,
 )
@@ -140,7 +140,7 @@ class Snapshots:
 
     def check_result(self, machine: Machine, result: Value, what: str) -> None:
         """A model's result is drawn from again and again, which would not renew the draws that a function holds."""
-        for function in _functions_in(result):
+        for function in (each for each in objects_in(result) if type(each) in (Closure, Primitive)):
             if (snapshot := self.take(machine, function)) is None or snapshot.remembered:
                 raise UnsupportedError(f"{what} gives a function that holds random values, and so has no exact form")
 
@@ -148,18 +148,3 @@ class Snapshots:
 def _is_drawn(entry: MemoEntry) -> bool:
     """A function is not random, but one that is made again is another function."""
     return entry.trace is None or type(entry.value) in (Closure, Primitive)
-
-
-def _functions_in(value: Value) -> list[Value]:
-    found, pending = [], [value]
-    while pending:
-        kind = type(value := pending.pop())
-        if kind is Closure or kind is Primitive:
-            found.append(value)
-        elif kind is Choice:
-            pending += value.options
-        elif kind is Random and value.table.dtype.kind == "O":
-            pending += [atom for atom in value.table.flat if type(atom) not in PLAIN]
-        elif is_structure(value):
-            pending += parts_of(value)
-    return found

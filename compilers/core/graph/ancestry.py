@@ -9,7 +9,20 @@ from bnkit.errors import UnsupportedError
 
 from .events import Event, Observation, Score
 from .tables import tabulate
-from .values import PLAIN, Choice, Distribution, Node, Random, Real, Value, Variable, is_structure, parts_of, settle
+from .values import (
+    PLAIN,
+    Choice,
+    Distribution,
+    Node,
+    Random,
+    Real,
+    Value,
+    Variable,
+    is_structure,
+    leaves,
+    parts_of,
+    settle,
+)
 
 N = TypeVar("N", bound=Node)
 T = TypeVar("T")
@@ -54,12 +67,7 @@ def variables_in(value: Value) -> Iterator[Variable]:
 
 def has_real(value: Value) -> bool:
     """Whether any part of a value is continuous. Unlike `nodes_in`, it leaves draws free to merge."""
-    pending = [value]
-    while pending:
-        if isinstance(value := pending.pop(), Real):
-            return True
-        pending += value.options if type(value) is Choice else parts_of(value) if is_structure(value) else ()
-    return False
+    return any(isinstance(leaf, Real) for leaf in leaves(value))
 
 
 def inputs_of(node: Node) -> Sequence[Node]:

@@ -59,10 +59,3 @@ def _enumerate_parts(structure: Value) -> tuple[Index, list[Value]]:
             rows, own = np.divmod(pairs[rows], len(cases))
             columns.append([cases[case] for case in own.tolist()])
     return index, [with_parts(structure, parts) for parts in zip(*reversed(columns), strict=True)]
-
-
-def split(value: Value) -> tuple[Index, list[Value]]:
-    """Like `enumerate_cases`, but only until the outermost shape is known."""
-    if type(value) is Choice:
-        return value.selector, list(value.options)
-    return enumerate_cases(value)

@@ -72,18 +72,6 @@ class Array(Compound, Sequence[Value]):
 
         return self.with_parts(rebuilt(self._root, self._shift))
 
-    def members(self, earlier: Value) -> Iterator[tuple[str, Value, Value]]:
-        def changed(node: Value, before: Value, start: int, shift: int) -> Iterator[tuple[str, Value, Value]]:
-            for slot, (part, old) in enumerate(zip(node, before, strict=True)):
-                if part is not old and shift:
-                    yield from changed(part, old, start + (slot << shift), shift - _BITS)
-                elif part is not old:
-                    yield f"[{start + slot}]", part, old
-
-        if type(earlier) is Array and len(earlier) == self._length:
-            return changed(self._root, earlier._root, 0, self._shift)
-        return ((f"[{index}]", element, None) for index, element in enumerate(self))
-
     def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Array:
         def changed(node: Value, before: Value, start: int, shift: int) -> Value:
             for slot, old in enumerate(before):
@@ -120,10 +108,6 @@ class Record(Compound):
     def with_parts(self, parts: tuple[Value, ...]) -> Record:
         return type(self)(dict(zip(self.fields, parts, strict=True)))
 
-    def members(self, earlier: Value) -> Iterator[tuple[str, Value, Value]]:
-        before = earlier.fields if isinstance(earlier, Record) else {}
-        return ((f".{key}", part, before.get(key)) for key, part in self.fields.items() if part is not before.get(key))
-
     def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Record:
         before = earlier.fields if isinstance(earlier, Record) else {}
         parts = [
@@ -133,11 +117,16 @@ class Record(Compound):
         return self if all(map(is_, parts, self.fields.values())) else self.with_parts(tuple(parts))
 
 
-def members(value: Value, earlier: Value = None) -> Iterator[tuple[str, Value, Value]]:
-    """The named parts of any value, as in `Compound.members`."""
-    if type(value) is tuple:
-        return ((f"[{index}]", part, None) for index, part in enumerate(value))
-    return value.members(earlier) if isinstance(value, Compound) else iter(())
+def members(value: Value, earlier: Value = None) -> list[tuple[str, Value, Value]]:
+    """The named parts that differ from `earlier`, each as its name's suffix, the part and what it was."""
+    found = []
+
+    def note(suffix: str, part: Value, old: Value) -> Value:
+        found.append((suffix, part, old))
+        return part
+
+    with_members(value, earlier, note)
+    return found
 
 
 def with_members(value: Value, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Value:
@@ -200,7 +189,7 @@ def _filled(length: Value, value: Value) -> Array:
     return Array((value,) * count)
 
 
-ELEMENT = Primitive("[]", element, inspects=(0, 1))
+ELEMENT = Primitive("[]", element, inspects=(0, 1), is_operator=True)
 WITH_ELEMENT = Primitive("[]=", with_element, inspects=(0, 1))
 LENGTH = Primitive("length", len, inspects=(0,))
 FILLED_ARRAY = Primitive("array", _filled, inspects=(0,))

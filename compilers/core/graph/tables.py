@@ -78,7 +78,9 @@ def spread(table: np.ndarray, own: Scope, scope: Scope) -> np.ndarray:
 
 def align(value: Value, scope: Scope) -> np.ndarray:
     """A `Random` or an atom as a table that broadcasts over `scope`."""
-    return spread(value.table, value.scope, scope) if type(value) is Random else table_of(value)
+    if type(value) is not Random:
+        return table_of(value)
+    return value.table if value.scope == scope else spread(value.table, value.scope, scope)
 
 
 def shape_over(scope: Scope) -> tuple[int, ...]:
@@ -102,6 +104,8 @@ def joined(first: Scope, second: Scope) -> Scope:
 def common_scope(operands: Sequence[Value], *, may_be_huge: bool = False) -> Scope:
     """The scope for an operation on scalars. Operands become nodes, largest first, until that scope is small."""
     randoms = [operand for operand in operands if type(operand) is Random]
+    if len(randoms) == 1 and randoms[0].table.size <= SMALL and len(randoms[0].scope) == 1:
+        return randoms[0].scope
     scope = _union(randoms)
     if len(scope) > _MOST_AXES:
         scope = _with_fewer_axes(randoms, scope)

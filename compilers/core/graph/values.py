@@ -99,7 +99,7 @@ class Variable:
 
     @property
     def is_symbolic(self) -> bool:
-        """Whether it is a function of discrete values whose table has not been made: see `symbolic.py`."""
+        """Whether it is a function of discrete values whose table has not been made, as it would be large."""
         return self.definition is not None and self.path is None
 
     def random(self) -> Random:
@@ -190,12 +190,9 @@ class Compound:
     def with_parts(self, parts: tuple[Value, ...]) -> Value:
         raise NotImplementedError
 
-    def members(self, earlier: Value) -> Iterator[tuple[str, Value, Value]]:
-        """The parts that deserve names and differ from `earlier`: the name's suffix, the part and what it was."""
-        return iter(())
-
     def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Value:
-        """The structure with each of those `members` changed; itself if they all stay as they are."""
+        """The structure with a change to each part that deserves a name and differs from `earlier`; itself if they all
+        stay as they are. `change` gets the name's suffix, the part and what it was."""
         return self
 
 
@@ -243,9 +240,24 @@ class Primitive:
     may be a generator, which yields what the machine's methods return and is sent their values. One that
     `raises_weight` may multiply a run's weight by more than 1, as a factor or a density does. One that `observes`
     may rule runs out.
+
+    An operator computes with a literal that it is given, and never hands it on. Any with a `real` is one. A primitive
+    that `is_anonymous` takes the name of the first variable to hold it.
     """
 
-    __slots__ = ("controls", "function", "inspects", "name", "observes", "pointwise", "raises_weight", "real", "vector")
+    __slots__ = (
+        "controls",
+        "function",
+        "inspects",
+        "is_anonymous",
+        "is_operator",
+        "name",
+        "observes",
+        "pointwise",
+        "raises_weight",
+        "real",
+        "vector",
+    )
 
     def __init__(
         self,
@@ -258,6 +270,8 @@ class Primitive:
         controls: bool = False,
         raises_weight: bool = False,
         observes: bool = False,
+        is_operator: bool = False,
+        is_anonymous: bool = False,
     ) -> None:
         self.name = name
         self.function = function
@@ -268,6 +282,8 @@ class Primitive:
         self.controls = controls
         self.raises_weight = raises_weight
         self.observes = observes
+        self.is_operator = is_operator or real is not None
+        self.is_anonymous = is_anonymous
 
 
 def shape_of(value: Value) -> Value:
@@ -287,6 +303,30 @@ def with_parts(value: tuple[Value, ...] | Compound, parts: Sequence[Value]) -> V
 
 def is_structure(value: Value) -> bool:
     return type(value) is tuple or isinstance(value, Compound)
+
+
+def leaves(value: Value) -> Iterator[Value]:
+    """All that a value holds other than plain data, through its parts and choices. Draws stay free to merge."""
+    pending = [value]
+    while pending:
+        if type(value := pending.pop()) is Choice:
+            pending += value.selector, *value.options
+        elif is_structure(value):
+            if not PLAIN.issuperset(map(type, parts := parts_of(value))):
+                pending += parts
+        elif type(value) not in PLAIN:
+            yield value
+
+
+def objects_in(value: Value) -> Iterator[Value]:
+    """The `leaves`, and the atoms that those which are random can be, such as functions."""
+    for leaf in leaves(value):
+        yield leaf
+        if (
+            type(leaf) in (Random, Draw)
+            and (atoms := leaf.table if type(leaf) is Random else leaf.values).dtype == object
+        ):
+            yield from objects_in(tuple(atoms.flat))
 
 
 def is_known(value: Value) -> bool:

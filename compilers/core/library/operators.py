@@ -196,7 +196,7 @@ AT_MOST = _total("<=", operator.le, np.less_equal)
 GREATER = _total(">", operator.gt, np.greater)
 AT_LEAST = _total(">=", operator.ge, np.greater_equal)
 SAME_ATOM = Primitive("==", _same_atom, vector=_equal_tables, real=np.equal)
-EQUAL = Primitive("==", _equal, controls=True)
+EQUAL = Primitive("==", _equal, controls=True, is_operator=True)
 """Deep equality, under which true is not 1."""
 
 NOT = Primitive("not", lambda truth: is_zero(settle(truth)), inspects=())

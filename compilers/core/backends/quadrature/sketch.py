@@ -11,8 +11,8 @@ import numpy as np
 from bnkit.inference.logarithms import log_sum
 from bnkit.model.compiled import ProgramNetwork, Sketch
 
+from ...assembly.naming import name_trace
 from ...assembly.networks import Presentation, assemble
-from ...assembly.real_names import name_trace
 from ...graph.ancestry import inputs_of, nodes_in, subject_of, walk
 from ...graph.events import Score
 from ...graph.reals import ContinuousDraw, LogMass, StateIndex

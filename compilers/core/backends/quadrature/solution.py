@@ -13,9 +13,8 @@ from bnkit.errors import UnsupportedError
 from bnkit.queries.lowering import respond
 from bnkit.queries.syntax import Query
 
-from ...assembly.naming import whole_variable
+from ...assembly.naming import named_parts, whole_variable
 from ...assembly.networks import variable_of
-from ...assembly.real_names import named_parts
 from ...assembly.stops import Stopped, until_stopped
 from ...graph.ancestry import has_real
 from ...graph.events import CUT, FAULT, Event, Observation, Stop, is_zero

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...graph.frames import Frame
-from ...graph.values import PLAIN, Random, is_structure, parts_of, settle
+from ...graph.values import Draw, Random, objects_in
 from ...syntax import Assign, Block, Break, Continue, Expr, Return, Var, walk
 
 
@@ -31,10 +31,4 @@ def _may_run_code(name: str, frame: Frame) -> bool:
     holder = frame.holder_of(name)
     if holder is None or holder.parent is None:
         return False
-    pending = [holder.variables[name]]
-    while pending:
-        if is_structure(value := settle(pending.pop())):
-            pending += parts_of(value)
-        elif not (type(value) in PLAIN or (type(value) is Random and value.table.dtype != object)):
-            return True
-    return False
+    return any(type(each) not in (Random, Draw) for each in objects_in(holder.variables[name]))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,9 +33,7 @@ from ...graph.values import (
     with_parts,
 )
 from ..draws import draw_from_logs
-
-if TYPE_CHECKING:
-    from ..machine import Machine
+from ..machine import Machine
 
 _MOST_ROWS = 1 << 21
 """Each column then takes 16 MB, and a step can keep dozens."""
