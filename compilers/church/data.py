@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 from bnkit.model import State
 
 from ..core.graph.frames import Closure
@@ -22,15 +20,8 @@ class Pair(Compound):
         self.tail = tail
 
     @property
-    def shape(self) -> Hashable:
-        return None
-
-    @property
     def parts(self) -> tuple[Value, ...]:
         return (self.head, self.tail)
-
-    def with_parts(self, parts: tuple[Value, ...]) -> Pair:
-        return Pair(*parts)
 
 
 def as_number(number: Value) -> Value:

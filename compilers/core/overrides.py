@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fractions import Fraction
 
 from .graph.values import NUMBERS, Primitive, Real, Value
-from .syntax import Assign, Block, Call, Const, Expr, If, Lambda, Logic, Return, Var, While, children, walk
+from .syntax import Call, Const, Expr, Var, children, walk
 
 
 def literal_of(expr: Expr) -> Const | None:
@@ -33,12 +33,16 @@ def overridden(program: Expr, overrides: Mapping[int, float | Real], *, exact: b
         return program
     # Without recursion, since a chain of `else if` can be as deep as the program is long.
     changed: dict[int, Expr] = {}
+
+    def updated(field: Value) -> Value:
+        return tuple(map(updated, field)) if type(field) is tuple else changed.get(id(field), field)
+
     for expr in reversed(list(walk(program))):
         if (literal := literal_of(expr)) is not None:
             if literal.at in overrides:
                 changed[id(expr)] = Const(_as_typed(overrides[literal.at], exact), literal.at)
-        elif not changed.keys().isdisjoint(map(id, parts := children(expr))):
-            changed[id(expr)] = _with_children(expr, [changed.get(id(part), part) for part in parts])
+        elif not changed.keys().isdisjoint(map(id, children(expr))):
+            changed[id(expr)] = expr._make(map(updated, expr))
     return changed.get(id(program), program)
 
 
@@ -48,23 +52,3 @@ def _as_typed(value: float | Real, exact: bool) -> Value:
     if value == int(value):
         return int(value)
     return Fraction(repr(float(value))) if exact else float(value)
-
-
-def _with_children(expr: Expr, parts: Sequence[Expr]) -> Expr:
-    match expr:
-        case Assign():
-            return expr._replace(indices=tuple(parts[:-1]), value=parts[-1])
-        case Call():
-            return Call(parts[0], tuple(parts[1:]), expr.at)
-        case Lambda():
-            return expr._replace(body=parts[0])
-        case If():
-            return If(parts[0], parts[1], parts[2], expr.at)
-        case Logic():
-            return expr._replace(operands=tuple(parts))
-        case Block():
-            return expr._replace(statements=tuple(parts))
-        case While():
-            return expr._replace(condition=parts[0], update=expr.update and parts[1], body=parts[2])
-    assert type(expr) is Return
-    return Return(parts[0], expr.at)

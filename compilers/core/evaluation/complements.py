@@ -7,7 +7,7 @@ since a sum can bring that back to 1. This serves known and discrete values; con
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
 from operator import is_
@@ -74,15 +74,8 @@ class _Pair(Compound):
         self._parts = parts
 
     @property
-    def shape(self) -> Hashable:
-        return None
-
-    @property
     def parts(self) -> tuple[Value, ...]:
         return self._parts
-
-    def with_parts(self, parts: tuple[Value, ...]) -> _Pair:
-        return _Pair(*parts)
 
 
 class Complements:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 from ..graph.merging import select
 from ..graph.values import ABSENT, Compound, Value
 
@@ -20,15 +18,8 @@ class Jump(Compound):
         self.value = value
 
     @property
-    def shape(self) -> Hashable:
-        return None
-
-    @property
     def parts(self) -> tuple[Value, ...]:
         return (self.kind, self.value)
-
-    def with_parts(self, parts: tuple[Value, ...]) -> Jump:
-        return Jump(*parts)
 
     def stays_in_loop(self) -> Value:
         return select(self.kind, (True, False, True, False))

@@ -21,7 +21,7 @@ from .machine import Machine
 
 _SCALARS = PLAIN | {Random}
 
-_LARGE = 1 << 22
+LARGE = 1 << 22
 """A smaller table takes a few hundredths of a second, and is worth making: it shows which branches can be taken."""
 
 _EQUALITIES = (np.equal, np.not_equal)
@@ -60,7 +60,7 @@ def lift(machine: Machine, primitive: Primitive, arguments: Sequence[Value]) -> 
         if primitive.vector is not None:
             machine.budget.charge(15)
             scope = common_scope(arguments, may_be_huge=True)
-            if (size := cells(scope)) > _LARGE:
+            if (size := cells(scope)) > LARGE:
                 if (variable := _symbolic(primitive, arguments, scope)) is not None:
                     if variable.is_symbolic:
                         machine.trace.symbolic.append((variable, machine.at))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -80,11 +81,6 @@ class MassByLogs(NamedTuple):
 def parts(node: Value) -> tuple[Operation | None, Sequence[Value]]:
     """The operation and its operands; None for a draw, a number or a table."""
     return (node.operation, node.operands) if isinstance(node, Real) else (None, ())
-
-
-def _options(node: Value) -> Sequence[Value]:
-    """What a discrete selector chooses from, if the node is such a choice."""
-    return node.operands[1:] if parts(node)[0] is choose else ()
 
 
 class Rewriter:
@@ -278,6 +274,10 @@ class Rewriter:
                 return True
         return False
 
+    def _by_option(self, rule: Step, plain: Callable[[Value], Value], selector: Value, *options: Value) -> Rule:
+        """A choice among the options' `plain` forms, if the rule can better any of them."""
+        return self.make(choose, selector, *map(plain, options)) if (yield from self._any(rule, options)) else None
+
     def _one_minus(self, node: Value) -> Value:
         return self.make(np.subtract, 1.0, node)
 
@@ -291,9 +291,8 @@ class Rewriter:
             return None if (found := (yield self._rest, inner)) is None else make(np.multiply, scale, found)
         if (odds := self._odds(node)) is not None:
             return make(logistic, make(np.negative, odds))
-        if options := _options(node):
-            is_better = yield from self._any(self._rest, options)
-            return self.make(choose, node.operands[0], *map(rest, options)) if is_better else None
+        if function is choose:
+            return (yield from self._by_option(self._rest, rest, *operands))
         if function is np.power and not self._is_positive(operands[0]):
             return make(_rest_of_power, operands[0], rest(operands[0]), operands[1])
         if function in (np.exp, np.power, np.sqrt):
@@ -366,16 +365,10 @@ class Rewriter:
         if function is np.exp:
             return operands[0]
         if function is np.subtract and number_of(operands[0]) == 1:
-            return (
-                make(log_complement, operands[1]) if (found := (yield self._log_rest, operands[1])) is None else found
-            )
-        if options := _options(node):
-            is_better = yield from self._any(self._log, options)
-            return (
-                self.make(choose, node.operands[0], *[make(np.log, option) for option in options])
-                if is_better
-                else None
-            )
+            found = yield self._log_rest, operands[1]
+            return make(log_complement, operands[1]) if found is None else found
+        if function is choose:
+            return (yield from self._by_option(self._log, partial(make, np.log), *operands))
         if function is np.sqrt or (function is np.power and self._is_positive(operands[0])):
             return make(times_log, 0.5 if function is np.sqrt else operands[1], make(np.log, operands[0]))
         if function not in (np.multiply, np.divide, np.add) or not all(map(self._is_positive, operands)):
@@ -394,12 +387,7 @@ class Rewriter:
             return self.make(log_logistic, self.make(np.negative, odds))
         if function is np.subtract and number_of(operands[0]) == 1:
             return self.make(np.log, operands[1])
-        if (options := _options(node)) and (yield from self._any(self._log_rest, options)):
-            return self.make(
-                choose, node.operands[0], *[self.make(np.log, self._one_minus(option)) for option in options]
-            )
-        return (
-            None
-            if (rest := (yield self._rest, node)) is None
-            else self.make(_log_by_rest, node, self.make(np.log, rest))
-        )
+        if function is choose and (yield from self._any(self._log_rest, operands[1:])):
+            return self.make(choose, operands[0], *[self.make(np.log, self._one_minus(each)) for each in operands[1:]])
+        rest = yield self._rest, node
+        return None if rest is None else self.make(_log_by_rest, node, self.make(np.log, rest))

@@ -181,14 +181,14 @@ class Compound:
 
     @property
     def shape(self) -> Hashable:
-        raise NotImplementedError
+        return None
 
     @property
     def parts(self) -> tuple[Value, ...]:
         raise NotImplementedError
 
     def with_parts(self, parts: tuple[Value, ...]) -> Value:
-        raise NotImplementedError
+        return type(self)(*parts)
 
     def with_members(self, earlier: Value, change: Callable[[str, Value, Value], Value]) -> Value:
         """The structure with a change to each part that deserves a name and differs from `earlier`; itself if they all

@@ -215,10 +215,7 @@ class LoopChain:
         machine.step(self._loop.at, "loop", len(outcomes) // 2 + 20)
         rows: list[Row] = [{} for _ in keys]
         for number, outcome, weight in outcomes:
-            if outcome is ABSENT:
-                # Only conditions that no run can meet together lead here.
-                outcome = LOST
-            elif type(outcome) is not Ending:
+            if type(outcome) is not Ending:
                 outcome = self._intern(_State(outcome[0], states[number].context, outcome[1], outcome[2]))
             add_to(rows[number], outcome, weight)
         self._rows.update(zip(keys, rows, strict=True))

@@ -156,7 +156,7 @@ class PlainCalls(Activations):
 
 
 def _summarise(machine: Machine, inner: PartialTrace, value: Value, at: int) -> _Summary | Refusal:
-    from .runs import LOST, Ending, Subprogram, add_to, configurations
+    from .runs import Ending, Subprogram, add_to, configurations
 
     subprogram = Subprogram(inner.events, machine.complements.paired(value), machine.path.level)
     if (count := cells(subprogram.free)) > _MOST_CONTEXTS:
@@ -166,9 +166,7 @@ def _summarise(machine: Machine, inner: PartialTrace, value: Value, at: int) -> 
     rows: list[Row] = [{} for _ in range(count)]
     values = {}
     for number, outcome, weight in outcomes:
-        if outcome is ABSENT:
-            outcome = LOST
-        elif type(outcome) is not Ending:
+        if type(outcome) is not Ending:
             values[key_of(outcome)], outcome = outcome, key_of(outcome)
         add_to(rows[number], outcome, weight)
     is_cut = any(type(outcome) is Ending and outcome.is_cut for row in rows for outcome in row)

@@ -104,7 +104,8 @@ class Subprogram:
                 runs.meet(step)
             runs.forget([variable for variable in runs.columns if self._last_use.get(variable, -1) <= number])
         budget.charge(5 * len(runs.entries))
-        values = runs.values(self._value)
+        # Only conditions that no run can meet together leave it without a value.
+        values = [LOST if value is ABSENT else value for value in runs.values(self._value)]
         return [*runs.ended, *zip(runs.entries.tolist(), values, runs.weights.tolist(), strict=True)]
 
 
