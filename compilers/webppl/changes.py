@@ -11,6 +11,7 @@ from bnkit.errors import UnsupportedError
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
+from ..core.graph.frames import Closure
 from ..core.graph.structures import Record
 from ..core.graph.values import PLAIN, Primitive, Value, is_structure, parts_of, with_parts
 from ..core.scripts.script import at_top_level
@@ -30,8 +31,10 @@ _REMEMBERED = 100_000
 class Changes:
     """By identity, each value that has been changed and what it has become. `latest` is the last such copy."""
 
-    def __init__(self, replaced: dict[int, tuple[Value, Value]], latest: Value = None) -> None:
+    def __init__(self, replaced: dict[int, tuple[Value, Value]], walked: list[Value], latest: Value = None) -> None:
         self.replaced = replaced
+        self.walked = walked
+        """The arrays that library functions are going through."""
         self.latest = latest
         self._unchanged: dict[int, Value] = {}
 
@@ -64,9 +67,16 @@ class Changes:
                 self.replace(part, merged[key], deeply=True)
 
 
-def _apply(machine: Machine, function: Value, *arguments: Value) -> Task | Value:
+def _apply(machine: Machine, function: Value, *given: Value) -> Task:
     """The last argument is the `Changes`, read after the others since evaluating them may change one another."""
-    return machine.apply(function, list(map(arguments[-1].current, arguments[:-1])))
+    changes: Changes = given[-1]
+    arguments = list(map(changes.current, given[:-1]))
+    # The array comes last if the callback comes first, as in `map`. Otherwise it comes first.
+    changes.walked.append(arguments[-1 if type(arguments[0]) is Closure else 0] if arguments else None)
+    try:
+        return (yield machine.apply(function, arguments))
+    finally:
+        changes.walked.pop()
 
 
 def _change(machine: Machine, name: str, function: Value, *arguments: Value) -> Task:
@@ -79,8 +89,11 @@ def _change(machine: Machine, name: str, function: Value, *arguments: Value) -> 
         )
     new = yield _apply(machine, function, *arguments)
     machine.at = at
-    later = Changes(dict(changes.replaced), new)
+    later = Changes(dict(changes.replaced), changes.walked, new)
+    walked = [changes.current(each) for each in changes.walked if type(each) is tuple]
     later.replace(old, new, deeply=name == "_.merge")
+    if any(id(each) in later.replaced for each in walked):
+        raise UnsupportedError(f"{name} would change in place an array that is being gone through; use _.clone(...)")
     return later
 
 

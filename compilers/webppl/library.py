@@ -128,6 +128,6 @@ def lower(source: Source) -> Expr:
     hidden = [Assign(name, library.find(name) or NOTHING) for name in lowering.early_names if name in prelude()]
     start: list[Expr] = [Call(Const(WILL_LIST), ())] if library.lists_values else []
     if lowering.changes_shared_value:
-        start.append(Assign(CHANGES, Const(Changes({}))))
+        start.append(Assign(CHANGES, Const(Changes({}, []))))
         program = Lowering(lowering.tree, library, tracks_changes=True).program()
     return Block((*start, *hidden, program)) if start or hidden else program

@@ -71,3 +71,10 @@ def test_a_change_that_no_other_name_sees(body, rare, usual):
 def test_a_change_that_another_name_would_see_is_refused(body):
     with pytest.raises(bnkit.BnkitError, match="in place"):
         outputs(f"{MEDIAN} Infer(function() {{ {body} }})")
+
+
+def test_an_array_cannot_be_changed_while_it_is_gone_through():
+    with pytest.raises(bnkit.BnkitError, match="being gone through"):
+        outputs("var xs = [1, 2, 3]; map(function(x) { xs.reverse(); x }, xs)")
+    program = "var os = [{n: 1}, {n: 2}]; map(function(o) { _.extend(o, {n: -o.n}) }, os); os"
+    assert outputs(program)[0]["value"] == [{"n": -1}, {"n": -2}]
