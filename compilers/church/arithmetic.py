@@ -7,24 +7,27 @@ import operator
 from collections.abc import Callable
 from functools import reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.events import is_zero
 from ..core.graph.merging import select
-from ..core.graph.values import NUMBERS, Choice, Fault, Primitive, Value, is_structure
+from ..core.graph.values import NUMBERS, Fault, Operation, Primitive, Value
 from ..core.library import operators
 from ..core.library.control import fold_values
 from ..core.scripts import lists
-from .data import as_list, as_number, wrong
+from ..core.scripts.javascript import negation
+from .data import as_number, wrong
+from .sequences import by_shape
 
 
-def _numeric(name: str, function: Callable[..., Value], like: Primitive | None = None, real: Any = None) -> Primitive:
+def _numeric(
+    name: str, function: Callable[..., Value], like: Primitive | None = None, real: Operation | None = None
+) -> Primitive:
     """A function of numbers alone, which treats tables and continuous values `like` one of the core's."""
-    real = real or (like and like.real)
+    real = like.real if like else real
+    assert real is not None
 
     def checked(*arguments: Value) -> Value:
         for argument in arguments:
@@ -67,20 +70,9 @@ BINARY = {
     "<=": _numeric("<=", operator.le, operators.AT_MOST),
     ">": _numeric(">", operator.gt, operators.GREATER),
     ">=": _numeric(">=", operator.ge, operators.AT_LEAST),
-    "=": Primitive("=", _numeric("=", operator.eq).function, vector=operators.on_numbers(np.equal), real=np.equal),
+    "=": _numeric("=", operator.eq, Primitive("=", operator.eq, vector=operators.on_numbers(np.equal), real=np.equal)),
 }
 """What a function of any number of arguments does with two."""
-
-
-def _truth(machine: Machine, value: Value) -> Task | Value:
-    """JavaScript's: #f, 0, NaN, "" and undefined are false, and every list is true."""
-    if type(value) is Choice:
-        return machine.apply_by_cases(TRUTH, [value], 0)
-    return True if is_structure(value) else machine.apply(_ATOM_TRUTH, [value])
-
-
-_ATOM_TRUTH = Primitive("if", lambda atom: bool(atom) and atom == atom, real=operators.NON_ZERO.real)
-TRUTH = Primitive("if", _truth, controls=True)
 
 
 def _folding(name: str, start: Value, alone: Callable[[Machine, Value], Value] | None = None) -> Primitive:
@@ -106,13 +98,9 @@ def _divide_by_product(machine: Machine, numerator: Value, *others: Value) -> Ta
     return machine.apply(DIVIDE, [numerator, (yield fold_values(machine, MULTIPLY, others))])
 
 
-def _over_list(name: str, operation: Primitive, start: Value) -> Primitive:
-    return Primitive(
-        name,
-        lambda machine, items: _total(machine, operation, as_list(name, items), start),
-        inspects=(0,),
-        controls=True,
-    )
+def _over_list(name: str, function: Callable[..., Value]) -> Primitive:
+    """From a function of any number of arguments, one of a list."""
+    return by_shape(name, lambda machine, items: function(machine, *items), slice(1))
 
 
 def conjunction(machine: Machine, *values: Value) -> Task | Value:
@@ -132,31 +120,18 @@ def _combined(machine: Machine, values: tuple[Value, ...], neutral: bool) -> Tas
     return total
 
 
-def _not(machine: Machine, value: Value) -> Task | Value:
-    def negated() -> Task:
-        return is_zero((yield machine.truth(value)))
-
-    return not value if type(value) is bool else negated()
-
-
 def _comparing(name: str, *, chained: bool) -> Primitive:
     """WebChurch's `<` compares its first argument with each of the others, and its `.<.` each with the next."""
 
     def compare(machine: Machine, first: Value, *others: Value) -> Task:
         lefts = [left for left, _ in pairwise((first, *others))] if chained else [first] * len(others)
-        return conjunction(machine, *(yield lists.mapped(machine, tuple, BINARY[name], lefts, others)))
+        return conjunction(machine, *(yield lists.mapped(machine, BINARY[name], lefts, others)))
 
     return Primitive(name, compare, controls=True)
 
 
 def _round(machine: Machine, number: Value) -> Task:
     return machine.apply(_FLOOR, [(yield machine.apply(ADD, [number, 0.5]))])
-
-
-def _logical(name: str, function: Callable[..., Value]) -> Primitive:
-    return Primitive(
-        name, lambda machine, items: function(machine, *as_list(name, items)), inspects=(0,), controls=True
-    )
 
 
 FUNCTIONS: dict[str, Primitive] = {
@@ -168,8 +143,8 @@ FUNCTIONS: dict[str, Primitive] = {
     "max": _folding("max", -math.inf),
     **{name: _comparing(name, chained=False) for name in ("<", "<=", ">", ">=", "=")},
     **{f".{name}.": _comparing(name, chained=True) for name in ("<", "<=", ">", ">=")},
-    "sum": _over_list("sum", ADD, 0),
-    "prod": _over_list("prod", MULTIPLY, 1),
+    "sum": _over_list("sum", _folding("+", 0).function),
+    "prod": _over_list("prod", _folding("*", 1).function),
     "modulo mod": _numeric("modulo", _remainder, real=np.fmod),
     "expt pow": _numeric("expt", _power, operators.POWER),
     "round": Primitive("round", _round, controls=True),
@@ -187,7 +162,7 @@ FUNCTIONS: dict[str, Primitive] = {
     },
     "and": Primitive("and", conjunction, controls=True),
     "or": Primitive("or", _disjunction, controls=True),
-    "not": Primitive("not", _not, controls=True),
-    "all": _logical("all", conjunction),
-    "any some": _logical("any", _disjunction),
+    "not": Primitive("not", negation, controls=True),
+    "all": _over_list("all", conjunction),
+    "any some": _over_list("any", _disjunction),
 }

@@ -8,6 +8,7 @@ from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
 from ..core.graph.values import NUMBERS, Primitive, Value
 from ..core.scripts import outputs, queries
+from ..core.scripts.javascript import TRUTH
 from ..core.scripts.script import at_top_level
 from . import arithmetic, memory, randomness, sequences
 from .data import Pair, as_list, from_state, show, wrong
@@ -84,7 +85,7 @@ _FUNCTIONS = {
 
 DIALECT = Dialect(
     builtins={"undefined": None} | {name: function for names, function in _FUNCTIONS.items() for name in names.split()},
-    truth=arithmetic.TRUTH,
+    truth=TRUTH,
     show=show,
     missing_argument=None,
     from_state=from_state,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
 from typing import NoReturn
 
 from bnkit.errors import BnkitError, LimitError, UnsupportedError
@@ -12,11 +11,11 @@ from bnkit.source import Source
 from ..core import limits
 from ..core.evaluation.evaluator import Evaluator
 from ..core.evaluation.tasks import Task
-from ..core.graph.cases import enumerate_cases
 from ..core.graph.frames import Closure
 from ..core.graph.values import Primitive, Value, key_of
 from ..core.library.control import OBSERVE
 from ..core.library.operators import EQUAL
+from ..core.scripts.shapes import shaped
 from ..core.scripts.supports import WILL_LIST
 from ..core.syntax import NOTHING, Assign, Block, Call, Const, Expr, If, Lambda, Logic, Var
 from . import prelude, randomness
@@ -326,17 +325,10 @@ class Lowering:
                 lowered[key] = Block((*_library(inner.mentioned - self.mentioned), *inner.statements(forms)), "local")
             return machine.evaluate(lowered[key], scope.frame)
 
-        def evaluate(machine: Evaluator, data: Value, scope: Closure) -> Task | Value:
-            selector, cases = enumerate_cases(data)
-            return machine.branch(selector, [partial(run, machine, case, scope) for case in cases])
-
         # A function that names everything gives the scope, and shows a query's cache what the code might read.
         scope = Lambda((), Block(tuple(map(Var, sorted(self.mentioned)))))
-        return Call(
-            Const(Primitive("eval", evaluate, controls=True, raises_weight=True)),
-            (self.expression(code), scope),
-            form.at,
-        )
+        evaluate = shaped("eval", run, known=(0,), controls=True, raises_weight=True)
+        return Call(Const(evaluate), (self.expression(code), scope), form.at)
 
 
 def _before_dot(items: tuple[Form, ...]) -> tuple[tuple[Form, ...], Form | None]:

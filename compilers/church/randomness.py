@@ -21,7 +21,7 @@ from ..core.library.dirichlet import dirichlet
 from ..core.library.scoring import observe_value
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration
-from ..core.scripts.queries import Posterior, Request
+from ..core.scripts.posterior import Posterior, Request
 from ..core.scripts.script import script_of
 from .arithmetic import ADD
 from .data import as_list
@@ -171,7 +171,7 @@ def _observe_equal(machine: Machine, first: Value, second: Value) -> Task:
 
 
 def _observe_all(machine: Machine, truths: tuple[Value, ...]) -> Task:
-    yield lists.mapped(machine, tuple, OBSERVE, truths)
+    yield lists.mapped(machine, OBSERVE, truths)
 
 
 def _enumeration_query(machine: Machine, model: Value, is_read: bool) -> Task:

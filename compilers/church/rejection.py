@@ -12,6 +12,7 @@ from ..core.evaluation.tasks import Task
 from ..core.graph.events import Event, Score, Stop
 from ..core.graph.values import ABSENT, Distribution, RunEnded, Value
 from ..core.scripts import queries
+from ..core.scripts.posterior import Request
 from ..core.scripts.script import script_of
 from .memory import is_of_this_run
 
@@ -48,7 +49,7 @@ def rejection_query(machine: Machine, model: Value, has_weights: bool) -> Task:
             machine.at = at
             if value is not ABSENT:
                 return value
-    return queries.sample(machine, (yield queries.infer(machine, model, queries.Request("rejection sampling"))))
+    return queries.sample(machine, (yield queries.infer(machine, model, Request("rejection sampling"))))
 
 
 def _is_new(machine: Machine, model: Value) -> bool:

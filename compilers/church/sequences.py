@@ -17,6 +17,7 @@ from ..core.graph.values import NUMBERS, Choice, Fault, Primitive, Random, Real,
 from ..core.library.operators import EQUAL, LESS
 from ..core.scripts import lists
 from ..core.scripts.javascript import DECIMAL, by_position, text_length
+from ..core.scripts.shapes import shaped
 from .data import Pair, as_list, show, wrong
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh")
@@ -47,16 +48,6 @@ def _of_lists(name: str, function: Callable[..., Value], lists_at: slice = slice
     return by_shape(name, lambda machine, *arguments: function(*arguments), lists_at, counts_at)
 
 
-def _of_shape(name: str, function: Callable[[Value], Value]) -> Primitive:
-    """A function of one value that needs to know only its shape."""
-
-    def call(machine: Machine, value: Value) -> Task | Value:
-        return machine.apply_by_cases(primitive, [value], 0) if type(value) is Choice else function(value)
-
-    primitive = Primitive(name, call, controls=True)
-    return primitive
-
-
 def _pair(machine: Machine, head: Value, tail: Value) -> Task | Value:
     if type(tail) is tuple:
         return (head, *tail)
@@ -73,17 +64,15 @@ def _nth(position: int, items: Value) -> Value:
     )
 
 
-def _rest(machine: Machine, items: Value) -> Task | Value:
+def _rest(items: Value) -> Value:
     if type(items) is tuple and items:
         return items[1:]
-    if type(items) is Choice:
-        return machine.by_cases(items, partial(_rest, machine))
     if type(items) is Pair:
         return items.tail
     raise wrong("rest", "a list that is not empty", items)
 
 
-def _append(machine: Machine, *parts: tuple[Value, ...]) -> tuple[Value, ...]:
+def _append(*parts: tuple[Value, ...]) -> tuple[Value, ...]:
     check_length(sum(map(len, parts)))
     return tuple(chain.from_iterable(parts))
 
@@ -100,9 +89,6 @@ def _iota(count: Value, start: Value = 0, step: Value = 1) -> tuple[Value, ...]:
 
 def _same(machine: Machine, first: Value, second: Value) -> Task | Value:
     """Lists are the same only if they are one object, and branches that merge make new ones."""
-    for position, value in enumerate((first, second)):
-        if type(value) is Choice:
-            return machine.apply_by_cases(_SAME, [first, second], position)
     if not (is_structure(first) and is_structure(second)):
         return machine.apply(EQUAL, [first, second])
     if first is not second and machine.apply(EQUAL, [first, second]) is not False and machine.handler.follows_all_runs:
@@ -121,25 +107,18 @@ def _sort(machine: Machine, items: tuple[Value, ...], after: Value = None) -> Ta
     def before(machine: Machine, one: Value, other: Value) -> Task:
         return machine.apply(_POSITIVE, [(yield machine.apply(after, [other, one]))])
 
-    return lists.sorted_by(machine, tuple, items, LESS if after is None else Primitive("sort", before, controls=True))
+    return lists.sorted_by(machine, items, LESS if after is None else Primitive("sort", before, controls=True))
 
 
 def _kind_test(name: str, *kinds: type) -> Primitive:
     test = Primitive(name, lambda atom: type(atom) in kinds)
 
     def call(machine: Machine, value: Value) -> Task | Value:
-        if type(value := settle(value)) is Choice:
-            return machine.apply_by_cases(primitive, [value], 0)
-        return (
-            float in kinds
-            if isinstance(value, Real)
-            else machine.apply(test, [value])
-            if type(value) is Random
-            else type(value) in kinds
-        )
+        if type(value := settle(value)) is Random:
+            return machine.apply(test, [value])
+        return (float if isinstance(value, Real) else type(value)) in kinds
 
-    primitive = Primitive(name, call, controls=True)
-    return primitive
+    return shaped(name, call, controls=True)
 
 
 def _joined(*parts: Value) -> str:
@@ -159,26 +138,29 @@ def _stringify(value: Value) -> str:
 
 LIST = Primitive("list", lambda *items: items, inspects=())
 PAIR = Primitive("pair", _pair, controls=True)
-APPEND = by_shape("append", _append, slice(None))
-_SAME = Primitive("eq?", _same, controls=True)
+APPEND = _of_lists("append", _append, slice(None))
 _POSITIVE = Primitive("sort", lambda order: order > 0)
 _SECOND_ON, _SECOND = slice(1, None), slice(1, 2)
 
 FUNCTIONS: dict[str, Primitive] = {
     "list": LIST,
     "pair cons": PAIR,
-    "first car": _of_shape("first", partial(_nth, 0)),
-    **{name: _of_shape(name, partial(_nth, position)) for position, name in enumerate(_ORDINALS) if position},
-    "rest cdr": Primitive("rest", _rest, controls=True),
-    "null?": _of_shape("null?", lambda value: type(value) is tuple and not value),
-    "list?": _of_shape("list?", lambda value: type(value) is tuple),
-    "pair?": _of_shape("pair?", lambda value: type(value) is Pair or (type(value) is tuple and len(value) > 0)),
+    "first car": Primitive("first", partial(_nth, 0), inspects=(0,)),
+    **{
+        name: Primitive(name, partial(_nth, position), inspects=(0,))
+        for position, name in enumerate(_ORDINALS)
+        if position
+    },
+    "rest cdr": Primitive("rest", _rest, inspects=(0,)),
+    "null?": shaped("null?", lambda value: type(value) is tuple and not value),
+    "list?": shaped("list?", lambda value: type(value) is tuple),
+    "pair?": shaped("pair?", lambda value: type(value) is Pair or (type(value) is tuple and len(value) > 0)),
     "number?": _kind_test("number?", *NUMBERS),
     "string? symbol?": _kind_test("string?", str),
     "boolean?": _kind_test("boolean?", bool),
     "procedure?": _kind_test("procedure?", Closure, Primitive),
     "equal?": EQUAL,
-    "eq?": _SAME,
+    "eq?": shaped("eq?", _same, controls=True),
     "length": _of_lists("length", len),
     "last": _of_lists("last", lambda items: items[-1]),
     "but-last initial": _of_lists("but-last", lambda items: items[:-1]),
@@ -193,15 +175,15 @@ FUNCTIONS: dict[str, Primitive] = {
     "iota": Primitive("iota", _iota),
     "range": Primitive("range", lambda low, high: _iota(max(high - low + 1, 0), low)),
     "apply": by_shape("apply", lambda machine, function, items: machine.apply(function, items), _SECOND),
-    "map": by_shape("map", lambda machine, *rest: lists.mapped(machine, tuple, *rest), _SECOND_ON),
-    "filter": by_shape("filter", lambda machine, test, items: lists.filtered(machine, tuple, test, items), _SECOND),
+    "map": by_shape("map", lists.mapped, _SECOND_ON),
+    "filter": by_shape("filter", lists.filtered, _SECOND),
     "fold": by_shape("fold", lists.folded, slice(2, None)),
-    "repeat": by_shape("repeat", lambda machine, count, f: lists.repeated(machine, tuple, count, f), slice(0), (0,)),
+    "repeat": by_shape("repeat", lists.repeated, slice(0), (0,)),
     "member": by_shape("member", _member, _SECOND),
     "list-index position": by_shape(
         "list-index", lambda machine, items, x: lists.index_of(machine, x, items), slice(1)
     ),
-    "unique nub": by_shape("unique", lambda machine, *rest: lists.unique(machine, tuple, *rest), slice(1)),
+    "unique nub": by_shape("unique", lists.unique, slice(1)),
     "sort": by_shape("sort", _sort, slice(1)),
     "string-append": Primitive("string-append", _joined),
     "stringify number->string symbol->string string->symbol": Primitive("stringify", _stringify),

@@ -9,7 +9,6 @@ from fractions import Fraction
 from functools import partial
 
 from bnkit.errors import BnkitWarning
-from bnkit.model import State
 
 from ..core.evaluation.dialect import Dialect
 from ..core.evaluation.machine import Machine
@@ -18,10 +17,11 @@ from ..core.graph.frames import Closure
 from ..core.graph.tables import distinct
 from ..core.graph.values import PLAIN, Choice, Fault, Primitive, Random, Value, key_of, settle
 from ..core.scripts import lists
+from ..core.scripts.javascript import TRUTH
 from ..core.scripts.script import at_top_level
+from ..core.scripts.shapes import shaped
 from ..core.syntax import Lambda
 from . import caching, distributions, inference, members, operators, plots, texts
-from .shapes import shaped
 from .values import array_of, is_nullish, show, to_text
 
 GUARDED = ("_.split", "_.slice", "_.every", "_.some", "_.sortBy", "_.orderBy", "_.random", "_.range", "_.includes")
@@ -56,7 +56,7 @@ def _extreme(name: str, operation: Primitive, empty: float) -> Primitive:
 def _unique(machine: Machine, items: tuple[Value, ...], equal: Value) -> Task | Value:
     if not equal and PLAIN.issuperset(map(type, items)):
         return tuple({key_of(item): item for item in items}.values())
-    return lists.unique(machine, tuple, items, equal or operators.STRICTLY_EQUAL)
+    return lists.unique(machine, items, equal or operators.STRICTLY_EQUAL)
 
 
 def _merged(machine: Machine, before: Value, left: tuple[Value, ...], right: tuple[Value, ...]) -> Task:
@@ -111,22 +111,16 @@ def _warn(machine: Machine, *values: Value) -> None:
         warnings.warn(" ".join(map(show, values)), BnkitWarning, stacklevel=1)
 
 
-def _from_state(state: State) -> Value:
-    return float(state) if type(state) is Fraction else state
-
-
 _LISTS: dict[str, tuple[int, Callable[..., Value], int]] = {
-    "map": (1, lambda machine, function, items: lists.mapped(machine, tuple, function, items), 2),
-    "mapIndexed": (1, lambda machine, f, items: lists.mapped(machine, tuple, f, range(len(items)), items), 2),
-    "filter": (1, lambda machine, function, items: lists.filtered(machine, tuple, function, items), 2),
+    "map": (1, lists.mapped, 2),
+    "mapIndexed": (1, lambda machine, f, items: lists.mapped(machine, f, range(len(items)), items), 2),
+    "filter": (1, lists.filtered, 2),
     "reduce": (2, lambda machine, function, start, items: lists.folded(machine, function, start, items[::-1]), 3),
     "sum": (0, partial(_total, operators.ADD, 0), 1),
     "product": (0, partial(_total, operators.MULTIPLY, 1), 1),
     "$total": (0, lambda machine, items: lists.reduced(machine, operators.ADD, items, 0), 1),
-    "$mapData": (0, lambda machine, items, f: lists.mapped(machine, tuple, f, items, range(len(items))), 2),
+    "$mapData": (0, lambda machine, items, f: lists.mapped(machine, f, items, range(len(items))), 2),
     "$indexWhere": (1, lists.index_where, 2),
-    "$sorted": (0, lambda machine, items, before, key: lists.sorted_by(machine, tuple, items, before, key), 3),
-    "$sortedBy": (0, lambda machine, items, before, keys: lists.sorted_by_keys(machine, tuple, items, before, keys), 3),
     "_.uniqWith": (0, _unique, 2),
 }
 
@@ -150,25 +144,26 @@ BUILTINS: dict[str, Value] = {
     "Number.POSITIVE_INFINITY": math.inf,
     "Number.NEGATIVE_INFINITY": -math.inf,
     "apply": shaped("apply", _apply, controls=True),
+    "$sorted": shaped("sort", lists.sorted_by, controls=True),
     "$merged": shaped("sort", _merged, controls=True),
     "everyOther": shaped("everyOther", lambda items: items[::2]),
     "$arity": Primitive("callback", _arity, inspects=(0,)),
     "$hasGaps": shaped("sort", _has_gaps),
     "$isNotANumber": Primitive("isNaN", lambda value: type(value) is float and value != value, inspects=()),
-    "Boolean": operators.TRUTH,
+    "Boolean": TRUTH,
     "_.isEqual": operators.DEEPLY_EQUAL,
     "lt": operators.BINARY["<"],
     "gt": operators.BINARY[">"],
     "error": Primitive("error", _error),
     "repeat": Primitive(
-        "repeat", lambda machine, count, f, *_: lists.repeated(machine, tuple, count, f), inspects=(0,), controls=True
+        "repeat", lambda machine, count, f, *_: lists.repeated(machine, count, f), inspects=(0,), controls=True
     ),
 }
 
 DIALECT = Dialect(
     builtins={name: value for name, value in BUILTINS.items() if name.isidentifier()},
-    truth=operators.TRUTH,
+    truth=TRUTH,
     show=show,
     missing_argument=None,
-    from_state=_from_state,
+    from_state=lambda state: float(state) if type(state) is Fraction else state,
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from ..core.distributions import discrete, family_of
 from ..core.distributions.discrete import BERNOULLI, CATEGORICAL, UNIFORM_INTEGER
@@ -16,8 +16,9 @@ from ..core.graph.values import Distribution, Fault, Primitive, Value, is_known
 from ..core.library.dirichlet import dirichlet
 from ..core.library.operators import SUBTRACT
 from ..core.scripts import queries
+from ..core.scripts.posterior import Posterior
+from ..core.scripts.shapes import shaped
 from .operators import ADD
-from .shapes import shaped
 from .values import Composite, Sketch, Tensor, kind_of
 
 if TYPE_CHECKING:
@@ -27,29 +28,24 @@ _TRUTHS = (False, True)
 _DEFAULT_SAMPLES = 100
 
 
-class _Kind(NamedTuple):
-    family: Family | str
-    parameters: tuple[str, ...]
-    """In the order of the core's family."""
-
-
-_KINDS = {
-    "Bernoulli": _Kind(BERNOULLI, ("p",)),
-    "Beta": _Kind("BETA", ("a", "b")),
-    "Binomial": _Kind(discrete.BINOMIAL, ("n", "p")),
-    "Categorical": _Kind(CATEGORICAL, ("ps", "vs")),
-    "Cauchy": _Kind("CAUCHY", ("location", "scale")),
-    "Discrete": _Kind(CATEGORICAL, ("ps",)),
-    "Exponential": _Kind("EXPONENTIAL", ("a",)),
-    "Gamma": _Kind("GAMMA", ("shape", "scale")),
-    "Gaussian": _Kind("GAUSSIAN", ("mu", "sigma")),
-    "Laplace": _Kind("LAPLACE", ("location", "scale")),
-    "LogNormal": _Kind("LOG_NORMAL", ("mu", "sigma")),
-    "Poisson": _Kind(discrete.POISSON, ("mu",)),
-    "RandomInteger": _Kind(UNIFORM_INTEGER, ("n",)),
-    "StudentT": _Kind("STUDENT_T", ("df", "location", "scale")),
-    "Uniform": _Kind("UNIFORM", ("a", "b")),
+_KINDS: dict[str, tuple[Family | str, tuple[str, ...]]] = {
+    "Bernoulli": (BERNOULLI, ("p",)),
+    "Beta": ("BETA", ("a", "b")),
+    "Binomial": (discrete.BINOMIAL, ("n", "p")),
+    "Categorical": (CATEGORICAL, ("ps", "vs")),
+    "Cauchy": ("CAUCHY", ("location", "scale")),
+    "Discrete": (CATEGORICAL, ("ps",)),
+    "Exponential": ("EXPONENTIAL", ("a",)),
+    "Gamma": ("GAMMA", ("shape", "scale")),
+    "Gaussian": ("GAUSSIAN", ("mu", "sigma")),
+    "Laplace": ("LAPLACE", ("location", "scale")),
+    "LogNormal": ("LOG_NORMAL", ("mu", "sigma")),
+    "Poisson": (discrete.POISSON, ("mu",)),
+    "RandomInteger": (UNIFORM_INTEGER, ("n",)),
+    "StudentT": ("STUDENT_T", ("df", "location", "scale")),
+    "Uniform": ("UNIFORM", ("a", "b")),
 }
+"""Each one's family, and its parameters in the order of that."""
 
 
 def _elements(value: Value, parameter: str, name: str) -> Sequence[Value]:
@@ -86,7 +82,7 @@ def _integers_below(machine: Machine, count: Value) -> Task:
 def _draw(name: str, constructor: Primitive, machine: Machine, *arguments: Value) -> Task:
     """The function with the lower-case name, which takes its parameters in an object or in order."""
     if not arguments or type(arguments[0]) is not Record:
-        order = ("p", "n") if name == "Binomial" else _KINDS[name].parameters
+        order = ("p", "n") if name == "Binomial" else _KINDS[name][1]
         arguments = (Record(dict(zip(order, arguments, strict=False))),)
     return queries.sample(machine, (yield machine.apply(constructor, arguments)))
 
@@ -103,7 +99,7 @@ def _uniform_draw(machine: Machine, items: Value = None, *_: Value) -> Task | Va
     return machine.draw(Distribution(UNIFORM_INTEGER, (0, len(items) - 1), tuple(items))) if items else None
 
 
-def property_of(machine: Machine, owner: Distribution | queries.Posterior, key: Value) -> Task:
+def property_of(machine: Machine, owner: Distribution | Posterior, key: Value) -> Task:
     if key == "isContinuous":
         return isinstance(owner, Distribution) and owner.family.continuous
     if isinstance(owner, Distribution) and key == "params":
@@ -111,12 +107,12 @@ def property_of(machine: Machine, owner: Distribution | queries.Posterior, key: 
             return Record({"ps": owner.parameters} | ({"vs": owner.outcomes} if owner.outcomes else {}))
         if owner.family is UNIFORM_INTEGER:
             return Record({"n": (yield machine.apply(ADD, [owner.parameters[1], 1]))})
-        names = next(kind.parameters for kind in _KINDS.values() if family_of(kind.family) is owner.family)
+        names = next(names for family, names in _KINDS.values() if family_of(family) is owner.family)
         return Record(dict(zip(names, owner.parameters, strict=True)))
-    if isinstance(owner, queries.Posterior) and key == "samples":
+    if isinstance(owner, Posterior) and key == "samples":
         values = yield queries.draws(machine, owner, owner.request.samples or _DEFAULT_SAMPLES)
         return tuple([Sketch({"value": value}) for value in values])
-    if isinstance(owner, queries.Posterior) and key == "normalizationConstant" and not owner.request.prior:
+    if isinstance(owner, Posterior) and key == "normalizationConstant" and not owner.request.prior:
         return queries.log_evidence(machine, owner)
     raise Fault(f"the property {machine.describe(key)} of this distribution is not supported")
 

@@ -10,14 +10,17 @@ from bnkit.errors import UnsupportedError, suggest
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task, finish
+from ..core.graph.merging import is_number
 from ..core.graph.structures import Record
-from ..core.graph.values import NUMBERS, Distribution, Fault, Primitive, Random, Real, Value, is_known, settle
+from ..core.graph.values import NUMBERS, Distribution, Fault, Primitive, Value, is_known, settle
 from ..core.library import control as library
 from ..core.scripts import lists, queries, supports
 from ..core.scripts.enumeration import Enumeration, Replay, Strategy
 from ..core.scripts.failures import if_reached
+from ..core.scripts.posterior import Posterior, Request, as_query
+from ..core.scripts.queries import is_finite
 from ..core.scripts.script import at_top_level
-from .shapes import shaped
+from ..core.scripts.shapes import shaped
 from .values import FUNCTIONS, Composite, kind_of, show, to_number, to_text
 
 _METHODS = {
@@ -66,23 +69,19 @@ def _infer(machine: Machine, options: Value = None, model: Value = None, *_: Val
     if method == "forward" and fields.get("guide"):
         raise Fault("sampling from a guide is not supported")
     samples, particles, burn, lag = (_count(fields.get(name)) for name in ("samples", "particles", "burn", "lag"))
-    request = queries.Request(
+    request = Request(
         _METHODS[method], samples or particles, burn, lag, method == "forward", _enumeration(method, fields)
     )
     posterior = queries.infer(machine, model, request)
     if not fields.get("onlyMAP") or method in ("enumerate", "defaultInfer"):
         return posterior
-    if not isinstance(posterior, queries.Posterior):
+    if not isinstance(posterior, Posterior):
         raise UnsupportedError("'onlyMAP' in a query that reads random values has no exact form")
     return if_reached(machine, posterior.at_best_run)
 
 
 def _forward(machine: Machine, model: Value) -> Task:
-    outer, machine.ignores_evidence = machine.ignores_evidence, True
-    try:
-        return (yield machine.apply(model, ()))
-    finally:
-        machine.ignores_evidence = outer
+    return as_query(machine, Request(prior=True), partial(machine.apply, model, ()))
 
 
 def _evidence(primitive: Primitive) -> Callable[..., Value]:
@@ -103,7 +102,7 @@ def _sample_composite(distribution: Composite, machine: Machine) -> Task:
     fields = distribution.fields
     if machine.is_choosing and "support" in fields and not fields["isContinuous"]:
         values = yield machine.apply(fields["support"], ())
-        return machine.choose(values, (yield lists.mapped(machine, tuple, fields["score"], values)))
+        return machine.choose(values, (yield lists.mapped(machine, fields["score"], values)))
     return machine.apply(fields["sample"], ())
 
 
@@ -123,13 +122,8 @@ _AS_NUMBER = Primitive("score", _as_number)
 
 def _coercing(function: Callable[..., Value], machine: Machine, distribution: Value, value: Value) -> Task | Value:
     """WebPPL's densities and its Poisson do arithmetic on the value, so that true counts as 1 and "2" as 2."""
-    kind = type(value := settle(value))
-    is_number = (
-        (kind in NUMBERS and value == value)
-        or isinstance(value, Real)
-        or (kind is Random and value.table.dtype.kind in "if")
-    )
-    if is_number or not isinstance(distribution, Distribution) or queries.is_finite(distribution):
+    value = settle(value)
+    if (is_number(value) and value == value) or not isinstance(distribution, Distribution) or is_finite(distribution):
         return function(machine, distribution, value)
     return function(machine, distribution, finish(machine.apply(_AS_NUMBER, [value])))
 

@@ -6,28 +6,18 @@ These look at a value's shape and never at its elements, so that random elements
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from operator import itemgetter
 
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
 from ..core.graph.cases import enumerate_cases
-from ..core.graph.merging import select
+from ..core.graph.merging import is_number, select
 from ..core.graph.structures import Record, check_length
-from ..core.graph.values import (
-    NUMBERS,
-    PLAIN,
-    Choice,
-    Draw,
-    Fault,
-    Primitive,
-    Random,
-    Real,
-    Value,
-    settle,
-)
+from ..core.graph.values import PLAIN, Choice, Draw, Fault, Primitive, Random, Value, settle
 from ..core.scripts.javascript import by_position, text_length
 from ..core.scripts.queries import is_distribution
+from ..core.scripts.shapes import shaped
 from .distributions import property_of
-from .shapes import shaped
 from .values import (
     FUNCTIONS,
     Composite,
@@ -67,32 +57,28 @@ def _property(owner: Value, key: Value) -> Value:
 
 
 def _get(machine: Machine, owner: Value, key: Value) -> Task | Value:
-    if type(owner) is tuple or type(owner) is Record:
-        if type(key) in PLAIN:
-            return _property(owner, key)
-        selector, cases = enumerate_cases(key)
-        options = [_property(owner, case) for case in cases]
-        return machine.complements.merged(selector, options, select(selector, options))
+    if type(key) in PLAIN and (type(owner) is tuple or type(owner) is Record):
+        return _property(owner, key)
     if type(owner) in (Random, Draw, Choice):
         return machine.apply_by_cases(GET, [owner, key], 0)
     if is_distribution(owner):
         return property_of(machine, owner, key)
     selector, cases = enumerate_cases(key)
-    return select(selector, [_property(owner, case) for case in cases])
+    options = [_property(owner, case) for case in cases]
+    return machine.complements.merged(selector, options, select(selector, options))
 
 
 def call_method(name: str, methods: Mapping[str, Value], machine: Machine, owner: Value, *others: Value) -> Value:
     """`methods` has the library's functions of this name, by the kind of value that they serve."""
     kind = type(owner := settle(owner))
-    is_number = kind in NUMBERS or isinstance(owner, Real) or (kind is Random and owner.table.dtype.kind in "if")
-    if kind is Choice or (kind is Random and not is_number):
+    if kind is Choice or (kind is Random and not is_number(owner)):
         return machine.by_cases(owner, lambda case: call_method(name, methods, machine, case, *others))
     if isinstance(owner, Record) and name in owner.fields:
         return machine.apply(owner.fields[name], others)
     if kind is Composite or is_distribution(owner):
         own = "Distribution"
     else:
-        own = "Array" if kind is tuple else "String" if kind is str else "Number" if is_number else "Object"
+        own = "Array" if kind is tuple else "String" if kind is str else "Number" if is_number(owner) else "Object"
     method = methods.get("Function" if kind in FUNCTIONS else own) or methods.get("Object")
     if method is None or is_nullish(owner):
         what = "a distribution" if own == "Distribution" else kind_of(owner)
@@ -114,7 +100,7 @@ def _flattened(items: Iterable[Value], depth: int) -> tuple[Value, ...]:
     return tuple(flat)
 
 
-def _flatten(depth: Value, machine: Machine, items: Value) -> Task | Value:
+def _flatten(machine: Machine, items: Value, depth: Value = None) -> Task | Value:
     levels = to_integer(depth, 1)
     flatten = shaped("flat", lambda array: _flattened(array_of(array, "flat"), levels), depth=levels)
     return machine.apply(flatten, [items])
@@ -149,13 +135,9 @@ def _is_a(kind: type) -> Primitive:
     return shaped("is", lambda value=None, *_: type(value) is kind)
 
 
-def _text_by_cases(name: str, function: Callable[..., Value]) -> Primitive:
-    """For a function of an array or an object that a string, even a random one, can stand for."""
-
-    def split(machine: Machine, value: Value = None, *_: Value) -> Task | Value:
-        return function(value)
-
-    return Primitive(name, split, inspects=(0,), controls=True)
+def _of_entries(name: str, take: Callable[[tuple[str, Value]], Value]) -> Primitive:
+    """A string, even a random one, can stand for the array or the object."""
+    return Primitive(name, lambda value=None, *_: tuple(map(take, entries(value))), inspects=(0,))
 
 
 GET = Primitive(".", _get, controls=True)
@@ -170,16 +152,14 @@ FUNCTIONS_BY_NAME: dict[str, Value] = {
     "Array.prototype.slice": _SLICE,
     "String.prototype.slice": _SLICE,
     "Array.prototype.reverse": shaped("reverse", lambda items, *_: items[::-1]),
-    "Array.prototype.flat": shaped(
-        "flat", lambda machine, items, depth=None: _flatten(depth, machine, items), known=(1,), controls=True
-    ),
+    "Array.prototype.flat": shaped("flat", _flatten, known=(1,), controls=True),
     "Object.prototype.hasOwnProperty": HAS,
     "Array.isArray": _is_a(tuple),
     "_.isPlainObject": _is_a(Record),
     "util.isTensor": _is_a(Tensor),
-    "Object.keys": _text_by_cases("keys", lambda value: tuple([key for key, _ in entries(value)])),
-    "Object.values": _text_by_cases("values", lambda value: tuple([part for _, part in entries(value)])),
-    "Object.entries": _text_by_cases("entries", entries),
+    "Object.keys": _of_entries("keys", itemgetter(0)),
+    "Object.values": _of_entries("values", itemgetter(1)),
+    "Object.entries": _of_entries("entries", tuple),
     "extend": shaped("extend", lambda *objects: make_object(pair for each in objects for pair in entries(each))),
     "_.zipObject": ZIP_OBJECT,
     "_.zip": shaped("_.zip", _zip),

@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,14 @@ from ..core.distributions.intervals import logistic
 from ..core.distributions.numerics import log_gamma
 from ..core.evaluation.machine import Machine
 from ..core.evaluation.tasks import Task
-from ..core.graph.events import is_zero
-from ..core.graph.merging import select
+from ..core.graph.merging import is_number, select
 from ..core.graph.structures import Record, check_length
 from ..core.graph.values import (
     NUMBERS,
     PLAIN,
     Choice,
     Fault,
+    Operation,
     Primitive,
     Random,
     Real,
@@ -33,7 +32,7 @@ from ..core.graph.values import (
 )
 from ..core.library import operators as core
 from ..core.library.operators import Vector
-from ..core.scripts.javascript import SAFE_INTEGER, tidy
+from ..core.scripts.javascript import SAFE_INTEGER, negation, tidy
 from .values import FUNCTIONS, NULL, is_nullish, to_number, to_text
 
 _NUMERIC = NUMBERS | {bool}
@@ -50,7 +49,7 @@ def _like(shared: Primitive, function: Callable[..., Value]) -> Primitive:
     return Primitive(shared.name, function, vector=_counting_truths(shared.vector), real=shared.real)
 
 
-def _ieee(function: Callable[..., Value], ufunc: Any, *, arity: int = 1) -> Callable[..., Value]:
+def _ieee(function: Callable[..., Value], ufunc: Operation, *, arity: int = 1) -> Callable[..., Value]:
     """Where Python raises an error, NumPy has the infinity or NaN that JavaScript gives."""
 
     def total(first: Value = None, second: Value = None, *_: Value) -> Value:
@@ -69,6 +68,7 @@ def _ieee(function: Callable[..., Value], ufunc: Any, *, arity: int = 1) -> Call
 
 
 def _numeric(shared: Primitive, function: Callable[..., Value] | None = None, arity: int = 1) -> Primitive:
+    assert shared.real is not None
     return _like(shared, _ieee(function or shared.function, shared.real, arity=arity))
 
 
@@ -103,7 +103,7 @@ def _round(number: Value) -> int:
     return int(whole + (number - whole >= 0.5))
 
 
-def _round_all(numbers: Any) -> Any:
+def _round_all(numbers: np.ndarray) -> np.ndarray:
     return np.floor(numbers + 0.5)
 
 
@@ -129,35 +129,6 @@ def _bitwise(name: str, function: Callable[[int, int], int]) -> Primitive:
     return Primitive(name, lambda first, second: _int32(function(_int32(first), _int32(second))))
 
 
-def _is_truthy(value: Value) -> bool:
-    return bool(value) and value == value if type(value) in PLAIN else value is not NULL
-
-
-_TRUTHY_ATOM = Primitive(
-    "if", _is_truthy, vector=core.on_numbers(lambda table: (table != 0) & (table == table)), real=core.NON_ZERO.real
-)
-
-
-def _truth(machine: Machine, value: Value = None, *_: Value) -> Task | Value:
-    if type(value) is Choice:
-        return machine.by_cases(value, machine.truth)
-    return is_structure(value) or machine.apply(_TRUTHY_ATOM, [value])
-
-
-def _not(machine: Machine, value: Value) -> Task | Value:
-    return not value if type(value) is bool else _negated(machine.truth(value))
-
-
-def _negated(truth: Task | Value) -> Task:
-    return is_zero(settle((yield truth)))
-
-
-def _strictly_same(first: Value, second: Value) -> bool:
-    if type(first) in NUMBERS and type(second) in NUMBERS:
-        return bool(first == second)
-    return type(first) is type(second) and bool(first == second)
-
-
 def _loosely_same(first: Value, second: Value) -> bool:
     if type(first) is type(second):
         return bool(first == second)
@@ -167,7 +138,7 @@ def _loosely_same(first: Value, second: Value) -> bool:
     return first == second if type(first) is type(second) else to_number(first) == to_number(second)
 
 
-_STRICT = Primitive("===", _strictly_same, vector=core.SAME_ATOM.vector, real=np.equal)
+_STRICT = Primitive("===", core.SAME_ATOM.function, vector=core.SAME_ATOM.vector, real=np.equal)
 _LOOSE = Primitive("==", _loosely_same, vector=_counting_truths(core.SAME_ATOM.vector), real=np.equal)
 
 
@@ -240,7 +211,7 @@ def _type_of(machine: Machine, value: Value) -> Task | Value:
     value = settle(value)
     if type(value) is Choice:
         return machine.by_cases(value, partial(_type_of, machine))
-    if isinstance(value, Real) or (type(value) is Random and value.table.dtype.kind in "if"):
+    if is_number(value):
         return "number"
     return "object" if is_structure(value) else machine.apply(_ATOM_TYPE, [value])
 
@@ -249,7 +220,7 @@ def _extreme(choose: Callable[..., Value]) -> Callable[..., Value]:
     return lambda first, second: choose(first, second) if first == first and second == second else math.nan
 
 
-def _smooth(name: str, ufunc: Any = None) -> Primitive:
+def _smooth(name: str, ufunc: Operation | None = None) -> Primitive:
     ufunc = ufunc or getattr(np, name)
     return Primitive(name, _ieee(getattr(math, name, None) or (lambda x: float(ufunc(x))), ufunc), real=ufunc)
 
@@ -260,8 +231,7 @@ def _checked_log_gamma(x: Value) -> float:
     return math.lgamma(x)
 
 
-TRUTH = Primitive("Boolean", _truth, controls=True)
-NOT = Primitive("!", _not, controls=True)
+NOT = Primitive("!", negation, controls=True)
 ADD = _like(core.ADD, _add)
 MULTIPLY = _numeric(core.MULTIPLY, operator.mul, 2)
 POWER = _numeric(core.POWER, _power, 2)

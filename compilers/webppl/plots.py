@@ -75,7 +75,7 @@ def _columns(subject: Value, others: Sequence[Value]) -> tuple[Sequence[Value], 
     return xs, ys, {key: show(label) for key, label in labels.items()}
 
 
-def _curve(machine: Machine, subject: Value, *others: Value, scatter: bool) -> Task:
+def _curve(machine: Machine, subject: Value, *others: Value, scatter: bool = True) -> Task:
     if queries.is_distribution(subject):
         subject = yield queries.draws(machine, subject, _POINTS)
     xs, ys, labels = _columns(subject, others)
@@ -97,7 +97,9 @@ def _bars(machine: Machine, subject: Value, *others: Value) -> None:
         outputs.bars(machine, *_columns(subject, others)[:2])
 
 
-_SCATTER = partial(_curve, scatter=True)
+def _heat_map(machine: Machine, subject: Value, *others: Value) -> Task | None:
+    return (_curve if type(subject) is tuple else _histogram)(machine, subject, *others)
+
 
 _OUTPUTS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(("display", "print", "viz.print"), lambda machine, value, *_: _log(machine, value)),
@@ -107,10 +109,8 @@ _OUTPUTS: dict[str, Callable[..., Value]] = {
     "viz.marginals": _marginals,
     "viz.bar": _bars,
     "viz.line": partial(_curve, scatter=False),
-    "viz.scatter": _SCATTER,
-    "viz.heatMap": lambda machine, subject, *others: (_SCATTER if type(subject) is tuple else _histogram)(
-        machine, subject, *others
-    ),
+    "viz.scatter": _curve,
+    "viz.heatMap": _heat_map,
 }
 
 FUNCTIONS_BY_NAME = {name: _output(name, draw) for name, draw in _OUTPUTS.items()}

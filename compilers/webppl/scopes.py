@@ -42,13 +42,6 @@ class Scope:
     def has_declared(self, name: str) -> bool:
         return any(name in scope.declared for scope in self._chain())
 
-    def is_own(self, name: str) -> bool:
-        """Whether the innermost function declares the name."""
-        for scope in self._chain():
-            if name in scope.declared or scope.is_function:
-                return name in scope.declared
-        return False
-
     def mention(self, name: str) -> bool:
         """Note a use of the name, and say whether the program binds it."""
         inside_function = False

@@ -16,7 +16,7 @@ from ..core.graph.structures import Record, check_length
 from ..core.graph.values import NUMBERS, Fault, Primitive, Value
 from ..core.scripts.javascript import DECIMAL, SAFE_INTEGER, by_position, number_text, tidy
 
-NULL: Value = type("Null", (), {"__repr__": lambda _: "null"})()
+NULL: Value = type("Null", (), {"__repr__": lambda _: "null", "__bool__": lambda _: False})()
 FUNCTIONS = (Closure, Primitive)
 
 _RADIX = r"0(?:[xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)"

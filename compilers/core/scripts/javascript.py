@@ -1,10 +1,14 @@
-"""JavaScript's numbers and strings, which WebPPL and WebChurch both inherit."""
+"""JavaScript's numbers, strings and truth, which WebPPL and WebChurch both inherit."""
 
 from __future__ import annotations
 
 import math
 
-from ..graph.values import Fault, Value
+from ..evaluation.machine import Machine
+from ..evaluation.tasks import Task
+from ..graph.events import is_zero
+from ..graph.values import Choice, Fault, Primitive, Value, is_structure, settle
+from ..library.operators import NON_ZERO, on_numbers
 
 SAFE_INTEGER = 1 << 53
 DECIMAL = r"[+-]?(?:Infinity|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
@@ -41,3 +45,27 @@ def by_position(items: Value) -> Value:
 
 def text_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _truth(machine: Machine, value: Value = None, *_: Value) -> Task | Value:
+    """False, 0, NaN, "", null and undefined are false, and every list is true."""
+    if type(value) is Choice:
+        return machine.by_cases(value, machine.truth)
+    return is_structure(value) or machine.apply(_ATOM_TRUTH, [value])
+
+
+def negation(machine: Machine, value: Value) -> Task | Value:
+    return not value if type(value) is bool else _negated(machine.truth(value))
+
+
+def _negated(truth: Task | Value) -> Task:
+    return is_zero(settle((yield truth)))
+
+
+_ATOM_TRUTH = Primitive(
+    "if",
+    lambda atom: bool(atom) and atom == atom,
+    vector=on_numbers(lambda table: (table != 0) & (table == table)),
+    real=NON_ZERO.real,
+)
+TRUTH = Primitive("Boolean", _truth, controls=True)

@@ -1,22 +1,18 @@
-"""Functions on lists of known length whose elements may be random. `make` is the language's type of list."""
+"""Functions on lists of known length whose elements may be random."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cmp_to_key, partial
 from types import GeneratorType
-from typing import TypeAlias
 
 from ..evaluation.machine import Machine
 from ..evaluation.tasks import Task, finish
-from ..graph.events import is_zero
 from ..graph.merging import select
 from ..graph.structures import check_length, whole_number
 from ..graph.values import Choice, Fault, Primitive, Random, Value, is_known
 from ..library.control import fold_values
 from ..library.operators import EQUAL
-
-Make: TypeAlias = Callable[[Iterable[Value]], Value]
 
 
 def count_of(value: Value) -> int:
@@ -28,23 +24,23 @@ def count_of(value: Value) -> int:
     return count
 
 
-def _results(machine: Machine, make: Make, function: Value, calls: Iterable[Sequence[Value]]) -> Task:
+def _results(machine: Machine, function: Value, calls: Iterable[Sequence[Value]]) -> Task:
     at, results = machine.at, []
     for arguments in calls:
         machine.at = at
         value = machine.apply(function, arguments)
         results.append((yield value) if type(value) is GeneratorType else value)
     machine.at = at
-    return make(results)
+    return tuple(results)
 
 
-def mapped(machine: Machine, make: Make, function: Value, *lists: Sequence[Value]) -> Task:
+def mapped(machine: Machine, function: Value, *lists: Sequence[Value]) -> Task:
     """It stops at the end of the shortest list."""
-    return _results(machine, make, function, zip(*lists, strict=False))
+    return _results(machine, function, zip(*lists, strict=False))
 
 
-def repeated(machine: Machine, make: Make, count: Value, function: Value) -> Task:
-    return _results(machine, make, function, [()] * count_of(count))
+def repeated(machine: Machine, count: Value, function: Value) -> Task:
+    return _results(machine, function, [()] * count_of(count))
 
 
 def folded(machine: Machine, function: Value, start: Value, *lists: Sequence[Value]) -> Task:
@@ -61,11 +57,10 @@ def reduced(machine: Machine, operation: Value, items: Sequence[Value], empty: V
 
 
 def _holds(machine: Machine, function: Value, *arguments: Value) -> Task:
-    """The truth of a call; of the argument itself if there is no function."""
-    return machine.truth(arguments[0] if function is None else (yield machine.apply(function, arguments)))
+    return machine.truth((yield machine.apply(function, arguments)))
 
 
-def _chosen(make: Make, items: Sequence[Value], truths: Sequence[Value]) -> Value:
+def _chosen(items: Sequence[Value], truths: Sequence[Value]) -> Value:
     """The items whose truths hold. The lists of all lengths share their elements, which keeps the work quadratic."""
     slots: list[Value] = []
     certain = 0
@@ -83,16 +78,15 @@ def _chosen(make: Make, items: Sequence[Value], truths: Sequence[Value]) -> Valu
         else:
             extra = select(truth, (extra, Random(extra.scope, extra.table + 1) if type(extra) is Random else 1))
     if type(extra) is not Random:
-        return make(slots)
-    return Choice(extra, tuple([make(slots[:length]) for length in range(certain, len(slots) + 1)]))
+        return tuple(slots)
+    return Choice(extra, tuple([tuple(slots[:length]) for length in range(certain, len(slots) + 1)]))
 
 
-def filtered(machine: Machine, make: Make, function: Value, items: Sequence[Value], keep: bool = True) -> Task:
+def filtered(machine: Machine, function: Value, items: Sequence[Value]) -> Task:
     truths = []
-    for value in (yield mapped(machine, tuple, function, items)):
-        truth = value if type(value) is bool else (yield machine.truth(value))
-        truths.append(truth if keep else is_zero(truth))
-    return _chosen(make, items, truths)
+    for value in (yield mapped(machine, function, items)):
+        truths.append(value if type(value) is bool else (yield machine.truth(value)))
+    return _chosen(items, truths)
 
 
 def _first(machine: Machine, tests: Iterable[Callable[[], Task]], answers: Iterable[Value], otherwise: Value) -> Task:
@@ -107,17 +101,6 @@ def _first(machine: Machine, tests: Iterable[Callable[[], Task]], answers: Itera
     return found
 
 
-def some(machine: Machine, items: Sequence[Value], function: Value = None) -> Task:
-    return _first(machine, (partial(_holds, machine, function, item) for item in items), [True] * len(items), False)
-
-
-def every(machine: Machine, items: Sequence[Value], function: Value = None) -> Task:
-    def fails(item: Value) -> Task:
-        return is_zero((yield _holds(machine, function, item)))
-
-    return _first(machine, (partial(fails, item) for item in items), [False] * len(items), True)
-
-
 def index_where(machine: Machine, function: Value, items: Sequence[Value]) -> Task:
     """-1 if there is none."""
     return _first(machine, (partial(_holds, machine, function, item) for item in items), range(len(items)), -1)
@@ -128,7 +111,7 @@ def index_of(machine: Machine, wanted: Value, items: Sequence[Value], equal: Val
     return _first(machine, (partial(_holds, machine, equal, wanted, item) for item in items), range(len(items)), -1)
 
 
-def unique(machine: Machine, make: Make, items: Sequence[Value], equal: Value = EQUAL) -> Task:
+def unique(machine: Machine, items: Sequence[Value], equal: Value = EQUAL) -> Task:
     """The first of each group of equal items."""
     candidates: list[Value] = []
     truths = []
@@ -138,37 +121,20 @@ def unique(machine: Machine, make: Make, items: Sequence[Value], equal: Value = 
         if is_new is not False:
             candidates.append(item)
             truths.append(is_new)
-    return _chosen(make, candidates, truths)
+    return _chosen(candidates, truths)
 
 
-def sorted_by(machine: Machine, make: Make, items: Sequence[Value], before: Value, key: Value = None) -> Task:
-    """A stable sort. `before` says whether one key comes strictly before another."""
-    keys = tuple(items) if key is None else (yield mapped(machine, tuple, key, items))
-    return sorted_by_keys(machine, make, items, before, keys)
-
-
-def sorted_by_keys(
-    machine: Machine, make: Make, items: Sequence[Value], before: Value, keys: tuple[Value, ...]
-) -> Task:
+def sorted_by(machine: Machine, items: Sequence[Value], before: Value, keys: tuple[Value, ...] | None = None) -> Task:
+    """A stable sort. `before` says whether one key comes strictly before another. Items may be their own keys."""
+    keys = tuple(items) if keys is None else keys
     pairs = list(zip(keys, items, strict=True))
     if is_known(keys) and type(before) is Primitive:
         order = cmp_to_key(lambda one, other: -finish(_holds(machine, before, one, other)))
-        return make([item for _, item in sorted(pairs, key=lambda pair: order(pair[0]))])
+        return tuple([item for _, item in sorted(pairs, key=lambda pair: order(pair[0]))])
     for end in range(1, len(pairs)):
         for index in range(end, 0, -1):
             left, right = pairs[index - 1], pairs[index]
             if (swap := (yield _holds(machine, before, right[0], left[0]))) is False:
                 break
             pairs[index - 1], pairs[index] = select(swap, (left, right)), select(swap, (right, left))
-    return make([item for _, item in pairs])
-
-
-def best(machine: Machine, function: Value, items: Sequence[Value], better: Value) -> Task:
-    """The first item whose score no other's is `better` than, and that score."""
-    if not len(items):
-        raise Fault("an empty list has no best element")
-    scores = tuple(items) if function is None else (yield mapped(machine, tuple, function, items))
-    leader, *others = zip(items, scores, strict=True)
-    for other in others:
-        leader = select((yield _holds(machine, better, other[1], leader[1])), (leader, other))
-    return leader
+    return tuple([item for _, item in pairs])

@@ -353,7 +353,7 @@ class Posterior(NestedQuery):
         def start(machine: Evaluator) -> Task:
             machine.at = self.at
             snapshot.restore(machine)
-            return mapped(machine, tuple, function, values)
+            return mapped(machine, function, values)
 
         try:
             _, results = self.job._replace(start=start).evaluate(Evaluator(self.script.dialect, simulation))

@@ -44,21 +44,6 @@ from .failures import if_reached
 from .posterior import MARGINAL, InnerQuery, Posterior, Request, Site, Stage, as_query
 from .script import Script, at_top_level, script_of
 
-__all__ = [
-    "Posterior",
-    "Request",
-    "draws",
-    "expectation",
-    "infer",
-    "is_distribution",
-    "log_evidence",
-    "marginal",
-    "observe",
-    "outcomes",
-    "sample",
-    "score",
-]
-
 _CACHED = 20_000
 """A sampler's runs can ask new queries without end, so the solved ones are forgotten after so many."""
 
@@ -253,7 +238,7 @@ def _run_in_place(machine: Machine, posterior: Posterior, log_evidence: float) -
 def draws(machine: Machine, distribution: Value, count: Value) -> Task | Value:
     """A tuple of independent draws."""
     if not (isinstance(distribution, Posterior) and machine.handler.is_simulation):
-        return lists.repeated(machine, tuple, count, Primitive("sample", lambda: sample(machine, distribution)))
+        return lists.repeated(machine, count, Primitive("sample", lambda: sample(machine, distribution)))
     values = _simulated(distribution, lists.count_of(count))
     query_log(distribution.script).last_draws = values, distribution
     return values

@@ -15,7 +15,6 @@ from ..graph.cases import enumerate_cases
 from ..graph.merging import select
 from ..graph.values import Distribution, Primitive, Real, Value, is_known
 from ..library import operators
-from . import lists
 from .enumeration import indices_first
 from .posterior import TIE, InnerQuery, Posterior
 from .queries import as_posterior, for_each_case, for_each_input, is_finite, outcomes, table_of
@@ -62,9 +61,10 @@ def most_probable(machine: Machine, distribution: Distribution | Posterior) -> T
     values, chances = yield (outcomes if is_inner else listed)(machine, distribution)
     if distribution.outcomes == (False, True) and distribution.family is not CATEGORICAL:
         values, chances = values[::-1], chances[::-1]
-    index, chance = yield lists.best(
-        machine, Primitive("MAP", chances.__getitem__, inspects=()), range(len(values)), operators.GREATER
-    )
+    index, chance = 0, chances[0]
+    for other in enumerate(chances[1:], 1):
+        is_better = yield machine.truth((yield machine.apply(operators.GREATER, [other[1], chance])))
+        index, chance = select(is_better, ((index, chance), other))
     if isinstance(distribution, InnerQuery) and (yield _may_tie(machine, chances, chance)):
         return for_each_input(machine, distribution, most_probable)
     return select(index, values), chance

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ..core.evaluation.machine import Machine
-from ..core.evaluation.tasks import Task
-from ..core.graph.cases import enumerate_cases
-from ..core.graph.structures import Record
-from ..core.graph.values import PLAIN, Choice, Primitive, Value, is_known, parts_of, with_parts
+from ..evaluation.machine import Machine
+from ..evaluation.tasks import Task
+from ..graph.cases import enumerate_cases
+from ..graph.structures import Record
+from ..graph.values import PLAIN, Choice, Primitive, Value, is_known, parts_of, with_parts
 
 
 def shaped(
