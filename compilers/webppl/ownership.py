@@ -88,7 +88,7 @@ class _Ownership:
     # Where a value comes from
 
     def owns(self, node: Node, depth: float) -> bool:
-        if depth < 0 or node.type in _ATOMS or self.names.function(node) or self._is_repeated("owns", node, depth):
+        if depth < 0 or self._is_atom(node, _DEEPEST) or self._is_repeated("owns", node, depth):
             return True
         if node.type in VARIABLES:
             return self.owns_variable(node, depth)
@@ -98,14 +98,29 @@ class _Ownership:
             return self.names.key(node) == "length" or self.owns(field(node, "object"), _deeper(depth))
         if node.type == "call_expression":
             return self._owns_result(node, depth)
-        options = passed_on(node)
-        return all(self.owns(each, depth) for each in options) if options else node.type == "binary_expression"
+        return bool(options := passed_on(node)) and all(self.owns(each, depth) for each in options)
+
+    def _is_atom(self, node: Node, steps: int) -> bool:
+        """Whether a value cannot be changed, and so may be shared. It is followed back for so many steps."""
+        if node.type in _ATOMS or self.names.function(node):
+            return True
+        sources = passed_on(node)
+        if node.type in VARIABLES and len(declared := self.names.declarations(node)) == 1:
+            sources = parts(outer)[1:] if (outer := outer_of(declared[0])).type == "variable_declarator" else []
+        elif node.type == "call_expression":
+            name, function = self.names.called(node)[0], self.names.function(field(node, "function"))
+            if name is not None:
+                return name in _SCALAR or name.startswith("Math.")
+            sources = _results_of(function) if function else []
+        if not sources:
+            return node.type == "binary_expression"
+        return steps > 0 and all(self._is_atom(source, steps - 1) for source in sources)
 
     def _owns_result(self, call: Node, depth: float) -> bool:
         name, arguments = self.names.called(call)
         if name is None:
             return self._owns_returned(field(call, "function"), depth)
-        if name in _SCALAR or name in _DEEP_COPIES or name.startswith("Math."):
+        if name in _DEEP_COPIES:
             return True
         if name in changes.NAMES:
             if depth == 0:
@@ -113,6 +128,8 @@ class _Ownership:
             return not name.endswith("fill") and all(self.owns(each, depth) for each in arguments)
         if name in _PICKING:
             return all(self.owns(each, _deeper(depth)) for each in arguments)
+        if name == "categorical":
+            return all(self.owns(each, _deeper(_deeper(depth))) for each in arguments[-1:])
         if depth == 0 and (name in _MAPPING or name in _REARRANGING or name in _COPYING):
             return True
         if name in _REARRANGING:
@@ -132,11 +149,7 @@ class _Ownership:
     def _owns_returned(self, callee: Node, depth: float) -> bool:
         if (function := self.names.function(callee)) is None:
             return self.names.library_name(callee) in _SCALAR
-        inside = (each for each in descendants(function) if each.type.endswith("_statement"))
-        exits = [each for each in inside if _is_exit(each) and function_around(each) == function]
-        body = field(function, "body")
-        results = [parts(each)[0] for each in exits if parts(each)] if body.type == "statement_block" else [body]
-        return all(self.owns(result, depth) for result in results)
+        return all(self.owns(result, depth) for result in _results_of(function))
 
     def owns_variable(self, use: Node, depth: float, *, is_assigned: bool = False) -> bool:
         """If the variable `is_assigned` the changed value, then later uses of it are right as they are."""
@@ -257,6 +270,13 @@ def _call_taking(node: Node) -> Node | None:
     outer = outer_of(node)
     is_operand = outer.type in ("arguments", "member_expression") and outer_of(outer).type == "call_expression"
     return outer_of(outer) if is_operand else None
+
+
+def _results_of(function: Node) -> list[Node]:
+    inside = (each for each in descendants(function) if each.type.endswith("_statement"))
+    exits = [each for each in inside if _is_exit(each) and function_around(each) == function]
+    body = field(function, "body")
+    return [parts(each)[0] for each in exits if parts(each)] if body.type == "statement_block" else [body]
 
 
 def _is_exit(statement: Node) -> bool:

@@ -39,6 +39,8 @@ MEDIAN = "var median = function(xs) { xs.sort()[1] }; var three = function() { [
         ("var f = function(o) { var o = _.defaults(o, {p: 0.5}); flip(o.p) ? 1 : 2 }; f({p: 0.2})", 1, 2),
         ("var f = function(o) { var p = _.defaults(o, {n: 1}); o ? o.n + 1 : p.n }; flip(0.2) ? f() : f({})", 1, 2),
         ("var f = function(o) { _.merge(o, {a: {c: 1}}); o.a.b + o.a.c }; f({a: {b: flip(0.2) ? 0 : 1}})", 1, 2),
+        ("median(categorical({ps: [0.2, 0.8], vs: [[1, 3, 0], [2, 3, 1]]}))", 1, 2),
+        ("var n = flip(0.2) ? 0 : 1; var f = o => _.merge(o, {c: 1}); f({a: n, b: n}).c + n", 1, 2),
         ("sample(marginalize(Infer(three), median))", 1, 2),
     ],
 )
