@@ -316,14 +316,14 @@ def _states(values: Iterable[object]) -> tuple[State, ...]:
     return states
 
 
-def _state(value: Any) -> State:
+def _state(value: object) -> State:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, tuple):
         return tuple(map(_state, value))
     if type(value) not in (bool, int, float, Fraction, str) or value != value:
         raise BnkitError(f"{value!r} cannot be a state; use text, a number, True, False or a tuple of those")
-    return value
+    return cast(State, value)
 
 
 def _on_states_of(old: Node, new: Node) -> Node:

@@ -1,5 +1,6 @@
 """Errors about input. Assertions are kept for bnkit's own bugs."""
 
+import warnings
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple, TypeVar
 
@@ -78,6 +79,16 @@ def required(found: T | Refusal) -> T:
 
 class BnkitWarning(UserWarning):
     """A note about input that was accepted. The command line prints these on standard error."""
+
+
+def warn(message: str, stacklevel: int = 2) -> None:
+    """Give a `BnkitWarning`. `stacklevel` counts from the caller, as in `warnings.warn`."""
+    warnings.warn(message, BnkitWarning, stacklevel=stacklevel + 1)
+
+
+def unknown_choice(what: str, word: object, known: Collection[str]) -> BnkitError:
+    """The error for a word that should have been one of a few, such as the methods."""
+    return BnkitError(f"unknown {what} '{word}'{suggest(str(word), known) or '; use ' + ', '.join(known)}")
 
 
 def listing(words: Collection[str]) -> str:

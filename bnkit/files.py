@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from io import FileIO, TextIOWrapper
+from io import BufferedIOBase, FileIO, TextIOWrapper
 from types import FrameType
 from typing import IO, Any, TypeAlias
 
@@ -161,7 +161,7 @@ def _unzip(file: FileIO, name: str) -> bytes:
         raise BnkitError(f"cannot unzip '{name}': {problem}") from None
 
 
-def _read_limited(file: Any, name: str) -> bytes:
+def _read_limited(file: FileIO | BufferedIOBase, name: str) -> bytes:
     blocks, size = [], 0
     while block := file.read(_BLOCK_BYTES):
         blocks.append(block)

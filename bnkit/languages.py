@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
-from .errors import BnkitError, LimitError, Refusal, suggest
+from .errors import LimitError, Refusal, unknown_choice
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -78,6 +78,6 @@ def checked_program(text: str, name: str) -> str:
 def compilation_of(program: Program) -> Compilation:
     language, known = program.language, LANGUAGE_OF_SUFFIX.values()
     if language.lower() not in known:
-        raise BnkitError(f"unknown language '{language}'{suggest(language, known) or '; use ' + ', '.join(known)}")
+        raise unknown_choice("language", language, known)
     compilation: Compilation = import_module(f"bnkit.compilers.{language.lower()}").COMPILER(program)
     return compilation

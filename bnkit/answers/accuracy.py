@@ -1,7 +1,5 @@
 """How an answer was reached, and how far it may be from the truth."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import StrEnum
 from math import inf
@@ -81,7 +79,7 @@ class Accuracy(NamedTuple):
             return inf
         return self.sampling.samples if self.sampling.effective_size is None else self.sampling.effective_size
 
-    def combined(self, sources: Iterable[Accuracy]) -> Accuracy:
+    def combined(self, sources: Iterable["Accuracy"]) -> "Accuracy":
         """The accuracy of this answer if it was computed from others: no better than the worst of theirs.
 
         Sampling outweighs every other error. A bound becomes an estimate, since a computation may magnify an error.

@@ -28,7 +28,13 @@ _PADDING = b"\xff"  # never part of UTF-8
 def samples(
     headings: Sequence[str], labels: Sequence[Sequence[str]], blocks: Iterable[Block], method: str, *, as_json: bool
 ) -> Iterator[bytes]:
-    return samples_json(headings, labels, blocks, method) if as_json else samples_csv(headings, labels, blocks)
+    if as_json:
+        texts = [list(map(json.dumps, column)) for column in labels]
+        rows = _samples(texts, blocks, lambda log_weight: json.dumps(plain(log_weight)), ",\n[", "]")
+        yield from _json_with_rows({"method": method, "columns": headings}, rows)
+    else:
+        yield (",".join(map(_cell, headings)) + "\n").encode()
+        yield from _samples([[_cell(label) or '""' for label in column] for column in labels], blocks, repr, "", "\n")
 
 
 def as_samples(columns: Sequence[tuple[Node, np.ndarray]]) -> tuple[list[str], Sequence[Sequence[str]], list[Block]]:
@@ -38,19 +44,6 @@ def as_samples(columns: Sequence[tuple[Node, np.ndarray]]) -> tuple[list[str], S
     labels = [list(map(repr, own.tolist())) if own.dtype.kind == "f" else node.labels for node, own in columns]
     states = np.array([np.arange(len(own)) if own.dtype.kind == "f" else own for _, own in columns])
     return [node.name for node, _ in columns], labels, [Block(states, None, states.shape[1])]
-
-
-def samples_csv(headings: Sequence[str], labels: Sequence[Sequence[str]], blocks: Iterable[Block]) -> Iterator[bytes]:
-    yield (",".join(map(_cell, headings)) + "\n").encode()
-    yield from _samples([[_cell(label) or '""' for label in column] for column in labels], blocks, repr, "", "\n")
-
-
-def samples_json(
-    headings: Sequence[str], labels: Sequence[Sequence[str]], blocks: Iterable[Block], method: str
-) -> Iterator[bytes]:
-    texts = [list(map(json.dumps, column)) for column in labels]
-    rows = _samples(texts, blocks, lambda log_weight: json.dumps(plain(log_weight)), ",\n[", "]")
-    return _json_with_rows({"method": method, "columns": headings}, rows)
 
 
 def _samples(

@@ -6,7 +6,6 @@ import csv
 import io
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -15,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import BnkitError, BnkitWarning, listing
+from ..errors import BnkitError, listing, warn
 from ..files import FilePath, read_text
 from ..model import IntArray
 from ..model.matching import fold
@@ -59,9 +58,7 @@ def read_csv(path: FilePath, names: Collection[str] = (), *, empty_rows: bool = 
         raise BnkitError(f"'{name}' has no header row")
     layout = max(layouts, key=lambda layout: layout.merit)
     if layout.doubtful:
-        warnings.warn(
-            f"{name}: taking line {layout.line} as the header, not those above it", BnkitWarning, stacklevel=2
-        )
+        warn(f"{name}: taking line {layout.line} as the header, not those above it")
     table = text.split("\n", layout.line - 1)[-1]
     marks_missing = _quotes_all_text(table, layout.separator) and "NA" in table
     if marks_missing and '"NA"' in table:
@@ -89,9 +86,7 @@ def read_csv(path: FilePath, names: Collection[str] = (), *, empty_rows: bool = 
     ):
         return frame[~empty]
     lines = listing([str(line) for line in frame.index[empty]])
-    warnings.warn(
-        f"{name}: rows of empty cells are kept, and observe nothing: line {lines}", BnkitWarning, stacklevel=2
-    )
+    warn(f"{name}: rows of empty cells are kept, and observe nothing: line {lines}")
     return frame
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from ..errors import BnkitError, BnkitWarning, listing, suggest
+from ..errors import BnkitError, listing, suggest, warn
 from ..model import IntArray, Model, Node, State
 from ..model.matching import constant_node, find_state, fold, match_states
 from ..source import Position
@@ -60,8 +59,11 @@ def row_error(frame: pd.DataFrame, row: int, message: str, column: Hashable | No
     return BnkitError(f"row {frame.index[row]}{', ' if where else ': '}{where}{message}")
 
 
-def encode(model: Model, frame: pd.DataFrame, *, skip: Collection[Hashable] = ()) -> Encoded:
-    """Match columns to nodes and cells to states, as queries do. `skip` holds nodes or columns to leave out."""
+def encode(model: Model, frame: pd.DataFrame, *, skip: Collection[Hashable] = (), quiet: bool = False) -> Encoded:
+    """Match columns to nodes and cells to states, as queries do. `skip` holds nodes or columns to leave out.
+
+    `quiet` leaves out the note on ignored columns, for a first look at rows that will be encoded again.
+    """
     if not isinstance(frame, pd.DataFrame):
         raise BnkitError(f"the data must be a pandas DataFrame, not {type(frame).__name__}")
     matched: dict[str, ExtensionArray] = {}
@@ -76,8 +78,9 @@ def encode(model: Model, frame: pd.DataFrame, *, skip: Collection[Hashable] = ()
             raise BnkitError(f"two columns stand for '{name}'")
         else:
             matched[name] = series.array
-    if ignored:
-        _report_ignored(model, ignored, alone=len(ignored) == frame.shape[1])
+    alone = len(ignored) == frame.shape[1]
+    if ignored and (alone or not quiet):
+        _report_ignored(model, ignored, alone=alone)
 
     columns = tuple([name for name in matched if name in model.node])
     widest = max([len(model.node[name].states) for name in columns], default=1)
@@ -127,7 +130,7 @@ def _report_ignored(model: Model, headings: Sequence[Hashable], *, alone: bool) 
     hint = next(filter(None, (suggest(str(heading), model.node) for heading in headings[:5])), "")
     if alone:
         raise BnkitError(f"no column names a node: found {listed}{hint or '; the nodes are ' + listing(model.node)}")
-    warnings.warn(f"ignoring columns that name no node: {listed}{hint}", BnkitWarning, stacklevel=4)
+    warn(f"ignoring columns that name no node: {listed}{hint}", stacklevel=4)
 
 
 def _encode_column(node: Node, cells: ExtensionArray, out: IntArray, *, na_is_missing: bool = False) -> list[BadCell]:

@@ -12,12 +12,8 @@ from ..inference.arithmetic import align
 from ..model import FloatArray, Model, Utility
 
 
-def shape_of(model: Model, names: Iterable[str]) -> list[int]:
-    return [len(model.node[name].states) for name in names]
-
-
 def state_count(model: Model, names: Iterable[str]) -> int:
-    return prod(shape_of(model, names))
+    return prod(model.shape_of(names))
 
 
 def add_term(terms: dict[tuple[str, ...], Utility], term: Utility) -> None:
@@ -31,7 +27,7 @@ def possible(model: Model, names: Sequence[str]) -> np.ndarray:
     if possible not in model.cache:
         model.cache[possible] = _at_or_below_a_zero(model)
     if not model.evidence and not model.weights and model.cache[possible].isdisjoint(names):
-        return np.ones(shape_of(model, names), bool)
+        return np.ones(model.shape_of(names), bool)
     return inference.log_joint(model, names) > -np.inf
 
 
@@ -48,7 +44,7 @@ def expected(model: Model, term: Utility, given: Sequence[str]) -> FloatArray:
     axes = list(dict.fromkeys([*given, *term.parents]))
     summed = tuple(range(len(given), len(axes)))
     if not summed:
-        return np.broadcast_to(align(term.table, term.parents, axes), shape_of(model, axes))
+        return np.broadcast_to(align(term.table, term.parents, axes), model.shape_of(axes))
     if model.evidence or model.weights:
         # One choice may make the evidence far less probable than another does.
         logs = inference.log_joint(model, axes)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import BnkitWarning, UnsupportedError, listing
+from ..errors import UnsupportedError, listing, warn
 from ..inference.posteriors import NO_EVIDENCE, impossible
 from ..model import Model, Node, Weight
 from .diagram import as_root
@@ -60,15 +59,13 @@ def for_rows(model: Model, target: str, frame: pd.DataFrame) -> Model:
     """The network for predicting from a frame, which gives either every decision in every row or none at all."""
     from ..data import encode  # It imports pandas.
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BnkitWarning)  # prediction itself gives these notes
-        columns, codes, _, _ = encode(model, frame, skip=[target])
+    columns, codes, _, _ = encode(model, frame, skip=[target], quiet=True)
     chosen = _chosen_nodes(model)
     filled = {name: cells >= 0 for name, cells in zip(columns, codes.T, strict=True) if name in chosen}
     if not any(cells.any() for cells in filled.values()):
         settled, note = following_best(model, wanted=[target, *columns])
         if note:
-            warnings.warn(note, BnkitWarning, stacklevel=4)
+            warn(note, stacklevel=4)
         return settled
     for name in model.decisions:
         if name not in model.evidence and not (name in filled and filled[name].all()):

@@ -14,10 +14,10 @@ import numpy as np
 from .. import progress
 from ..errors import LimitError
 from ..inference.posteriors import impossible
-from ..model import IntArray, Model, Node, Utility, open_table
+from ..model import IntArray, Model, Node, Utility, open_table, unused_name
 from ..model.recall import sight_of
 from .diagram import InfluenceGraph, as_root, part_for
-from .expectations import add_term, expected, possible, shape_of, state_count, tolerance
+from .expectations import add_term, expected, possible, state_count, tolerance
 from .strategies import best_strategies
 
 MAX_RULES = 1 << 22
@@ -169,11 +169,9 @@ class _Solver:
                 )
             if not (cases := int(arises.sum())):
                 raise impossible()
-            every = np.zeros((size**cases, *shape_of(self.model, seen)), np.min_scalar_type(size))
+            every = np.zeros((size**cases, *self.model.shape_of(seen)), np.min_scalar_type(size))
             every[:, arises] = np.indices([size] * cases).reshape(cases, len(every)).T
-            chooser = f"policy of {name}"
-            while chooser in nodes:
-                chooser += "'"
+            chooser = unused_name(f"policy of {name}", nodes)
             nodes[chooser] = Node(chooser, tuple(range(len(every))), (), open_table([len(every)]))
             nodes[name] = nodes[name]._replace(parents=(chooser, *seen), table=every)
             rules[name] = (chooser, Policy(seen, every, arises))

@@ -20,7 +20,7 @@ from .policies import Policy, solve
 Choice: TypeAlias = int | str
 
 MAX_RUNNERS_UP = 1000
-"""The search keeps at least this many partial strategies at every step."""
+"""At every step, the search keeps at least as many partial strategies as are asked for."""
 
 
 def decide(

@@ -12,7 +12,7 @@ from ..inference.arithmetic import align
 from ..inference.posteriors import impossible
 from ..model import Model, Utility, Weight
 from .diagram import InfluenceGraph
-from .expectations import expected, possible, shape_of, state_count, tolerance
+from .expectations import expected, possible, state_count, tolerance
 from .sweep import Strategies, Sweep, leading
 
 SMALL_TABLE = 1 << 10
@@ -63,7 +63,7 @@ def _best_sums(model: Model, decisions: Sequence[str], terms: list[Utility], all
         weights = [allowed] if allowed.log_table.any() else []
         alone = Model([model.node[name] for name in decisions], weights=weights)
         return Sweep(alone, decisions, terms, evidence_varies=bool(weights)).best(count)
-    totals = np.zeros(shape_of(model, decisions)) + align(allowed.log_table, allowed.scope, decisions)
+    totals = np.zeros(model.shape_of(decisions)) + align(allowed.log_table, allowed.scope, decisions)
     for term in terms:
         totals += align(term.table, term.parents, decisions)
     return [

@@ -16,7 +16,7 @@ from ..model.compiled import Sketch
 from ..rendering.description import choices_of, cpd_rows, utility_rows
 from ..rendering.html import BAR_COLOUR
 from ..rendering.layouts import shown_states
-from ..rendering.styles import printable
+from ..rendering.styles import shortened
 
 _FONT = "Helvetica,Arial,DejaVu Sans,sans-serif"
 _INK, _FAINT, _TRACK = "#22303c", "#7b8794", "#e6eaee"
@@ -99,7 +99,7 @@ def _identifier(name: str, index: int) -> str:
 
 def _text(text: str, longest: int = _LONGEST_TEXT) -> str:
     """Text for an HTML-like label, where Graphviz would also expand escapes such as \\N."""
-    text = printable(text if len(text) <= longest else text[: longest - 1] + "…")
+    text = shortened(text, longest)
     return escape(text).replace("\\", "\\\\").replace("]", "&#93;") if text.strip() else "&#160;"
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import struct
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
-from ..errors import BnkitError, BnkitWarning, LimitError
+from ..errors import BnkitError, LimitError, warn
 
 MAX_SECONDS = 30  # A graph that takes longer is too tangled to read.
 MAX_PIXELS = 8000  # On each side. A square of that size takes 256 MB to paint.
@@ -27,9 +26,5 @@ def render(dot: str, form: str) -> bytes:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BnkitError(f"Graphviz could not draw the graph: {cause or f'status {done.returncode}'}")
     if form == "png" and max(struct.unpack(">II", done.stdout[16:24])) > 0.99 * MAX_PIXELS:
-        warnings.warn(
-            f"the picture is scaled down to {MAX_PIXELS:,} pixels; SVG and PDF keep every detail",
-            BnkitWarning,
-            stacklevel=5,
-        )
+        warn(f"the picture is scaled down to {MAX_PIXELS:,} pixels; SVG and PDF keep every detail", stacklevel=5)
     return done.stdout

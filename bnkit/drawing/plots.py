@@ -18,7 +18,7 @@ from ..files import FilePath, atomic_write, protect_link, suffix_of
 from ..model.matching import number_of
 from ..rendering.html import BAR_COLOUR
 from ..rendering.layouts import accuracy, shown_states
-from .captions import plain_text
+from ..rendering.styles import plain_text
 from .sensitivity_plots import sensitivity_figure
 
 _MOST_PANELS = 36  # Six by six.

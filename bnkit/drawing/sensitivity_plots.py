@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from ..answers.sensitivity import METRICS, Gradient, Sensitivity
 from ..rendering.html import BAR_COLOUR
-from .captions import plain_text
+from ..rendering.styles import plain_text
 
-_MOST_CURVES = 8  # Matplotlib has ten colours, and then repeats them.
+_MOST_CURVES = 8  # Within the ten colours that Matplotlib has.
 _MOST_BARS = 15
 _LOWERED_COLOUR = "#e08a3c"
 

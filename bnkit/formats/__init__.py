@@ -55,9 +55,4 @@ def _module(path: FilePath, modules: Mapping[str, str]) -> ModuleType:
     suffix = suffix_of(path)
     if suffix not in modules:
         raise BnkitError(f"the name '{os.fspath(path)}' does not end in a network format: use {', '.join(modules)}")
-    return _imported(modules[suffix])
-
-
-@cache
-def _imported(name: str) -> ModuleType:
-    return import_module(f"{__name__}.{name}")
+    return import_module(f"{__name__}.{modules[suffix]}")

@@ -19,7 +19,7 @@ from ..queryable import CompiledProgram
 from ..source import Source
 from .bif_text import HIDDEN, in_quotes, mask, properties, quote, reveal, split_list, unquote
 from .draft import MAX_PARENTS, Draft, with_note
-from .normalisation import describe_row
+from .normalisation import describe_row, reverse_parents
 from .properties import as_annotation, as_properties, observe, split_property
 
 _BLOCK = re.compile(
@@ -58,7 +58,7 @@ def _render(model: Model) -> Iterator[str]:
         yield f"variable {quote(name)} {{\n  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n"
         yield from (*_property_lines(model, name), "}\n")
     for name, node in model.node.items():
-        rows = row_texts(_reverse_parents(node.dense_table()), ", ")
+        rows = row_texts(reverse_parents(node.dense_table()), ", ")
         if node.parents:
             yield f"probability ( {quote(name)} | {', '.join(map(quote, node.parents))} ) {{\n"
             yield from map("  ({}) {};\n".format, _headings(tuple(labels[parent] for parent in node.parents)), rows)
@@ -203,7 +203,7 @@ class _Reader:
         if len(distinct) < count:
             number = dict(zip(distinct, range(len(distinct)), strict=True))
             values = values.reshape(-1, width).take(list(map(number.__getitem__, rows)), axis=0)
-        return _reverse_parents(values.reshape(shape))
+        return reverse_parents(values.reshape(shape))
 
     def _any_table(self, name: str, parents: tuple[str, ...], body: str, start: int) -> FloatArray:
         """The table from `table`, `default` and rows in any order."""
@@ -256,10 +256,6 @@ class _Reader:
         if len(words) != width:
             raise self.draft.error(f"this row of node '{name}' has {len(words)} numbers, but needs {width}", place)
         return self.draft.numbers(name, words, width, place)
-
-
-def _reverse_parents(table: FloatArray) -> FloatArray:
-    return table if table.ndim < 3 else table.transpose([*range(table.ndim - 2, -1, -1), -1])
 
 
 def _headings(parent_labels: _Labels) -> list[str]:

@@ -6,8 +6,8 @@ Every release reads version 1. A new feature adds an optional key, written only 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Collection, Hashable
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
@@ -16,16 +16,17 @@ from ..files import atomic_write, read_text
 from ..model import Model, Node, State, Utility, Weight, open_table
 from ..model.compiled import ProgramNetwork, Sketch
 from ..model.decision import MAX_UTILITY
-from ..queryable import CompiledProgram, PlainNetwork, Queryable
-from ..queryable.outline import Outline
+from ..queryable import CompiledProgram, Outline, PlainNetwork, Queryable
 from ..source import Source
 from . import json_values as values
 from .json_annotations import pack_annotations, unpack_annotations
-from .json_values import known_keys, optional, strings, typed
+from .json_values import Fields, known_keys, optional, strings, typed
 from .normalisation import BadRowError, normalised
 from .program_files import located, portable, report_embedded
 
 T = TypeVar("T")
+_States = dict[int, tuple[State, ...]]
+_Tables = dict[int, np.ndarray]
 
 VERSION = 1
 
@@ -142,7 +143,7 @@ def _pack_node(node: Node, states: _Pool[tuple[State, ...]], tables: _Pool[np.nd
     return packed
 
 
-def _unpack_model(document: dict[str, Any]) -> Model:
+def _unpack_model(document: Fields) -> Model:
     states = dict(enumerate(map(values.unpack_states, typed(document.get("states", []), list))))
     tables = dict(enumerate(map(values.unpack_array, typed(document.get("tables", []), list))))
     nodes = typed(document.get("nodes", []), list)
@@ -165,15 +166,15 @@ def _unpack_model(document: dict[str, Any]) -> Model:
     )
     _check_tables(model)
     _check_weights(model)
-    check_references(model)
+    _check_references(model)
     return model
 
 
-def _unpack_node(packed: Any, states: dict[int, tuple[State, ...]], tables: dict[int, np.ndarray]) -> Node:
+def _unpack_node(packed: Fields, states: _States, tables: _Tables) -> Node:
     name = typed(known_keys(packed, _NODE_KEYS)["name"], str)
     try:
         own = states[packed["states"]]
-        spellings: Any = states[packed["spellings"]] if "spellings" in packed else None
+        spellings = cast("tuple[str, ...]", states[packed["spellings"]]) if "spellings" in packed else None
         table = tables[packed["table"]]
     except KeyError:
         raise ValueError(f"node '{name}' lacks its states or its table") from None
@@ -184,9 +185,7 @@ def _unpack_node(packed: Any, states: dict[int, tuple[State, ...]], tables: dict
     return Node(name, own, parents, table, line, auxiliary, spellings)
 
 
-def _add_open_tables(
-    nodes: list[Any], decisions: Collection[str], states: dict[int, tuple[State, ...]], tables: dict[int, np.ndarray]
-) -> None:
+def _add_open_tables(nodes: list[Fields], decisions: Collection[str], states: _States, tables: _Tables) -> None:
     """A decision's table is not written, as it only holds a place."""
     size = {packed["name"]: len(states[packed["states"]]) for packed in nodes}
     for packed in nodes:
@@ -195,14 +194,14 @@ def _add_open_tables(
             tables[len(tables)] = open_table([size[name] for name in (*packed["parents"], packed["name"])])
 
 
-def _unpack_utility(packed: Any, tables: dict[int, np.ndarray]) -> Utility:
+def _unpack_utility(packed: Fields, tables: _Tables) -> Utility:
     name, table = typed(known_keys(packed, _UTILITY_KEYS)["name"], str), tables[packed["table"]]
     if table.dtype.kind != "f" or not (np.abs(table) <= MAX_UTILITY).all():
         raise ValueError(f"the utilities of '{name}' must be numbers within ±{MAX_UTILITY:g}")
     return Utility(name, strings(packed["parents"]), table, optional(packed.get("line"), int))
 
 
-def _unpack_weight(packed: Any, tables: dict[int, np.ndarray]) -> Weight:
+def _unpack_weight(packed: Fields, tables: _Tables) -> Weight:
     scope = strings(known_keys(packed, _WEIGHT_KEYS)["scope"])
     return Weight(scope, tables[packed["log_table"]], optional(packed.get("line"), int))
 
@@ -221,20 +220,16 @@ def _check_tables(model: Model) -> None:
 
 def _check_weights(model: Model) -> None:
     for scope, table, _ in model.weights:
-        if table.dtype.kind != "f" or table.shape != _shape(model, scope) or len(set(scope)) < len(scope):
+        if table.dtype.kind != "f" or list(table.shape) != model.shape_of(scope) or len(set(scope)) < len(scope):
             raise ValueError(f"the table of the weight on ({', '.join(scope)}) does not fit those nodes")
     distinct = {id(weight.log_table): weight.log_table for weight in model.weights}
     if distinct and not np.concatenate(list(distinct.values()), axis=None).max() < np.inf:
         raise ValueError("a weight is infinite or not a number")
 
 
-def check_references(model: Model) -> None:
+def _check_references(model: Model) -> None:
     """Require that the evidence and the result name what the model has."""
     for name, state in model.evidence.items():
-        if not 0 <= state < _shape(model, [name])[0]:
+        if not 0 <= state < len(model.node[name].states):
             raise ValueError(f"the evidence names a state that node '{name}' lacks")
-    _shape(model, [name for name in model.result if name not in model.constants])
-
-
-def _shape(model: Model, names: Sequence[str]) -> tuple[int, ...]:
-    return tuple([len(model.node[name].states) for name in names])
+    model.shape_of([name for name in model.result if name not in model.constants])

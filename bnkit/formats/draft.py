@@ -45,7 +45,6 @@ class Draft(Generic[Place]):
         self.decisions: dict[str, tuple[tuple[str, ...], Place] | None] = {}
         """What each sees and where that is said, once it is known."""
         self.utilities: dict[str, Utility | None] = {}
-        self._sizes: dict[str, int] = {}
         self._declared_at: dict[str, Place] = {}
         self._definitions: dict[str, tuple[tuple[str, ...], np.ndarray, Place]] = {}
         self._states: dict[tuple[str, ...], tuple[tuple[State, ...], tuple[str, ...] | None]] = {}
@@ -59,8 +58,7 @@ class Draft(Generic[Place]):
         return UnsupportedError(f"'{name}' is {kind}, which bnkit cannot represent", self.locate(place))
 
     def declare(self, name: str, labels: tuple[str, ...], place: Place) -> None:
-        if not name or name in self._declared_at:
-            raise self._misnamed(name, place)
+        self._claim(name, place)
         if labels not in self._states:
             if not labels:
                 raise self.error(f"node '{name}' has no states", place)
@@ -69,17 +67,15 @@ class Draft(Generic[Place]):
                 raise self.error(f"node '{name}' has the state '{twice}' twice", place)
             self._states[labels] = states_of(labels)
         self.labels[name] = labels
-        self._sizes[name] = len(labels)
-        self._declared_at[name] = place
 
     def declare_utility(self, name: str, place: Place) -> None:
-        if not name or name in self._declared_at:
-            raise self._misnamed(name, place)
+        self._claim(name, place)
         self.utilities[name] = None
-        self._declared_at[name] = place
 
-    def _misnamed(self, name: str, place: Place) -> BnkitError:
-        return self.error(f"node '{name}' is declared twice" if name else "this node has no name", place)
+    def _claim(self, name: str, place: Place) -> None:
+        if not name or name in self._declared_at:
+            raise self.error(f"node '{name}' is declared twice" if name else "this node has no name", place)
+        self._declared_at[name] = place
 
     def observe(self, name: str, label: str, place: Place) -> None:
         (labels,) = self.labels_of([name], place)
@@ -92,20 +88,14 @@ class Draft(Generic[Place]):
         try:
             return tuple(map(self.labels.__getitem__, names))
         except KeyError as missing:
-            raise self._undeclared(missing.args[0], place) from None
-
-    def _undeclared(self, name: str, place: Place) -> BnkitError:
+            name = missing.args[0]
         if name in self.utilities:
-            return self.error(f"'{name}' is a utility node, so it cannot be a parent here", place)
-        return self.error(f"node '{name}' is not declared{suggest(name, self.labels)}", place)
+            raise self.error(f"'{name}' is a utility node, so it cannot be a parent here", place)
+        raise self.error(f"node '{name}' is not declared{suggest(name, self.labels)}", place)
 
     def shape(self, name: str, parents: Sequence[str], place: Place, *, function: bool = False) -> list[int]:
         """The shape of a node's table, which is counted against the limits."""
-        family = parents if function else (*parents, name)
-        try:
-            shape = [*map(self._sizes.__getitem__, family)]
-        except KeyError as missing:
-            raise self._undeclared(missing.args[0], place) from None
+        shape = [*map(len, self.labels_of(parents if function else (*parents, name), place))]
         if len(parents) > MAX_PARENTS:
             raise LimitError(f"node '{name}' passes the limit of {MAX_PARENTS} parents", self.locate(place))
         self.reserve(name, prod(shape), place)
@@ -175,15 +165,9 @@ class Draft(Generic[Place]):
             table = checked.get(id(table), table)
             nodes.append(Node(name, states, parents, table, None, name in self.auxiliary, spellings))
         decisions, utilities = dict.fromkeys(self.decisions, ()), filter(None, self.utilities.values())
+        title = title or "network"
         try:
-            return Model(
-                nodes,
-                name=title or "network",
-                evidence=self.evidence,
-                decisions=decisions,
-                utilities=utilities,
-                **fields,
-            )
+            return Model(nodes, name=title, evidence=self.evidence, decisions=decisions, utilities=utilities, **fields)
         except BnkitError as problem:
             raise self.error(problem.message, place) from None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import prod
@@ -11,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import BnkitWarning, LimitError, UnsupportedError
+from ..errors import LimitError, UnsupportedError, warn
 from ..files import atomic_write
-from ..model import FloatArray, Model, Node, Utility, Weight
+from ..model import FloatArray, Model, Node, Utility, Weight, unused_name
 from ..model.annotations import Annotation, Annotations
 from ..model.recall import forgotten, with_recall_as_arcs
 from . import json_values as values
@@ -101,7 +100,7 @@ def export(model: Model, path: str, form: Format) -> None:
     if observed := [f"{names[name]}={plain[name].states[state]}" for name, state in model.evidence.items()]:
         listed = ", ".join(observed[:8]) + (f" and {len(observed) - 8:,} more" if len(observed) > 8 else "")
         message = f"{form.title} keeps evidence in a comment that only bnkit reads; in other tools, observe {listed}"
-        warnings.warn(message, BnkitWarning, stacklevel=2)
+        warn(message)
 
 
 def refuse_decisions(model: Model, title: str) -> None:
@@ -175,14 +174,13 @@ def _weights_as_evidence(model: Model, title: str) -> tuple[Model, float]:
     if not model.weights:
         return model, 0.0
     nodes, evidence, log_scale = list(model.node.values()), dict(model.evidence), 0.0
+    taken = {*model.node, *model.constants}
     for number, weight in enumerate(model.weights, 1):
         largest = float(np.nan_to_num(weight.log_table.max(), neginf=0))
         log_scale += largest
         met = plain_weights(weight, largest, title)
         if weight.scope or not met:
-            name = f"condition_{number}"
-            while name in model.node or name in model.constants:
-                name += "_"
+            name = unused_name(f"condition_{number}", taken, "_")
             nodes.append(Node(name, ("unmet", "met"), weight.scope, np.stack([1 - met, met], -1), auxiliary=True))
             evidence[name] = 1
     return model.replace(nodes=nodes, evidence=evidence, weights=()), log_scale

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from ..errors import BnkitWarning
+from ..errors import warn
 from ..files import read_text
 from ..model import FloatArray, Model
 from ..model.annotations import NETWORK, Annotation, Annotations
@@ -148,14 +147,14 @@ class _Reader:
             raise self.draft.unsupported(name, "defined by expressions (model_data) without a table", place)
         if name in self.draft.utilities:
             if data is None:
-                warnings.warn(f"utility '{name}' has no data, which in NET means 0", BnkitWarning, stacklevel=2)
+                warn(f"utility '{name}' has no data, which in NET means 0")
             return self.draft.define_utility(name, parents, data, place)
         if data is not None:
             table = self.draft.table(name, parents, data, place)
         else:
             shape = self.draft.shape(name, parents, place)
             table = np.full(shape, 1 / shape[-1])
-            warnings.warn(f"node '{name}' has no data, which in NET means uniform", BnkitWarning, stacklevel=2)
+            warn(f"node '{name}' has no data, which in NET means uniform")
         return self.draft.define(name, parents, table, place)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model import FloatArray, Model
+from ..model import FloatArray, Model, unused_name
 from ..model.annotations import NETWORK, Annotation, Gate
 
 _LARGEST_TABLE = 2048  # That of a noisy-OR with ten causes. Each further cause would double it.
@@ -68,9 +68,7 @@ def _weakest_first(name: str, effects: Mapping[str, FloatArray], leak: FloatArra
         return [Link(name, tuple(effects), leak)]
     links: list[Link] = []
     for number, (parent, effect) in enumerate(effects.items(), 1):
-        link = name if number == len(effects) else f"{name}#{number}"
-        while link != name and link in taken:
-            link += "#"
+        link = name if number == len(effects) else unused_name(f"{name}#{number}", taken, "#")
         if links:
             links.append(Link(link, (links[-1].name, parent), _larger(np.eye(len(leak)), effect)))
         else:

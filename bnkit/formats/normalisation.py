@@ -56,8 +56,11 @@ def normalised(tables: Sequence[FloatArray], *, tolerance: float | None = None, 
 
 def first_parent_fastest(table: FloatArray) -> FloatArray:
     """The table whose numbers were filled in as if the last parent varied fastest, although the first does."""
-    reversed_parents = table.reshape(*table.shape[-2::-1], table.shape[-1])
-    return reversed_parents.transpose([*range(table.ndim - 2, -1, -1), -1])
+    return reverse_parents(table.reshape(*table.shape[-2::-1], table.shape[-1]))
+
+
+def reverse_parents(table: FloatArray) -> FloatArray:
+    return table if table.ndim < 3 else table.transpose([*range(table.ndim - 2, -1, -1), -1])
 
 
 def describe_row(name: str, parents: Sequence[str], parent_labels: Sequence[Sequence[str]], row: int) -> str:

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from math import inf, isfinite, prod
 
 import numpy as np
 
-from ..errors import BnkitWarning, LimitError
+from ..errors import LimitError, warn
 from ..files import atomic_write
 from ..languages import checked_program
 from ..model import Model, Node, State, Weight, spell
 from .export import distinct, refuse_decisions
 
-MAX_ROWS = 1_000_000  # Each takes a line of the program.
+MAX_ROWS = 1_000_000  # Each may take a line of the program.
 
 _RESERVED = frozenset(
     {"if", "then", "else", "while", "do", "for", "return", "skip", "break", "continue", "observe", "factor", "assert"}
@@ -36,7 +35,7 @@ def write(model: Model, path: str) -> None:
         file.write(text)
     if model.lacks_arcs or model.unsettable:
         message = "some arcs of this network are missing or not causal, so do(...) on the written program may differ"
-        warnings.warn(message, BnkitWarning, stacklevel=2)
+        warn(message)
 
 
 class _Writer:

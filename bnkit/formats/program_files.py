@@ -7,12 +7,14 @@ outside that folder is read for it.
 from __future__ import annotations
 
 import os
-import warnings
+from functools import partial
 
-from ..errors import BnkitWarning
+from ..errors import warn
 from ..files import file_within, read_text, suffix_of
 from ..languages import LANGUAGE_OF_SUFFIX, checked_program
 from ..model import Program
+
+_note = partial(warn, stacklevel=4)
 
 
 def portable(program: Program, compiled_file: str) -> Program:
@@ -100,7 +102,3 @@ def _is_within(folder: str, program_path: str) -> bool:
     if not file_within(folder, program_path):
         return False
     return os.path.join(_folder_and_name(program_path)[0], "").startswith(os.path.join(folder, ""))
-
-
-def _note(message: str) -> None:
-    warnings.warn(message, BnkitWarning, stacklevel=5)

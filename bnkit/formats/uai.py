@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import BnkitError, BnkitWarning, LimitError
+from ..errors import BnkitError, LimitError, warn
 from ..files import atomic_write, protect, read_text
 from ..model import FloatArray, Model, Weight
 from ..source import Position, Source
@@ -97,7 +96,7 @@ def read(path: str) -> Model:
         message = (
             f"'{path}' is laid out as aGrUM writes UAI, so it is read in that order: the first parent varies fastest"
         )
-        warnings.warn(message, BnkitWarning, stacklevel=2)
+        warn(message)
         factors = [factor._replace(table=first_parent_fastest(factor.table)) for factor in factors]
     for scope, table, place in factors:
         if not scope:
@@ -121,7 +120,7 @@ def write(model: Model, path: str) -> None:
     for name, node in model.node.items():
         if any(not isinstance(state, str | tuple) and state != number for number, state in enumerate(node.states)):
             message = f"UAI keeps positions, not values: the states of '{name}' become 0 to {len(node.states) - 1}"
-            warnings.warn(message, BnkitWarning, stacklevel=2)
+            warn(message)
             break
 
 

@@ -152,13 +152,8 @@ def _weigh_utilities(draft: Draft[Element], sums: list[Element]) -> None:
                 raise draft.unsupported(name, f"a sum of utilities whose weights depend on '{parent}'", element)
             if parent not in weights:
                 raise draft.error(f"the utility '{parent}' is not declared before '{name}'", element)
-        weights[name] = list(
-            zip(
-                parents,
-                draft.numbers(name, words(element.find("weights")), len(parents), element).tolist(),
-                strict=True,
-            )
-        )
+        numbers = draft.numbers(name, words(element.find("weights")), len(parents), element)
+        weights[name] = list(zip(parents, numbers.tolist(), strict=True))
     scales: dict[str, float] = {}
     for name in reversed(weights):
         scale = scales.get(name, 1.0)

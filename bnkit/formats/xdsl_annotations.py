@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from ..errors import BnkitWarning
+from ..errors import warn
 from ..model import Model
 from ..model.annotations import MAX_DEPTH, NETWORK, Annotation, Box, Gate, Markup, Pairs
 from .xml_text import escape_prose, in_case_of
@@ -29,7 +28,7 @@ def as_annotations(content: bytes, gates: Mapping[str, Gate], path: str) -> dict
     try:
         root = in_case_of("smile", fromstring(content))
     except ParseError:
-        warnings.warn(f"the titles and layout in '{path}' are damaged, and are left out", BnkitWarning, stacklevel=2)
+        warn(f"the titles and layout in '{path}' are damaged, and are left out")
         return {name: Annotation(gate=gate) for name, gate in gates.items()}
     genie = next(root.iterfind("extensions/genie"), Element("genie"))
     looks = {look.get("id"): look for look in genie.iter("node")}

@@ -20,7 +20,3 @@ def categories_of(model: Model, name: str) -> pd.CategoricalDtype:
             known[key] = pd.CategoricalDtype(pd.Index(states, dtype=None if is_plain else object, tupleize_cols=False))
         known[name] = known[key]
     return known[name]
-
-
-def state_labels(model: Model, name: str) -> pd.Index:
-    return categories_of(model, name).categories.rename(None)  # A copy, so that the caller may name it.

@@ -19,7 +19,7 @@ MAX_SECONDS = 900.0
 MAX_SEARCH_SECONDS = 3.0  # So that a hopeless question is refused promptly.
 _FIRST_TRY = 2
 """Tries are numbered from here. The first anneals, which nearly always pays, so it is granted sooner."""
-_PLAIN_TRIES = 7  # Up to this try the heuristics are fixed ones, and time does not stop the search.
+_PLAIN_TRIES = 7  # Up to this try the heuristics are fixed ones, and `MAX_SEARCH_SECONDS` does not apply.
 _SEARCH_SHARE = 0.15
 """How much of the estimated run time may go into looking for a better plan."""
 _CACHED_DRAFTS, _CACHED_PLANS = 64, 256

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ..data.encoding import Encoded, encode, row_error
-from ..errors import BnkitError, BnkitWarning, LimitError
+from ..errors import LimitError, warn
 from ..model import FloatArray, IntArray, Model
 from .batches import row_posteriors
-from .columns import categories_of, state_labels
+from .columns import categories_of
 from .maxima import first_best
 from .partitions import is_partitioned, map_partitions
 from .posteriors import joint
@@ -33,7 +32,8 @@ def predict_proba(model: Model, frame: pd.DataFrame, target: str, *, max_memory:
     if is_partitioned(frame):
         return map_partitions(predict_proba, model, frame, target, max_memory)
     table, problems = _posteriors(model, frame, target, max_memory)
-    result = pd.DataFrame(table, index=frame.index, columns=state_labels(model, target), copy=False)
+    states = categories_of(model, target).categories.rename(None)  # A copy, so that the caller may name it.
+    result = pd.DataFrame(table, index=frame.index, columns=states, copy=False)
     return _with_problems(result, frame, problems)
 
 
@@ -50,7 +50,7 @@ def predict(model: Model, frame: pd.DataFrame, target: str, *, max_memory: int |
 def _posteriors(model: Model, frame: pd.DataFrame, target: str, max_memory: int | None) -> tuple[FloatArray, _BadRows]:
     encoded = encode(model, frame, skip=[target])
     table, log_evidence = row_posteriors(model, target, encoded.columns, encoded.codes, max_memory=max_memory)
-    problems: _BadRows = [(row, column, message) for row, column, message in encoded.problems]
+    problems: _BadRows = list(encoded.problems)
     if problems:
         unknown = [row for row, _, _ in problems]
         table[unknown], log_evidence[unknown] = np.nan, 0.0
@@ -84,11 +84,11 @@ def _blame(model: Model, encoded: Encoded, rows: IntArray, max_memory: int | Non
 def _with_problems(result: _Result, frame: pd.DataFrame, problems: _BadRows) -> _Result:
     if problems:
         result.attrs["problems"] = problems
-        errors: list[BnkitError] = [
-            row_error(frame, row, text, column) for row, column, text in problems[:_REPORTED_ROWS]
+        errors: list[str] = [
+            str(row_error(frame, row, text, column)) for row, column, text in problems[:_REPORTED_ROWS]
         ]
-        lines = [f"no answer for {len({row for row, _, _ in problems}):,} of {len(frame):,} rows", *map(str, errors)]
+        lines = [f"no answer for {len({row for row, _, _ in problems}):,} of {len(frame):,} rows", *errors]
         if len(problems) > _REPORTED_ROWS:
             lines.append(f"and {len(problems) - _REPORTED_ROWS:,} more")
-        warnings.warn("\n  ".join(lines), BnkitWarning, stacklevel=4)
+        warn("\n  ".join(lines), stacklevel=4)
     return result

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import LimitError
-from ..model import FloatArray, Model, Node, Weight
+from ..model import FloatArray, Model, Node, Weight, unused_name
 from .posteriors import joint
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def pgmpy_posteriors(
     engine = VariableElimination(network)
     tables = []
     for group in groups:
-        table = np.zeros([len(model.node[name].states) for name in group])
+        table = np.zeros(model.shape_of(group))
         values = 1.0
         if free := [name for name in group if name not in observed]:
             with np.errstate(all="ignore"):
@@ -53,9 +53,7 @@ def pgmpy_posteriors(
 
 def _witness(model: Model, weight: Weight, index: int) -> Node:
     """A node whose being 1 is as likely as the weight is large."""
-    name = f"weight {index}"
-    while name in model.node:
-        name += "'"
+    name = unused_name(f"weight {index}", model.node)
     chance = np.exp(weight.log_table - weight.log_table.max())
     return Node(name, (0, 1), weight.scope, np.stack([1 - chance, chance], axis=-1))
 

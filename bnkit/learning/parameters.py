@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Mapping
+from functools import partial
 from math import inf
 from numbers import Integral, Real
 from typing import NamedTuple, TypeAlias
@@ -13,12 +13,14 @@ import pandas as pd
 
 from .. import progress
 from ..data import row_error
-from ..errors import BnkitError, BnkitWarning, listing
+from ..errors import BnkitError, listing, warn
 from ..inference.batches import expected_counts
 from ..model import FloatArray, IntArray, Model, Node
 from .counting import Data, Rows, RowWeights, frame_and_weights, rows_for
 
 _Tables: TypeAlias = "dict[str, FloatArray]"
+
+_note = partial(warn, stacklevel=3)
 
 
 class Fit(NamedTuple):
@@ -210,7 +212,3 @@ def _report(model: Model, relevant: Collection[str], counts: _Tables) -> None:
         _note(f"the data says nothing about some rows of the tables of {listing(unseen)}, which are now uniform")
     if model.evidence or model.weights:
         _note("the tables were fitted without the model's own evidence, which still applies to queries")
-
-
-def _note(message: str) -> None:
-    warnings.warn(message, BnkitWarning, stacklevel=4)

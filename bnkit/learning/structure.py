@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from ..data.encoding import NO_VALUE, distinct_cells, with_decimal_point
-from ..errors import BnkitError, BnkitWarning, LimitError, listing, suggest
+from ..errors import BnkitError, LimitError, listing, unknown_choice, warn
 from ..model import Model, Node, State, spell
 from ..model.matching import fold, number_of, states_of, truth_of
 from .counting import Data, RowWeights, frame_and_weights, rows_for
@@ -65,7 +64,7 @@ def learn(
 
 def _choice(what: str, word: str, known: Collection[str]) -> str:
     if str(word).lower() not in known:
-        raise BnkitError(f"unknown {what} '{word}'{suggest(str(word), known) or '; use ' + ', '.join(known)}")
+        raise unknown_choice(what, word, known)
     return word.lower()
 
 
@@ -92,7 +91,7 @@ def _node_for(name: str, column: pd.Series) -> Node:
         labels = tuple(label for _, label in sorted(zip(states_of(labels)[0], labels, strict=True)))
     if len(set(map(fold, labels))) < len(labels):
         message = f"column '{name}' has values that differ only in case or spacing; each is a state: {listing(labels)}"
-        warnings.warn(message, BnkitWarning, stacklevel=4)
+        warn(message, stacklevel=4)
     states, spellings = states_of(labels)
     return Node(name, states, (), np.full(len(states), 1 / len(states)), spellings=spellings)
 
@@ -109,8 +108,8 @@ def _without_markers(name: str, values: list[State], column: pd.Series) -> list[
     dropped = [mark for mark in markers if mark not in kept]
     if dropped:
         message = f"column '{name}': taking {listing(list(map(repr, dropped)))} for an empty cell"
-        warnings.warn(message, BnkitWarning, stacklevel=5)
+        warn(message, stacklevel=5)
     if kept:
         message = f"column '{name}': taking {listing(list(map(repr, kept)))} for a state"
-        warnings.warn(f"{message}; if it marks missing values, empty those cells", BnkitWarning, stacklevel=5)
+        warn(f"{message}; if it marks missing values, empty those cells", stacklevel=5)
     return [value for value in values if value not in dropped]

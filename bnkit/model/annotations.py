@@ -1,7 +1,5 @@
 """What an author wrote about a network and its nodes. No answer depends on it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -31,7 +29,7 @@ class Markup(NamedTuple):
     tag: str
     attributes: Pairs = ()
     text: str = ""
-    children: tuple[Markup, ...] = ()
+    children: tuple["Markup", ...] = ()
 
 
 class Gate(NamedTuple):
@@ -97,5 +95,5 @@ class Annotations(Mapping[str, Annotation]):
     def __repr__(self) -> str:
         return f"Annotations({self._by_name})"
 
-    def __reduce__(self) -> tuple[type[Annotations], tuple[dict[str, Annotation]]]:
+    def __reduce__(self) -> tuple[type["Annotations"], tuple[dict[str, Annotation]]]:
         return Annotations, (self._by_name,)

@@ -13,6 +13,8 @@ from .decision import Utility
 from .node import Node, State, Weight
 
 _UNANNOTATED = Annotations()
+_DERIVED = ("node", "order", "cache")
+"""The attributes of a model that are no argument of its constructor."""
 
 
 class Model:
@@ -94,21 +96,9 @@ class Model:
 
     def fields(self) -> dict[str, Any]:
         """The arguments that would build this model again."""
-        return {
-            "nodes": tuple(self.node.values()),
-            "evidence": dict(self.evidence),
-            "weights": self.weights,
-            "name": self.name,
-            "result": self.result,
-            "constants": dict(self.constants),
-            "lacks_arcs": self.lacks_arcs,
-            "unsettable": self.unsettable,
-            "decisions": dict(self.decisions),
-            "utilities": self.utilities,
-            "recall": self.recall,
-            "annotations": self.annotations,
-            "read_from": self.read_from,
-        }
+        fields = {name: getattr(self, name) for name in Model.__annotations__ if name not in _DERIVED}
+        mappings = {name: dict(fields[name]) for name in ("evidence", "constants", "decisions")}  # No proxy pickles.
+        return fields | mappings | {"nodes": tuple(self.node.values())}
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**self.fields() | changes)
@@ -124,6 +114,10 @@ class Model:
     def returned_constants(self) -> dict[str, State]:
         """The constants in the result. The others are no part of the network, and may be cells of private data."""
         return {name: self.constants[name] for name in self.result if name in self.constants}
+
+    def shape_of(self, names: Iterable[str]) -> list[int]:
+        """How many states each of these nodes has."""
+        return [len(self.node[name].states) for name in names]
 
     def require_arcs(self, purpose: str) -> None:
         if self.lacks_arcs:
@@ -143,7 +137,7 @@ class Model:
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a network is immutable, so '{name}' cannot be set")
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Mapping[str, object]:
         return self.fields()
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -179,7 +173,7 @@ def _check_decision_problem(model: Model) -> None:
             raise BnkitError(f"the decision '{name}' does not have one option for each state")
     for name, parents, table, _ in model.utilities:
         try:
-            shape = tuple(len(model.node[parent].states) for parent in parents)
+            shape = tuple(model.shape_of(parents))
         except KeyError as missing:
             raise BnkitError(f"utility '{name}' has the unknown parent {missing}") from None
         if len(set(parents)) < len(parents):

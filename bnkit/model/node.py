@@ -1,13 +1,14 @@
 """States, nodes and weights: the factors whose product a network stands for."""
 
+from collections.abc import Container
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 State: TypeAlias = "bool | int | float | Fraction | str | tuple[State, ...]"
-FloatArray: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
-IntArray: TypeAlias = "np.ndarray[Any, np.dtype[np.integer[Any]]]"
+FloatArray: TypeAlias = "np.typing.NDArray[np.float64]"
+IntArray: TypeAlias = "np.typing.NDArray[np.integer]"
 
 
 def spell(state: State) -> str:
@@ -21,6 +22,13 @@ def spell(state: State) -> str:
     if isinstance(state, float) and state.is_integer() and abs(state) < 1e16:
         return str(int(state))
     return str(state)
+
+
+def unused_name(name: str, taken: Container[str], mark: str = "'") -> str:
+    """The name for something that bnkit adds, with as many marks after it as set it apart from the user's names."""
+    while name in taken:
+        name += mark
+    return name
 
 
 class Node(NamedTuple):

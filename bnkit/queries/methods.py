@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import inference
 from ..answers import Accuracy, Details, Method, Sampling
-from ..errors import BnkitError, suggest
+from ..errors import BnkitError, suggest, unknown_choice
 from ..model import FloatArray
 from ..model.compiled import Cycle
 from .conditions import Conditioned
@@ -44,8 +44,7 @@ class Settings(NamedTuple):
 
     def check(self) -> None:
         if self.method not in METHODS:
-            hint = suggest(str(self.method), METHODS) or f"; use {', '.join(METHODS)}"
-            raise BnkitError(f"unknown method '{self.method}'{hint}")
+            raise unknown_choice("method", self.method, METHODS)
         if self.method not in SAMPLERS and (self.samples is not None or self.precision is not None):
             raise BnkitError(f"a number of samples or a precision needs a method that samples: {', '.join(SAMPLERS)}")
         if self.samples is not None and self.precision is not None:
@@ -104,16 +103,9 @@ def _estimates(
         wanted = set(names)
         model = model.replace(nodes=[node._replace(auxiliary=name not in wanted) for name, node in model.node.items()])
     method, samples, precision, seed, *_ = settings
+    targets = names if jointly else None
     found = estimate(
-        model,
-        names if jointly else None,
-        evidence,
-        weights,
-        method=method,
-        samples=samples,
-        precision=precision,
-        seed=seed,
-        cycles=cycles,
+        model, targets, evidence, weights, method=method, samples=samples, precision=precision, seed=seed, cycles=cycles
     )
     place = {name: index for index, name in enumerate(found.names)}
     order = [0] if jointly else [place[name] for name in names]

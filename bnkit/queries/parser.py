@@ -15,7 +15,7 @@ from .scanner import Scanner
 from .syntax import Expression, Intervention, Kind, Likelihood, Literal, Name, Operation, Query
 
 MAX_NESTING = 40
-"""A level takes about twenty Python frames to parse, and this many stay within the default recursion limit."""
+"""A level takes up to twenty Python frames to parse, and this many stay within the default recursion limit."""
 
 T = TypeVar("T")
 

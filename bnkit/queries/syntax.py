@@ -1,7 +1,5 @@
 """The tree of a query. Names stand as they were typed; `names.py` matches them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
@@ -37,7 +35,7 @@ class Operation(NamedTuple):
     """
 
     operator: str
-    operands: tuple[Expression, ...]
+    operands: tuple["Expression", ...]
     position: Position | None = None
 
 
@@ -83,7 +81,7 @@ class Query(NamedTuple):
     conditions_text: str = ""
     """What follows the bar, as it was typed."""
 
-    def evidence_alone(self) -> Query:
+    def evidence_alone(self) -> "Query":
         """A query with the same conditions and a trivial target, for its log-evidence."""
         return Query(Kind.E, (Literal(0),), self.given, likelihoods=self.likelihoods)
 

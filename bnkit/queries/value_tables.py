@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import LimitError
 from ..inference.arithmetic import align
-from ..model import IntArray, Model, Node, State
+from ..model import IntArray, Model, Node, State, unused_name
 from ..model.matching import number_of
 from .expressions import Conversion
 
@@ -114,9 +114,7 @@ class TableAlgebra:
 
     def node_for(self, table: ValueTable) -> Node:
         """A new node whose state is the table's value."""
-        name = f"query {len(self._added) + 1}"
-        while name in self._model.node:
-            name += "'"
+        name = unused_name(f"query {len(self._added) + 1}", self._model.node)
         values, cells = table.distinct()
         self._added[name] = Node(name, values, table.scope, cells, auxiliary=True)
         return self._added[name]

@@ -1,4 +1,4 @@
 """The two things that a query can be put to: a plain network, and a compiled program."""
 
-from .base import PlainNetwork, Queryable
+from .base import Outline, PlainNetwork, Queryable
 from .program import CompiledProgram

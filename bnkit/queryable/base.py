@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from .. import inference, queries
 from ..answers import Answer, Method
-from ..errors import BnkitWarning, UnsupportedError
+from ..errors import UnsupportedError, warn
 from ..model import Model
-from ..model.compiled import Sketch
+from ..model.compiled import ProgramNetwork, Sketch
 from ..queries import Settings
 from ..queries.conditions import Conditioned, Conditions, Context, Strategy
 from ..queries.interventions import intervene, values_set
@@ -100,7 +99,7 @@ class Queryable(ABC):
         conditions = Conditions(self.model, query, context)
         given = conditions.ready()
         if conditions.strategy:
-            warnings.warn(conditions.strategy, BnkitWarning, stacklevel=3)
+            warn(conditions.strategy, stacklevel=3)
         return given
 
     def derived(self, model: Model) -> PlainNetwork:
@@ -162,6 +161,34 @@ class PlainNetwork(Queryable):
 
     def intervened(self, interventions: Sequence[Intervention]) -> PlainNetwork:
         return PlainNetwork(intervene(self.model, values_set(self.names, interventions))) if interventions else self
+
+
+class Outline(PlainNetwork):
+    """A network with sketched nodes whose program is gone. A version 1 `.bnk` file can hold one.
+
+    It can be shown, drawn and saved, and no number can be computed from it.
+    """
+
+    def __init__(self, network: ProgramNetwork) -> None:
+        super().__init__(network.model)
+        self._sketches = network.sketches
+
+    @property
+    def sketches(self) -> Mapping[str, Sketch]:
+        return self._sketches
+
+    @property
+    def exact_model(self) -> None:
+        return None
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        name, why = next(iter(self._sketches.items()))
+        raise UnsupportedError(f"'{name}' {why.value}, and this file lacks the program that it stands for")
+
+    answer = whole_tables = conditioned = for_prediction = _refuse
+
+    def intervened(self, interventions: Sequence[Intervention]) -> Outline:
+        return self._refuse() if interventions else self
 
 
 def strategy_for(model: Model) -> Strategy | None:

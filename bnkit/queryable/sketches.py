@@ -6,13 +6,12 @@ Where an infinite support was cut, they will if the program confirms that they m
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NoReturn
 
 from .. import inference
 from ..answers import Answer
-from ..errors import BnkitWarning, ImpossibleEvidenceError, UnknownStateError, UnsupportedError
+from ..errors import ImpossibleEvidenceError, UnknownStateError, UnsupportedError, warn
 from ..model import Model
 from ..model.compiled import ProgramNetwork, Sketch
 from ..queries.conditions import Conditioned, Conditions, Context
@@ -45,9 +44,7 @@ def missing_in_rows(model: Model, missing: float, frame: pd.DataFrame, target: s
     from ..data import encode
     from ..inference.batches import row_posteriors
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BnkitWarning)  # prediction itself gives these notes
-        columns, codes, _, _ = encode(model, frame, skip=[target])
+    columns, codes, _, _ = encode(model, frame, skip=[target], quiet=True)
     rarest = row_posteriors(model, None, columns, codes).log_evidence.min(initial=math.inf)
     return math.exp(min(math.log(missing) + inference.log_evidence_of(model) - rarest, 0))
 
@@ -56,7 +53,7 @@ def accept_cut(sketches: Mapping[str, Sketch], missing: float, task: str) -> Non
     if missing > MAX_MISSING_SHARE:
         refuse(sketches, task, in_tail=True)
     share = f"those left out hold at most about {missing:.0e} of the posterior"
-    warnings.warn(f"'{next(iter(sketches))}' {Sketch.CUT.value}; {share}", BnkitWarning, stacklevel=4)
+    warn(f"'{next(iter(sketches))}' {Sketch.CUT.value}; {share}", stacklevel=4)
 
 
 def refuse(sketches: Mapping[str, Sketch], task: str, *, in_tail: bool = False) -> NoReturn:

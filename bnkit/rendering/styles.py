@@ -1,4 +1,4 @@
-"""Users' text made safe for a terminal, and colours."""
+"""Users' text made safe for a terminal or a figure, and colours."""
 
 _STYLES = {"bold": "1", "dim": "2", "bar": "36", "warning": "1;33", "error": "1;31"}
 
@@ -8,6 +8,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in "\xa0\u200d" else c.encode("unicode_escape").decode() for c in text)
+
+
+def shortened(text: str, longest: int) -> str:
+    return printable(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
+def plain_text(text: str, longest: int = 40) -> str:
+    """Text that Matplotlib will not take for a formula."""
+    return shortened(text, longest).replace("$", r"\$")
 
 
 def display_width(text: str) -> int:

@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import progress
 from ..answers import Method
-from ..errors import BnkitError, LimitError, suggest
+from ..errors import BnkitError, LimitError, unknown_choice
 from ..inference import explain, joint
 from ..inference.index import index_of
 from ..inference.problem import collect
-from ..model import FloatArray, IntArray, Model, Weight
+from ..model import FloatArray, IntArray, Model, Weight, unused_name
 from ..model.compiled import Cycle
 from . import streams
 from .cycles import CycleSampler
@@ -24,9 +24,9 @@ from .heavy_weights import log_likelihood
 
 METHODS = ("exact", "forward", "rejection", "weighting")
 MAX_WASTED_CELLS = 2e10
-"""Sampling is refused if it would draw more states than this, minutes of work, only to throw them away."""
+"""Sampling is refused if it would draw more states than this, about a minute of work, only to throw them away."""
 MAX_FRUITLESS_CELLS = 2e8
-"""It is also refused once it has drawn this many, a second or so, and not one row has agreed with the evidence."""
+"""It is also refused once it has drawn this many, most of a second, and not one row has agreed with the evidence."""
 
 
 class Block(NamedTuple):
@@ -52,9 +52,7 @@ class Sampler:
         cycles: Sequence[Cycle] = (),
     ) -> None:
         if method not in METHODS:
-            raise BnkitError(
-                f"unknown sampling method '{method}'{suggest(str(method), METHODS) or '; use ' + ', '.join(METHODS)}"
-            )
+            raise unknown_choice("sampling method", method, METHODS)
         self.model, self.evidence, self.weights, self.seed = model, evidence, weights, streams.resolve(seed)
         self.index = index_of(model)
         findings = collect(model, evidence, weights)
@@ -187,7 +185,4 @@ def checked_count(count: object, least: int = 0) -> int:
 
 def weight_column(model: Model) -> str:
     """The heading of the log-weights of likelihood weighting: logarithms, as the weights themselves can underflow."""
-    heading = "log_weight"
-    while heading in model.node:
-        heading += "_"
-    return heading
+    return unused_name("log_weight", model.node, "_")

@@ -21,7 +21,7 @@ DEFAULT_SAMPLES = 100_000
 RISK = 0.05
 """The chance that an estimate misses a requested precision."""
 MAX_CELLS = 1e12
-"""Drawing this many states takes over an hour."""
+"""At a few nanoseconds each, drawing this many states takes a core about an hour."""
 MAX_ENTRIES = 1 << 25
 """The two sums for each entry of a joint table then take 512 MB."""
 _FEW_ROWS = 10
@@ -67,8 +67,6 @@ def estimate(
     cycles: Sequence[Cycle] = (),
 ) -> Estimate:
     """The targets' joint posterior, or every marginal. For a `precision`, only samples that count are counted."""
-    if samples is not None and precision is not None:
-        raise BnkitError("give a number of samples or a precision, not both")
     count = checked_count(DEFAULT_SAMPLES if samples is None else samples, 1)
     if precision is not None:
         count, method = samples_for(precision), Method.REJECTION if method == Method.FORWARD else method
@@ -76,7 +74,7 @@ def estimate(
     sampler = Sampler(model, names, evidence, weights, method, seed, cycles=cycles)
     if count * sampler.forward.row_cells > MAX_CELLS:
         raise LimitError(f"{count:,} samples would take hours; ask for fewer, or for less precision")
-    sizes = [len(model.node[name].states) for name in names]
+    sizes = model.shape_of(names)
     tally = _Tally(sizes, [[line] for line in range(len(names))] if targets is None else [list(range(len(names)))])
     more = count
     while more:

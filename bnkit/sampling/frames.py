@@ -14,8 +14,9 @@ from ..errors import BnkitError, LimitError
 from ..inference.columns import categories_of
 from ..inference.partitions import from_ranges
 from ..inference.posteriors import NO_EVIDENCE, visible_names
-from ..model import FloatArray, IntArray, Model, Node, Weight
+from ..model import FloatArray, IntArray, Model, Weight
 from ..model.compiled import Cycle
+from ..model.node import Column
 from . import streams
 from .blocks import Sampler, checked_count, weight_column
 
@@ -86,7 +87,7 @@ def _rows(model: Model, start: int, stop: int, sampler_of: Callable[[Model, list
     return layout.frame(list(states), log_weights, start, states.shape[1])
 
 
-def frame_of(columns: Sequence[tuple[Node, np.ndarray]], count: int) -> pd.DataFrame:
+def frame_of(columns: Sequence[Column], count: int) -> pd.DataFrame:
     """Columns of floats, or of indices among a node's states, with the types that any sample has."""
     discrete = [(node, values) for node, values in columns if values.dtype.kind != "f"]
     layout = _Layout(Model([node for node, _ in discrete]), [node.name for node, _ in discrete])

@@ -109,7 +109,6 @@ def test_version_1_stays_readable():
     ("change", "message"),
     [
         (lambda d: d.update(version=2), "format version 2"),
-        (lambda d: d.pop("program"), "not the program"),
         (lambda d: d["coarse"].update(wide="is odd"), "is odd"),
         (lambda d: d.update(surprise=1), "'surprise' is unknown"),
         (lambda d: d["tables"][1].update(values=[0.5, 0.6]), "sums to 1.1"),
