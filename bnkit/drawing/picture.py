@@ -1,13 +1,17 @@
-"""Choosing what to draw of a network, and saving the result."""
+"""Choosing what to draw of a network, laying it out with Graphviz, and saving the result."""
 
 from __future__ import annotations
 
 import os
+import struct
+import subprocess
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from .. import queries
 from ..answers import Marginals
-from ..errors import BnkitError, LimitError
+from ..errors import BnkitError, LimitError, warn
 from ..files import FilePath, atomic_write, protect_link, suffix_of
 from ..model import Model
 from ..queries import structure
@@ -17,8 +21,10 @@ from ..queries.names import Vocabulary
 from ..queries.syntax import Kind, Name, Query, names_in
 from ..queryable import CompiledProgram, Queryable
 from .dot import Scene, as_dot
-from .layout import HOW_TO_DRAW_A_PART, render
 
+MAX_SECONDS = 30  # A graph that takes longer is too tangled to read.
+MAX_PIXELS = 8000  # On each side. A square of that size takes 256 MB to paint.
+_HOW_TO_DRAW_A_PART = 'draw a part with --query "P(x | y=1)" or --around x --depth 2, or write a .dot file'
 MAX_NODES = 1500  # More are unlikely to be laid out within the time limit.
 _MAX_NOTEBOOK_NODES = 120  # A notebook draws unasked, so that must be quick.
 
@@ -45,9 +51,9 @@ class Picture:
     def _rendered(self, form: str) -> bytes:
         if self._node_count > MAX_NODES:
             raise LimitError(
-                f"{self._node_count:,} nodes are too many to lay out (at most {MAX_NODES:,}); {HOW_TO_DRAW_A_PART}"
+                f"{self._node_count:,} nodes are too many to lay out (at most {MAX_NODES:,}); {_HOW_TO_DRAW_A_PART}"
             )
-        return render(self.dot, form)
+        return _render(self.dot, form)
 
 
 def draw(
@@ -117,6 +123,22 @@ def notebook_picture(subject: Queryable) -> str | None:
     if len(model.node) + len(model.weights) > _MAX_NOTEBOOK_NODES or arcs > 2 * _MAX_NOTEBOOK_NODES:
         return None
     return draw(subject)._repr_svg_()
+
+
+def _render(dot: str, form: str) -> bytes:
+    """As `png`, `svg` or `pdf`. Graphviz cannot be interrupted, and writes to standard error, so it runs apart."""
+    # -P keeps this package's folder, with its own module names, off the path.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("graphviz_process.py")), form, str(MAX_PIXELS)]
+    try:
+        done = subprocess.run(command, input=dot.encode(), capture_output=True, timeout=MAX_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        raise LimitError(f"the graph is too large to lay out in {MAX_SECONDS} seconds; {_HOW_TO_DRAW_A_PART}") from None
+    if done.returncode or not done.stdout:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise BnkitError(f"Graphviz could not draw the graph: {cause or f'status {done.returncode}'}")
+    if form == "png" and max(struct.unpack(">II", done.stdout[16:24])) > 0.99 * MAX_PIXELS:
+        warn(f"the picture is scaled down to {MAX_PIXELS:,} pixels; SVG and PDF keep every detail", stacklevel=5)
+    return done.stdout
 
 
 def _posteriors(before: Queryable, after: Queryable, question: Query, shown: list[str]) -> Marginals:

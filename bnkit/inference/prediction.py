@@ -84,10 +84,8 @@ def _blame(model: Model, encoded: Encoded, rows: IntArray, max_memory: int | Non
 def _with_problems(result: _Result, frame: pd.DataFrame, problems: _BadRows) -> _Result:
     if problems:
         result.attrs["problems"] = problems
-        errors: list[str] = [
-            str(row_error(frame, row, text, column)) for row, column, text in problems[:_REPORTED_ROWS]
-        ]
-        lines = [f"no answer for {len({row for row, _, _ in problems}):,} of {len(frame):,} rows", *errors]
+        lines = [f"no answer for {len({row for row, _, _ in problems}):,} of {len(frame):,} rows"]
+        lines += [str(row_error(frame, row, text, column)) for row, column, text in problems[:_REPORTED_ROWS]]
         if len(problems) > _REPORTED_ROWS:
             lines.append(f"and {len(problems) - _REPORTED_ROWS:,} more")
         warn("\n  ".join(lines), stacklevel=4)

@@ -16,7 +16,7 @@ from .node import Node, State, spell
 
 _NUMBER = r"[-+]?(\d{1,300}/0*[1-9]\d{0,300}|(\d{1,300}\.?\d{0,300}|\.\d{1,300})([eE][-+]?\d{1,3})?)"
 # No leading zeros or plus sign: `01` and `+1` are codes, not amounts.
-_AMOUNT = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_AMOUNT = r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?"
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "#t": True, "#f": False}
 
 
@@ -91,11 +91,10 @@ def constant_node(name: str, value: State) -> Node:
 def states_of(labels: tuple[str, ...]) -> tuple[tuple[State, ...], tuple[str, ...] | None]:
     """The states and spellings of a node. Labels that are all different numbers stand for those numbers."""
     numbers: list[State] = []
-    for label in labels:
-        match = _AMOUNT.fullmatch(label)
+    for match in map(re.compile(_AMOUNT).fullmatch, labels):
         if not match:
             return labels, None
-        numbers.append(float(label) if match.lastindex else int(label))
+        numbers.append(float(match[0]) if match.lastindex else int(match[0]))
     if len(set(numbers)) < len(numbers):
         return labels, None
     return tuple(numbers), None if tuple(map(spell, numbers)) == labels else labels

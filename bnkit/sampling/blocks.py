@@ -14,11 +14,10 @@ from ..answers import Method
 from ..errors import BnkitError, LimitError, unknown_choice
 from ..inference import explain, joint
 from ..inference.index import index_of
-from ..inference.problem import collect
+from ..inference.problem import Findings, collect
 from ..model import FloatArray, IntArray, Model, Weight, unused_name
 from ..model.compiled import Cycle
 from . import streams
-from .cycles import CycleSampler
 from .forward import ForwardSampler, Given
 from .heavy_weights import log_likelihood
 
@@ -58,7 +57,7 @@ class Sampler:
         findings = collect(model, evidence, weights)
         self.cycles = None
         if cycles:
-            self.cycles = CycleSampler(model, cycles)
+            self.cycles = _CycleSampler(model, cycles)
             findings = self.cycles.as_weights(findings)
             method = Method.REJECTION if method == Method.EXACT else method  # Its rows are exact too.
         self.findings = findings
@@ -171,6 +170,41 @@ class Sampler:
             f"the evidence is too rare for --method {self.method}: {found} of {drawn:,} samples "
             f"{'counted' if self.method == Method.WEIGHTING else 'agreed with it'}. Try --method {others}"
         )
+
+
+class _CycleSampler:
+    """Draws the inputs of each cycle of rules, and gives its atoms their values in the rules' least model."""
+
+    def __init__(self, model: Model, cycles: Sequence[Cycle]) -> None:
+        number = index_of(model).number.__getitem__
+        self._cycles = [(list(map(number, c.atoms)), list(map(number, c.inputs)), c.least_model) for c in cycles]
+        self.atoms = [atom for atoms, _, _ in self._cycles for atom in atoms]
+        self.inputs = [variable for _, inputs, _ in self._cycles for variable in inputs]
+
+    def as_weights(self, findings: Findings) -> Findings:
+        """The rules decide an atom, so a row can only be checked against its observation."""
+        observed, weights = dict(findings.observed), dict(findings.weights)
+        for atom in observed.keys() & self.atoms:
+            weights[atom,] = weights.get((atom,), 0.0) + np.where(np.arange(2) == observed.pop(atom), 0.0, -np.inf)
+        return Findings(observed, weights)
+
+    def draw(
+        self, forward: ForwardSampler, seed: int, start: int, count: int, given: Given, on_kernel: bool
+    ) -> IntArray:
+        """A variable gets the same random numbers each time, so rows are drawn again until every cycle has settled."""
+        atoms: dict[int, int | IntArray] = dict.fromkeys(self.atoms, 0)
+        line = forward.line.__getitem__
+        read = {parent for draw in forward.draws for parent, _ in draw.parents}
+        while True:
+            states = forward.draw(seed, start, count, {**given, **atoms}, on_kernel=on_kernel)
+            is_settled = True
+            for members, inputs, least_model in self._cycles:
+                lines, found = list(map(line, members)), least_model(states[list(map(line, inputs))])
+                is_settled &= read.isdisjoint(lines) or np.array_equal(found, states[lines])
+                states[lines] = found
+                atoms.update(zip(members, found, strict=True))
+            if is_settled:
+                return states
 
 
 def checked_count(count: object, least: int = 0) -> int:

@@ -5,7 +5,7 @@ import pygraphviz
 import pytest
 
 import bnkit
-from bnkit.drawing import layout
+from bnkit.drawing import picture as pictures
 from bnkit.model import Model, Node
 
 
@@ -63,7 +63,7 @@ def test_too_large_a_network_gets_a_way_out(student, tmp_path, monkeypatch):
         chain.draw(tmp_path / "chain.png")
     assert chain._repr_svg_() is None
     assert len(arcs(chain.draw(query="P(x1000)", depth=3))) == 3
-    monkeypatch.setattr(layout, "MAX_SECONDS", 0.001)
+    monkeypatch.setattr(pictures, "MAX_SECONDS", 0.001)
     with pytest.raises(bnkit.LimitError, match="--around"):
         student.draw(tmp_path / "student.png")
     assert not list(tmp_path.iterdir())
