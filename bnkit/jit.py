@@ -1,7 +1,5 @@
 """When Numba is worth loading, and how its kernels are compiled."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """A hook by which long work reports how far it is. Silent unless somebody listens."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

@@ -1,7 +1,5 @@
 """`bnkit compile`, `bnkit show` and `bnkit draw`."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Progress on a terminal, for work that turns out to be long."""
 
-from __future__ import annotations
-
 import threading
 import time
 from typing import Self

@@ -1,7 +1,5 @@
 """`bnkit query`, `bnkit run` and `bnkit decide`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`bnkit sample` and `bnkit predict`, which write rows."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Iterable

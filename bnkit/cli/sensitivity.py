@@ -1,7 +1,5 @@
 """`bnkit sensitivity`."""
 
-from __future__ import annotations
-
 import math
 
 import click

@@ -1,7 +1,5 @@
 """`bnkit rank`, `bnkit separated` and `bnkit blanket`."""
 
-from __future__ import annotations
-
 import click
 
 from ..answers import Value

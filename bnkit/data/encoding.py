@@ -1,7 +1,5 @@
 """The cells of a DataFrame as indices of states."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the graph of a decision problem says: what can matter to what."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 

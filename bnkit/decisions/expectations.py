@@ -1,7 +1,5 @@
 """Expected utilities as tables, from the engine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from math import prod
 

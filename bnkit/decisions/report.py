@@ -1,7 +1,5 @@
 """The best strategy as an answer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 

@@ -12,8 +12,6 @@ Under evidence e the aim is a ratio, E[U | e]. A strategy beats the threshold t 
 utility so far; backward, what each of those two is worth.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto

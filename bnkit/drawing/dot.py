@@ -1,7 +1,5 @@
 """A network in Graphviz's DOT language."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from html import escape

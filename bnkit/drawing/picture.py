@@ -1,7 +1,5 @@
 """Choosing what to draw of a network, laying it out with Graphviz, and saving the result."""
 
-from __future__ import annotations
-
 import os
 import struct
 import subprocess

@@ -1,7 +1,5 @@
 """The curves of a program's sensitivity, and the tornado chart of a network's."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure

@@ -4,8 +4,6 @@
 reader can cut the text with plain string operations, which is what makes it fast, and still report positions.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -3,8 +3,6 @@
 Every release reads version 1. A new feature adds an optional key, written only by the models that use it.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Collection, Hashable
 from typing import Generic, TypeVar, cast

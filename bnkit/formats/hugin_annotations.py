@@ -1,7 +1,5 @@
 """Annotations as the attributes of NET: `label`, `position`, and the `HR_` attributes of Hugin's own editor."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """The words of a NET file: strings and keywords."""
 
-from __future__ import annotations
-
 import re
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'

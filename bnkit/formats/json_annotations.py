@@ -1,7 +1,5 @@
 """Annotations as JSON for a `.bnk` file, and back with their types checked."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..model import FloatArray, Model

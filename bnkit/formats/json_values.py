@@ -1,7 +1,5 @@
 """States, arrays and programs as strict JSON, and back with their types checked."""
 
-from __future__ import annotations
-
 import json
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterator, Mapping, Sequence

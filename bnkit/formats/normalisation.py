@@ -1,7 +1,5 @@
 """The check that every row of a table is a distribution, for tables that people wrote."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import isfinite
 

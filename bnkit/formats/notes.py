@@ -4,8 +4,6 @@ With it, bnkit answers from the file as it did from the model. An export is made
 the program or its data. Early notes did, and those are still read.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from zlib import crc32

@@ -1,7 +1,5 @@
 """The properties of BIF and XMLBIF: free text such as `position = (73, 165)`. JavaBayes keeps evidence there."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The format of the UAI inference competitions, with its evidence file. Nodes and states are known by position."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

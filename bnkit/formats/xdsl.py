@@ -1,7 +1,5 @@
 """GeNIe's XDSL: tables, deterministic and noisy-MAX nodes, and influence diagrams, whose decisions never forget."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Annotations as GeNIe keeps them: a few with each node's definition, and most under `<extensions>`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from xml.etree.ElementTree import Element, ParseError, fromstring

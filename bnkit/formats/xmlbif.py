@@ -1,7 +1,5 @@
 """XMLBIF: version 0.3, in whose tables the child varies fastest, and 0.2, where it varies slowest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import partial
 from xml.etree.ElementTree import Element

@@ -1,8 +1,6 @@
 """Improving a tree by simulated annealing. This reaches trees that no elimination order gives, and works on the cost
 of the contractions themselves, where an order only has the sizes of its cliques to go by."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from math import prod
 from random import Random

@@ -1,7 +1,5 @@
 """One contraction on plain numbers. Axes are named by `einsum` subscripts, and may lie in memory in any order."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from itertools import product
 from math import prod

@@ -1,7 +1,5 @@
 """A node's states as pandas holds them."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from ..model import Model

@@ -1,7 +1,5 @@
 """Smaller state spaces from zeros: a state that some factor rules out need not be carried anywhere."""
 
-from __future__ import annotations
-
 from copy import copy
 
 import numpy as np

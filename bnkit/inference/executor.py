@@ -4,8 +4,6 @@ Nothing is rescaled on plain numbers. Every value and adjoint is at most 1 (see 
 moves a result by less than 1e-307. One look at the result therefore tells whether underflow can have mattered.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import product
 from math import inf, prod

@@ -1,7 +1,5 @@
 """One contraction on logarithms, with every entry accurate however far it lies below the others."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import prod
 

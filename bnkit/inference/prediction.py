@@ -1,7 +1,5 @@
 """Posteriors for the rows of a DataFrame. A Dask DataFrame gives a lazy result with the same partitions."""
 
-from __future__ import annotations
-
 from typing import TypeVar
 
 import numpy as np

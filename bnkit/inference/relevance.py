@@ -1,7 +1,5 @@
 """Dropping the factors that evidence has cut off from the targets. They only scale the answer, unless they are 0."""
 
-from __future__ import annotations
-
 from copy import copy
 
 import numpy as np

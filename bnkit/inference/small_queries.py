@@ -4,8 +4,6 @@ One Numba call prunes, orders and sums. It declines whatever is large, improbabl
 executor then answer as usual.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise, starmap

@@ -1,7 +1,5 @@
 """Walking a computed tree from the top down to choose states: the best ones, or random ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from math import prod
 

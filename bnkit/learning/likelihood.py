@@ -1,7 +1,5 @@
 """The probability of data under a network."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .. import inference

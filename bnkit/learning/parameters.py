@@ -1,7 +1,5 @@
 """Tables from data: by counting, and by expectation maximisation (EM) where cells are empty or nodes are hidden."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from functools import partial
 from math import inf

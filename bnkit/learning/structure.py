@@ -1,7 +1,5 @@
 """A network from data alone: a node for each column, arcs from a search, and then its tables."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import numpy as np

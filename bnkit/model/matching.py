@@ -1,7 +1,5 @@
 """Which state a typed value means. Queries, data and look-ups in a distribution follow the same rules."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """A network as plain, immutable data."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType

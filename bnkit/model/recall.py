@@ -1,7 +1,5 @@
 """What a decision knows when it is made."""
 
-from __future__ import annotations
-
 from math import prod
 
 from ..errors import LimitError

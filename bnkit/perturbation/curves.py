@@ -1,7 +1,5 @@
 """The curve of a distance between the points where it was computed. What is smooth is its slope, distance / |eps|."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise

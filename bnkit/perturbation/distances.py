@@ -1,7 +1,5 @@
 """How far one answer is from another."""
 
-from __future__ import annotations
-
 import math
 from itertools import starmap
 

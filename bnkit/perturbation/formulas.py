@@ -1,7 +1,5 @@
 """Recovering a distance as a rational function of eps, from its values."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A query from the arguments of a Python call."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias, cast
 

@@ -3,8 +3,6 @@
 What a value is depends on the back end: a table over nodes, a column of samples or a formula. Its `Algebra` says.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Sequence
 from fractions import Fraction
 from typing import Generic, Protocol, TypeAlias, TypeVar

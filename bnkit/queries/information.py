@@ -1,7 +1,5 @@
 """Which observation would tell most about a variable."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

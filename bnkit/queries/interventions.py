@@ -1,7 +1,5 @@
 """`do`: the values that it sets, and the network in which the arcs into those nodes are cut."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The words of a query. Names and states may hold any character, so the model says where one ends."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

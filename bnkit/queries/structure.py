@@ -1,7 +1,5 @@
 """Questions that the graph alone answers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence, Set
 
 from ..model import Model

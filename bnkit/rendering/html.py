@@ -1,7 +1,5 @@
 """Answers as HTML for a notebook."""
 
-from __future__ import annotations
-
 from html import escape
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The layouts of a program's sensitivity and of a network's."""
 
-from __future__ import annotations
-
 import math
 
 from ..answers.sensitivity import METRICS, Distance, Effect, Gradient, Sensitivity, excerpt

@@ -1,7 +1,5 @@
 """Answers as text for a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..answers.answer import Answer

@@ -1,7 +1,5 @@
 """A curve in Braille dots, which give a terminal eight points for each character."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..answers.kinds import Curve
