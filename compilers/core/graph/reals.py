@@ -8,7 +8,6 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..distributions.density import Density
 from ..distributions.family import Family
 from ..distributions.intervals import ANYTHING, Interval, hull, image, is_step
 from ..distributions.numerics import Floats
@@ -194,6 +193,8 @@ def bounds_of_result(operation: Operation, operands: Sequence[Value]) -> Interva
 
 def support_of(family: Family, parameters: list[Interval]) -> Interval:
     """The ends of a density's support grow with its parameters."""
+    from ..distributions.density import Density  # A discrete program starts sooner without it.
+
     assert isinstance(family, Density)
     lows, highs = zip(*parameters, strict=True)
     return float(family.bounds(*lows)[0]), float(family.bounds(*highs)[1])
