@@ -23,9 +23,11 @@ def shaped(
 ) -> Primitive:
     """A function whose arguments each have one shape, down to `depth`. Those at `known` are not random."""
 
+    settled = PLAIN if depth or known else PLAIN | {tuple, Record}
+
     def split(machine: Machine, *arguments: Value) -> Task | Value:
         for position, argument in enumerate(arguments):
-            if type(argument) in PLAIN:
+            if type(argument) in settled:
                 continue
             cases: Sequence[Value]
             if position in known and not is_known(argument):
