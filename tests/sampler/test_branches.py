@@ -3,6 +3,7 @@
 import math
 from functools import partialmethod
 
+import numpy as np
 import pytest
 from bnkit.compilers.core.driver.driver import Driver, Policy
 from scipy import integrate, stats
@@ -108,3 +109,12 @@ def test_a_map_that_the_samples_cannot_tell_is_refused(use, monkeypatch):
     network = bnkit.compile("x = Gaussian(0, 1); int a[25]; for (i = 0; i < 25; i++) a[i] = Bernoulli(0.6);")
     with pytest.raises(LimitError, match="often enough"):
         network.query("MAP(a)")
+
+
+@pytest.mark.parametrize("score", ["", "factor(-(n - 9) * (n - 9) / 8.0);"])
+def test_the_rare_steps_of_a_loop_do_not_spoil_a_sample_from_the_prior(run, score):
+    found = run(f"x = 0; n = 0; while (x < 6) {{ x = x + Exponential(1); n = n + 1; }} {score} return n;")
+    counts = np.arange(1, 60)
+    weights = stats.poisson.pmf(counts - 1, 6) * (np.exp(-((counts - 9) ** 2) / 8) if score else 1)
+    assert found.method == "importance sampling" and not found.warnings
+    assert found.mean == pytest.approx(counts @ weights / weights.sum(), abs=0.06)

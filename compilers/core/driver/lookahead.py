@@ -158,8 +158,8 @@ class _Lookahead(Builder):
     def record(self, machine: Machine, event: Event) -> None:
         if type(event) is Stop and event.kind == CUT:
             _give_up()  # It comes from an inner model, whose later scores are not seen here.
-        if type(event) is Score and not event.bounded and self.is_past_cut:
-            self.gain += max(bounds_of(event.log_weight)[1], 0.0)
+        if type(event) is Score and self.is_past_cut:
+            self.gain += max(event.ceiling(), 0.0)
 
     def trial(self, machine: Machine, start: Callable[[], Task | Value]) -> Task:
         """The value, the assignments (which are undone) and the gain of code that a run may repeat.

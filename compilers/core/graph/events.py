@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
@@ -12,6 +13,7 @@ from bnkit.errors import BnkitError, ImpossibleEvidenceError
 from bnkit.source import Position
 
 from .merging import select
+from .reals import bounds_of
 from .tables import make
 from .values import Index, Random, Truth, Value
 
@@ -54,6 +56,10 @@ class Score(NamedTuple):
     log_weight: Value
     at: int
     bounded: bool = True
+
+    def ceiling(self) -> float:
+        """The most that it can add to a run's log-weight; inf if no bound is known."""
+        return min(bounds_of(self.log_weight)[1], 0.0 if self.bounded else math.inf)
 
     def only_if(self, guard: Truth) -> Score:
         return self._replace(log_weight=select(guard, (0.0, self.log_weight)))

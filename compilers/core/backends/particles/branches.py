@@ -39,6 +39,7 @@ class Branch(NamedTuple):
     """Whether chains stay on their own side of it, or a few heavy runs stand for much of the posterior."""
     rank: int
     """How many doubtful branches of the same kind come before it."""
+    is_one_of_many: bool
 
     def condition(self, *, inside: bool) -> Observation:
         return Observation(Random(self.holds.scope, self.holds.table == inside), -1)
@@ -72,7 +73,7 @@ def doubtful_branches(schedule: Schedule, state: np.ndarray, weights: Weights) -
         if is_apart or (worth < enough and share < 1 - 1e-12):
             kind = place, min(option, 1) if is_one_of_many else option
             needs_split = is_apart or (share > _SIZEABLE and not weights.chains)
-            found.append(Branch(holds, share, needs_split, ranks[kind]))
+            found.append(Branch(holds, share, needs_split, ranks[kind], is_one_of_many))
             ranks[kind] += 1
     # Holding all of `a && b` leaves nothing rare to be found within the branch, as holding `a` would.
     return sorted(found, key=lambda branch: (branch.rank, branch.holds.table.mean(), branch.needs_split))

@@ -62,11 +62,14 @@ class Schedule:
         self.scheduler = Scheduler(fixed)
         self.factors: list[Factor] = []
         self.positions: list[int] = []
+        self._masses: list[Row] = []
+        """The factors that are the chances of draws which a condition fixes."""
         unscored = dict(fixed)
         for event, pairs in zip(events, implied, strict=True):
             for variable, allowed in pairs:
                 if variable in unscored:
-                    self.factors.append(Factor(self.scheduler.log_mass(variable, unscored.pop(variable)), True))
+                    self._masses.append(self.scheduler.log_mass(variable, unscored.pop(variable)))
+                    self.factors.append(Factor(self._masses[-1], True))
                 elif variable not in fixed:
                     self.factors.append(Factor(self._distance(variable, allowed), False))
             self.factors += self._factors_of(event, fixed)
@@ -158,6 +161,12 @@ class Schedule:
             if miss is not None:
                 misses += miss.sum(0)
         return scores, misses
+
+    def top_score(self, values: Values, count: int) -> float:
+        """The highest log-weight that the model's own scores give to a particle that meets the conditions."""
+        scores, misses = self.totals(values, count)
+        scores -= sum(values[batch][row] for batch, row in self._masses)
+        return float(scores[misses == 0].max(initial=-np.inf))
 
     def is_stopped(self, values: Values) -> bool:
         return any(values[group.batch][group.rows].any() for group in self.stops)

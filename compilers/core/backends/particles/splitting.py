@@ -15,7 +15,7 @@ import numpy as np
 
 from ...effort import Effort
 from ...evaluation.jobs import Job
-from ...graph.events import Event, Observation, Stop
+from ...graph.events import Event, Observation, Score, Stop
 from ...graph.values import Value
 from .branches import Branch, doubtful_branches
 from .estimates import NEGLIGIBLE, UNSEARCHED, Sample, log_mean
@@ -38,6 +38,12 @@ _OFF = 3.0
 """A scout is a rough check: it overrules a share that was seen only if the two differ by this factor."""
 _MOST_TEMPERINGS = 5
 """Adaptive tempering is biased by a third of its error or less, which averaging more often would bring out."""
+_LIGHT = 10 * NEGLIGIBLE
+"""Importance sampling vouches for runs that are about as heavy as its own, if one holds no more than this share."""
+_HOPELESS = NEGLIGIBLE / 100
+"""A scout stops when the highest scores could give its branch no more than this, which allows for its own error."""
+_FARTHEST = -25.0
+"""If scores have no bound, it stops at this log-probability among many alike, as every loop has such rare steps."""
 _PRECISE = 0.003
 """An error in the share of a side that is no more than its chains leave within it."""
 
@@ -49,16 +55,28 @@ class _Side(NamedTuple):
     doubtful: list[Branch]
 
 
+class _Look(NamedTuple):
+    """What a scout found in a branch."""
+
+    log_evidence: float
+    generous: float
+    """A log-evidence that the true one is unlikely to exceed."""
+    top_score: float
+
+
 def sample_graph(
     job: Job, events: Sequence[Event], subject: Value, random: np.random.Generator, effort: Effort
 ) -> Sample:
     """Runs with their values of `subject`. Raises NeedsRuns if the events tell too little."""
+    ceiling = sum(event.ceiling() for event in events if type(event) is Score)
 
     def sampled(conditions: tuple[Observation, ...], own: Effort) -> _Side | NoRun:
         found = sample_stratum(job, events, conditions, subject, random, own)
         if isinstance(found, NoRun):
             return found
         stratum, schedule, state = found
+        if ceiling <= _vouched_weight(stratum):
+            return _Side(conditions, stratum, schedule, [])
         return _Side(conditions, stratum, schedule, doubtful_branches(schedule, state, stratum.sample.weights))
 
     if isinstance(whole := sampled((), effort), NoRun):
@@ -73,7 +91,12 @@ def sample_graph(
         total = float(np.logaddexp.reduce([each.stratum.log_mass for each in sides]))
         seen = branch.share * math.exp(side.stratum.log_mass - total)
         if not (branch.needs_split and seen > NEGLIGIBLE):
-            likely, most = np.exp(np.subtract(_scouted(events, inside, random, effort), total))
+            is_far = ceiling == math.inf and branch.is_one_of_many and not side.stratum.sample.weights.chains
+            floor = _FARTHEST if is_far else total + math.log(_HOPELESS) - ceiling
+            look = _scouted(events, inside, floor, random, effort)
+            if -math.inf < look.top_score <= _vouched_weight(side.stratum):
+                continue
+            likely, most = np.exp([look.log_evidence - total, look.generous - total])
             if max(most, seen) < NEGLIGIBLE or (seen > NEGLIGIBLE and seen / _OFF < likely < seen * _OFF):
                 continue
         # A sample that has next to nothing in the branch already stands for the other side.
@@ -91,6 +114,14 @@ def sample_graph(
     if any(side.stratum.log_mass > total + math.log(NEGLIGIBLE) for side in waiting):
         return sample._replace(warnings=[*sample.warnings, UNSEARCHED])
     return sample
+
+
+def _vouched_weight(stratum: Stratum) -> float:
+    """The log-weight up to which runs cannot hide: if the prior's draws miss such runs, those hold next to nothing."""
+    weights = stratum.sample.weights
+    if weights.chains:
+        return -math.inf
+    return stratum.log_mass + math.log(stratum.sample.drawn * min(2 * weights.shares.max(), _LIGHT))
 
 
 def _weighed(sides: Sequence[_Side], random: np.random.Generator, effort: Effort) -> list[Stratum]:
@@ -116,26 +147,32 @@ def _weighed(sides: Sequence[_Side], random: np.random.Generator, effort: Effort
 
 
 def _scouted(
-    events: Sequence[Event], conditions: Sequence[Observation], random: np.random.Generator, effort: Effort
-) -> tuple[float, float]:
-    """An estimate of the log-evidence under the conditions, and a generous one."""
+    events: Sequence[Event],
+    conditions: Sequence[Observation],
+    floor: float,
+    random: np.random.Generator,
+    effort: Effort,
+) -> _Look:
+    """The search is given up once the conditions' log-probability is known to be below `floor`."""
     schedule = Schedule(
         [event.avoided() if type(event) is Stop else event for event in events], conditions, guided=True
     )
     count = min(_SCOUT_DRAWS, int(effort.allowed / 50 / (schedule.work(1) - schedule.work(0))) + 1)
-    scores, misses = schedule.totals(schedule.draw(random, count)[1], count)
+    values = schedule.draw(random, count)[1]
+    (scores, misses), top = schedule.totals(values, count), schedule.top_score(values, count)
     effort.spent += schedule.work(count) + 100 * len(schedule.factors)
     logs = scores[misses == 0]
     drawn = log_mean(logs, count) if len(logs) else -math.inf
     if not schedule.size:
-        return drawn, drawn
+        return _Look(drawn, drawn, top)
     if len(logs) and 2 * drawn - log_mean(2 * logs, count) > math.log(_SCOUT_SIZE / count):
-        return drawn, drawn + 2 / math.sqrt(_SCOUT_SIZE)
+        return _Look(drawn, drawn + 2 / math.sqrt(_SCOUT_SIZE), top)
     tempering = Tempering(schedule, random, own := Effort(_SCOUT * effort.allowed), _SCOUT_PARTICLES)
-    is_possible = tempering.temper()
+    is_possible = tempering.temper(floor)
     effort.spent += own.spent
     if not is_possible:
-        return drawn, drawn
+        return _Look(drawn, drawn, top)
     # Small islands fall short of the evidence, and by more the further they lie apart.
     likely, error = tempering.evidence()
-    return likely, max(drawn, likely + 3 * error)
+    top = max(top, schedule.top_score(schedule.evaluate(tempering.state), tempering.state.shape[1]))
+    return _Look(likely, max(drawn, likely + 3 * error), top)

@@ -73,8 +73,8 @@ class Tempering:
         self._rounds = self._arrived_at = self._drifted_at = 0
         self._is_rushed = False
 
-    def temper(self) -> bool:
-        """Whether any particle meets the hard conditions in the end."""
+    def temper(self, floor: float = -math.inf) -> bool:
+        """Whether any particle meets the hard conditions in the end, and their log-probability is above `floor`."""
         target, stuck = self.target, 0
         while True:
             _, scores, misses = self.totals
@@ -84,6 +84,8 @@ class Tempering:
                 stuck = stuck + 1 if 0 < misses.min() > 0.999 * np.median(misses) else 0
                 target.strictness += step
                 self._resample(-step * misses)
+                if not target.heat and self.log_evidence.max() < floor:
+                    return False
             elif not (misses == 0).any():
                 return False
             elif target.heat < 1:
