@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from types import MappingProxyType
 from typing import NamedTuple
+
+import numpy as np
 
 from bnkit.errors import BnkitError, LimitError
 from bnkit.source import Source
@@ -21,8 +23,6 @@ from .dialect import Dialect
 from .evaluator import Evaluator
 from .machine import Handler, Integrator, Machine
 from .partial_trace import PartialTrace
-from .placeholders import States
-from .reads import Reads
 from .tasks import Task, finish
 
 FIRST_DEPTH = 64
@@ -59,8 +59,10 @@ class Job(NamedTuple):
         """If this fails, the builder's own `trace` tells what had been met by then."""
         if not self.keeps_reads:
             return self.trace_on(self.make_machine(self.dialect, builder))
+        from .reads import Reads  # A program that only gives its result does not pay for importing it.
+
         depth = builder.trace.depth
-        states: States = {}
+        states: dict[Hashable, np.ndarray] = {}
         for _ in range(_PASSES):
             builder.trace = PartialTrace(depth)
             machine = self.make_machine(self.dialect, builder)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from types import GeneratorType
-from typing import NoReturn, Protocol
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
 from bnkit.errors import LimitError, Refusal, UnsupportedError
 
@@ -38,8 +38,10 @@ from .complements import Complements
 from .dialect import Dialect
 from .jumps import BREAK, CONTINUE, NO_JUMP, RETURN, Jump
 from .partial_trace import PartialTrace
-from .reads import Reads
 from .tasks import Task
+
+if TYPE_CHECKING:
+    from .reads import Reads
 
 
 class Handler(Protocol):

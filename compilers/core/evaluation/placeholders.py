@@ -8,7 +8,7 @@ placeholder becomes a copy of the merged node.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -24,7 +24,8 @@ from .complements import Complements
 
 _Place: TypeAlias = "tuple[str, int, int]"
 """A scalar's name, the offset at which it is read, and how often it has been read there before."""
-States: TypeAlias = "dict[_Place, np.ndarray]"
+States: TypeAlias = "dict[Hashable, np.ndarray]"
+"""For each place, the states that its placeholder is to have."""
 
 
 class _Read:
