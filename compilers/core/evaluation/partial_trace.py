@@ -45,7 +45,10 @@ class PartialTrace:
 
         # What single features remember from one step to the next.
         self.memo = MemoNotes()
-        self.conjugacy = ConjugacyNotes()
+        self.dirichlets: dict[int, tuple[tuple[Value, ...], tuple[Value, ...]]] = {}
+        """The shares of each Dirichlet draw and the Beta draws that make them, by the identity of the first share."""
+        self.tallies: dict[Real, tuple[tuple[Value, ...], list[int]]] = {}
+        """The prior weights of each Beta draw that `library/conjugacy.py` has updated, and the tosses counted."""
         self.checked_domains: set[Hashable] = set()
         """The conditions on continuous values whose faults have been recorded."""
         self.known_tables: dict[Hashable, tuple[np.ndarray, np.ndarray]] = outer.known_tables if outer else {}
@@ -80,16 +83,6 @@ class PartialTrace:
         self.cells += cells
         if self.cells > limits.TOTAL_CELLS:
             raise TooLargeError(f"the network's tables have grown past {limits.TOTAL_CELLS:,} entries")
-
-
-class ConjugacyNotes:
-    """What `library/conjugacy.py` needs in order to update a Beta or Dirichlet draw when it meets an observation."""
-
-    def __init__(self) -> None:
-        self.dirichlets: dict[int, tuple[tuple[Value, ...], tuple[Value, ...]]] = {}
-        """The shares of each Dirichlet draw and the Beta draws that make them, by the identity of the first share."""
-        self.tallies: dict[Real, tuple[tuple[Value, ...], list[int]]] = {}
-        """The prior weights of each Beta draw that has been updated, and the tosses that it has counted."""
 
 
 class MemoNotes:

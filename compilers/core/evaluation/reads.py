@@ -110,17 +110,15 @@ class Reads:
         return with_members(value, before, lambda _, part, old: self.merged_parts(machine, part, old, selector))
 
     def decided(
-        self, machine: _Machine, truth: Random, live: Callable[[], Task | Value], dead: Sequence[Expr], frame: Frame
-    ) -> Task | Value:
-        """Run the one arm that a random truth selects. What either arm sets still reads the truth."""
+        self, machine: _Machine, truth: Random, live: Callable[[], Task | Value], code: Sequence[Expr], frame: Frame
+    ) -> Task:
+        """Run the one arm that a random truth selects. What it or the other's `code` sets still reads the truth."""
         reads = _beyond_path(machine, truth.scope)
         # An arm that the enclosing branches rule out is dead whatever the numbers are.
         is_dead_by_value = truth.table.all() or not truth.table.any()
         if not reads and not is_dead_by_value:
             return live()
-        return self._decided(machine, reads, live, Mentions(dead if is_dead_by_value else (), frame))
-
-    def _decided(self, machine: _Machine, reads: Scope, live: Callable[[], Task | Value], dead: Mentions) -> Task:
+        dead = Mentions(code if is_dead_by_value else (), frame)
         unseen = (*reads, *self.reads_of(dead))
         since, outer = next_serial(), machine.journal
         events = len(self._trace.events)

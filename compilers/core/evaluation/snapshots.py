@@ -56,16 +56,13 @@ class Snapshots:
         self._free = FreeNames()
         self._long_data: dict[int, tuple[Value, Hashable]] = {}
 
-    def take(self, machine: Machine, value: Value) -> Snapshot | None:
-        """None if the value reaches anything that depends on chance, or a network in the making."""
-        return self._walk(machine, value, skips_random=False)
-
     def variables_of(self, machine: Machine, value: Value) -> dict[Slot, Value]:
         """The variables that a value reaches, random ones included."""
-        snapshot = self._walk(machine, value, skips_random=True)
+        snapshot = self.take(machine, value, skips_random=True)
         return snapshot.variables if snapshot else {}
 
-    def _walk(self, machine: Machine, value: Value, *, skips_random: bool) -> Snapshot | None:
+    def take(self, machine: Machine, value: Value, *, skips_random: bool = False) -> Snapshot | None:
+        """None if the value reaches anything that depends on chance, or a network in the making."""
         key: list[Value] = []
         variables: dict[Slot, Value] = {}
         remembered: dict[Hashable, Value] = {}

@@ -26,7 +26,7 @@ def as_tosses(machine: Machine, distribution: Distribution, value: Value) -> Tos
     family = distribution.family
     coins: tuple[Value, ...] = parameters if family.is_one_trial else ()
     if isinstance(family, Categorical) and parameters:
-        shares, parts = trace.conjugacy.dirichlets.get(id(parameters[0]), ((), ()))
+        shares, parts = trace.dirichlets.get(id(parameters[0]), ((), ()))
         coins = parts if list(map(id, shares)) == list(map(id, parameters)) else ()
     if not coins or machine.dialect.reports_faults or not all(_is_updatable(coin, machine) for coin in coins):
         return None
@@ -53,7 +53,7 @@ def update(machine: Machine, tosses: Tosses) -> Task:
         own = yield machine.apply(DIVIDE, [weights[side], (yield machine.apply(ADD, weights))])
         chance = own if chance is None else (yield machine.apply(MULTIPLY, [chance, own]))
         # Each weight is its prior plus a count, so that a thousand tosses do not make a chain of a thousand sums.
-        prior, counts = machine.trace.conjugacy.tallies.setdefault(coin, (coin.distribution.parameters, [0, 0]))
+        prior, counts = machine.trace.tallies.setdefault(coin, (coin.distribution.parameters, [0, 0]))
         counts[side] += 1
         weights[side] = yield machine.apply(ADD, [prior[side], counts[side]])
         coin.operands = tuple(weights)

@@ -25,5 +25,5 @@ def dirichlet(machine: Machine, alphas: Sequence[Value]) -> Task:
         shares.append((yield machine.apply(MULTIPLY, [left, part])))
         left = yield machine.apply(MULTIPLY, [left, (yield machine.apply(SUBTRACT, [1, part]))])
     if machine.handler.follows_all_runs:
-        machine.trace.conjugacy.dirichlets[id([*shares, left][0])] = (*shares, left), tuple(parts)
+        machine.trace.dirichlets[id([*shares, left][0])] = (*shares, left), tuple(parts)
     return (*shares, left)

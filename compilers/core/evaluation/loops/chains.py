@@ -16,15 +16,14 @@ from ...graph.events import Cause
 from ...graph.frames import Frame, Slot
 from ...graph.merging import select
 from ...graph.tables import cells, make, materialise, shape_over
-from ...graph.values import ABSENT, NUMBERS, Random, RunEnded, Scope, Value, Variable, key_of
-from ...syntax import Assign, Var, While, walk
+from ...graph.values import ABSENT, NUMBERS, Draw, Random, RunEnded, Scope, Value, Variable, key_of, objects_in
+from ...syntax import Assign, Block, Break, Continue, Expr, Return, Var, While, walk
 from ..builder import isolated
 from ..jumps import BREAK, GO_ON, RETURN, Jump
 from ..machine import Machine
 from ..tasks import Task
 from . import absorption
 from .iteration import LoopNotes, iterate
-from .liveness import set_before_use
 from .runs import GAINED, LOST, Ending, Row, Subprogram, add_to, configurations, take_outcome, values_over
 
 _MOST_ENTRIES = 1 << 14
@@ -68,7 +67,7 @@ class LoopChain:
         holders = [(frame.holder_of(name), name) for name in self._notes.changes]
         self._slots: list[Slot] = [(holder, name) for holder, name in holders if holder is not None]
         self._context: Scope = ()
-        self._scratch = {(frame.holder_of(name) or frame, name) for name in set_before_use(loop.body, frame)}
+        self._scratch = {(frame.holder_of(name) or frame, name) for name in _set_before_use(loop.body, frame)}
 
     def solve(self) -> Task:
         """Find each entry's outcomes, changing nothing. Gives a `Refusal` if the states are too many."""
@@ -252,3 +251,30 @@ class LoopChain:
         rows = absorption.absorb(transitions, list(map(number_of, starts)))
         outcomes = list(absorbing)
         return [{outcomes[-number - 1]: weight for number, weight in row.items()} for row in rows]
+
+
+def _set_before_use(body: Expr, frame: Frame) -> set[str]:
+    """Variables that every iteration assigns before it can read them. Their old values need not tell states apart."""
+    found, read = set[str](), set[str]()
+    for statement in body.statements if type(body) is Block and body.scope == "shared" else (body,):
+        for form in walk(statement):
+            if type(form) in (Break, Continue, Return):
+                return found
+            if type(form) is Var and _may_run_code(form.name, frame):
+                return found
+            if type(form) is Var or (type(form) is Assign and form is not statement):
+                read.add(form.name)
+        if type(statement) is Assign and statement.name not in read:
+            if statement.indices or (statement.local and frame.holder_of(statement.name) not in (frame, None)):
+                read.add(statement.name)
+            else:
+                found.add(statement.name)
+    return found
+
+
+def _may_run_code(name: str, frame: Frame) -> bool:
+    """Whether a variable could hold a function of the program, which might read anything."""
+    holder = frame.holder_of(name)
+    if holder is None or holder.parent is None:
+        return False
+    return any(type(each) not in (Random, Draw) for each in objects_in(holder.variables[name]))
