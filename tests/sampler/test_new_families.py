@@ -7,9 +7,8 @@ import pytest
 from bnkit.compilers.core.distributions import continuous
 from bnkit.compilers.core.distributions.density import Density, LocationScale
 from bnkit.compilers.core.distributions.discrete import integers
-from bnkit.compilers.core.distributions.family import Family
+from bnkit.compilers.core.distributions.family import COUNT, POSITIVE, REAL, Family
 from bnkit.compilers.core.distributions.numerics import is_count, log_factorial, log_gamma
-from bnkit.compilers.core.distributions.parameters import COUNT, POSITIVE, REAL
 from bnkit.compilers.prob import builtins
 from scipy import integrate, stats
 

@@ -10,11 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from .density import Bounded, Density, LocationScale, Possible, Update
-from .family import Apply, Likelihood
+from .family import POSITIVE, REAL, Apply, Likelihood, T
 from .gauss_rules import Rule, hermite, jacobi, laguerre
 from .intervals import Interval
 from .numerics import LOG_ROOT_TAU, Floats, Size, log, log_complement, log_gamma, times_log
-from .parameters import POSITIVE, REAL, T
 from .transforms import LOGIT
 
 _SMALL_SHAPE = 0.5

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .family import Apply, Family, Likelihood
+from .family import POSITIVE, REAL, Apply, Family, Inequality, Likelihood, T
 from .gauss_rules import Rule
 from .intervals import Interval
 from .numerics import Floats, Size, log, show
-from .parameters import POSITIVE, REAL, Inequality, T
 from .transforms import ALMOST_ONE, FARTHEST_LOG, IDENTITY, LOG, LOGIT, TINY, Transform
 
 

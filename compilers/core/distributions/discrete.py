@@ -14,7 +14,20 @@ import numpy as np
 from bnkit.errors import LimitError, TooLargeError
 
 from .. import limits
-from .family import Apply, Family, Likelihood, Randomness
+from .family import (
+    COUNT,
+    INTEGER,
+    NOT_NEGATIVE,
+    POSITIVE,
+    PROBABILITY,
+    Apply,
+    Domain,
+    Family,
+    Inequality,
+    Likelihood,
+    Randomness,
+    T,
+)
 from .intervals import Interval
 from .numerics import (
     Floats,
@@ -29,7 +42,6 @@ from .numerics import (
     show,
     times_log,
 )
-from .parameters import COUNT, INTEGER, NOT_NEGATIVE, POSITIVE, PROBABILITY, Domain, Inequality, T
 
 _COIN = np.arange(2)
 

@@ -17,8 +17,8 @@ import numpy as np
 from bnkit.errors import BnkitError, UnsupportedError
 
 from ..distributions.density import Density
+from ..distributions.family import REAL
 from ..distributions.intervals import Interval
-from ..distributions.parameters import REAL
 from ..evaluation.builder import Builder
 from ..evaluation.jobs import FIRST_DEPTH, Job
 from ..evaluation.jumps import Jump

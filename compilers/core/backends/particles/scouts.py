@@ -19,7 +19,6 @@ from .importance import Prior
 from .rare_states import FEW_STATES, RAISED_TO
 from .reruns import Run, Runner, Site
 from .site_priors import SitePrior
-from .tails import peaks_along
 
 _MANY_ALIKE = 12
 """So many draws at one place in the text are one for each datum or word, and are left to single changes."""
@@ -145,7 +144,7 @@ class _Scout:
             if prior.family.continuous and (key := (_key(own), address)) not in tried:
                 tried.add(key)
                 seen = [each.sites[address][0] for each in self._recent if address in each.sites]
-                for peak, floor in peaks_along(runner, run, address):
+                for peak, floor in _peaks_along(runner, run, address):
                     if peak.sites.keys() >= own.keys() and not min(seen) <= peak.sites[address][0] <= max(seen):
                         yield _Scout(Chain(runner, peak, own, floor=floor))
                 yield None
@@ -185,7 +184,7 @@ class _Scout:
             return _Scout(chain)
         # A condition that only a tail meets gives the search nothing to climb.
         for address in self._free_draws([chain.run]):
-            for peak, _ in peaks_along(runner, chain.run, address):
+            for peak, _ in _peaks_along(runner, chain.run, address):
                 if peak.sites.keys() >= pinned.keys():
                     return _Scout(Chain(runner, peak, pinned))
         return None
@@ -193,3 +192,34 @@ class _Scout:
 
 def _key(pinned: Mapping[Hashable, Site]) -> Hashable:
     return frozenset((address, number) for address, (number, _) in pinned.items())
+
+
+def _peaks_along(runner: Runner, start: Run, address: Hashable) -> Iterator[tuple[Run, float]]:
+    """On each side of a run's draw, the most probable run that lies beyond a dip in the posterior's density.
+
+    That finds the arm of `if (x > 5.5) factor(18)`. Each run comes with a log-weight between its own and the dip's,
+    above which a chain stays on that peak.
+    """
+    number, prior = start.sites[address]
+    ladder = prior.ladder()
+    for side in ([x for x in ladder if x > number], [x for x in reversed(ladder) if x < number]):
+        # Draws that a step makes necessary are kept for the next, or chance alone would make peaks.
+        kept, last = dict(start.sites), start
+        height, top = start.log_weight + prior.log_mass(number), -math.inf
+        dip = found = None
+        has_fallen = height == -math.inf
+        for x in side:
+            if (run := runner.probe(kept | {address: (x, prior)})) is None:
+                break
+            kept = run.sites | kept
+            before, height = height, run.log_weight + run.rescored + prior.log_mass(x)
+            if height < before:
+                has_fallen, dip = True, None
+            elif has_fallen and height > before:
+                dip = dip or last
+                if height > top:
+                    top, floor = height, (dip.log_weight + run.log_weight) / 2
+                    found = run, floor if floor < run.log_weight else -math.inf
+            last = run
+        if found:
+            yield found

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...distributions.continuous import GAUSSIAN
 from ...distributions.family import Likelihood
-from .gaussians import collapsed
 from .lowering import Integrand, Prior
 from .precision import without_offsets
 from .priors import is_gaussian, is_gaussian_reading, known_numbers
@@ -20,7 +19,12 @@ _LARGEST_READING = 1e150
 
 def simplified(integrand: Integrand) -> Integrand:
     """The same integral, with fewer axes and factors."""
-    return without_offsets(_pooled(_gaussian_means_integrated(collapsed(_updated(integrand)))))
+    integrand = _updated(integrand)
+    if sum(map(is_gaussian, integrand.priors.values())) + sum(map(is_gaussian_reading, integrand.factors)) > 1:
+        from .gaussians import collapsed
+
+        integrand = _pooled(_gaussian_means_integrated(collapsed(integrand)))
+    return without_offsets(integrand)
 
 
 def _updated(integrand: Integrand) -> Integrand:

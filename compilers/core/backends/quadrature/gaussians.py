@@ -70,11 +70,9 @@ def marginal_forms(integrand: Integrand) -> list[Integrand] | None:
 
 
 def plain_moments(integrand: Integrand) -> tuple[float, float] | None:
-    """The mean and variance of a target that is a sum of independent Gaussians on which no factor bears."""
+    """The mean and variance of a target that is a sum of independent Gaussians. No factor may have an axis."""
     [target], priors = integrand.targets, integrand.priors
-    if not priors or any(factor.axes for factor in integrand.factors):
-        return None
-    if any(not is_gaussian(prior) or prior.parameters[0].axes for prior in priors.values()):
+    if not priors or any(not is_gaussian(prior) or prior.parameters[0].axes for prior in priors.values()):
         return None
     if (form := _linear_terms(integrand).get(target)) is None:
         return None

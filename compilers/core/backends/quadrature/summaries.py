@@ -17,7 +17,6 @@ from ...graph.events import Event
 from ...graph.reals import Formula, Switch
 from ...graph.values import Random, Real, Value, Variable
 from ..results import LEVELS, ResultDistribution
-from .gaussians import marginal_forms, plain_moments
 from .integration import WORST_ERROR, Estimate, estimate_cases
 from .lowering import Integrand, lower, observed_states
 from .plans import MOST_WORK
@@ -84,12 +83,14 @@ def check_repeats(events: Sequence[Event], count: int) -> None:
 
 @np.errstate(all="ignore")
 def each_moments(events: Sequence[Event], values: Sequence[Value]) -> list[Moments]:
-    forms = None
-    with suppress(LimitError):
-        whole = lower(events, values, {}, 0) if len(values) > _FEW else None
-        forms = marginal_forms(whole) if whole else None
-    if forms:
-        return [_moments([form], False) for form in forms]
+    if len(values) > _FEW:
+        from .gaussians import marginal_forms
+
+        forms = None
+        with suppress(LimitError):
+            forms = (whole := lower(events, values, {}, 0)) and marginal_forms(whole)
+        if forms:
+            return [_moments([form], False) for form in forms]
     check_repeats(events, len(values))
     return [moments(events, value) for value in values]
 
@@ -100,9 +101,12 @@ def moments(events: Sequence[Event], value: Value, *, mean_only: bool = False) -
 
 
 def _moments(parts: list[Integrand], mean_only: bool) -> Moments:
-    if len(parts) == 1 and (plain := plain_moments(parts[0])):
-        found = checked(estimate_cases([parts[0]._replace(targets=()).pruned()], False, 0))
-        return Moments(*plain, details_of(found, found.weight_error), parts)
+    if len(parts) == 1 and not any(factor.axes for factor in parts[0].factors):
+        from .gaussians import plain_moments
+
+        if plain := plain_moments(parts[0]):
+            found = checked(estimate_cases([parts[0]._replace(targets=()).pruned()], False, 0))
+            return Moments(*plain, details_of(found, found.weight_error), parts)
     found, shift = checked(estimate_cases(parts, True, 0)), 0.0
     lost = 1e-3 * found.means[1] + 1e4 * found.errors[1]
     if not mean_only and found.means[1] - found.means[0] ** 2 < lost < found.means[1] / 2:

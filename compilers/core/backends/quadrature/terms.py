@@ -18,7 +18,6 @@ from bnkit.errors import LimitError
 from ...distributions.family import Family
 from ...distributions.intervals import ANYTHING, Interval
 from ...distributions.numerics import Floats
-from ...graph.ancestry import walk
 from ...graph.reals import Expressions, bounds_of_result
 from ...graph.tables import cells, joined, shape_over, spread
 from ...graph.values import Operation, Real, Scope, Variable
@@ -32,7 +31,6 @@ _MOST_CELLS = 1 << 16
 """A term is computed for each of its cells at each of hundreds of points."""
 _TIE = 1e-13
 """Numbers within a few hundred roundings of each other count as equal."""
-_OPERANDS = attrgetter("operands")
 _NO_AXES: frozenset[Axis] = frozenset()
 
 
@@ -147,7 +145,10 @@ class Terms(Expressions[Term]):
 
 def in_order(terms: Iterable[Term]) -> list[Term]:
     """The terms with all their parts, in the order in which they were made."""
-    return sorted(walk(terms, _OPERANDS, id, {}), key=attrgetter("serial"))
+    found = fresh = set(terms)
+    while fresh := {operand for term in fresh for operand in term.operands} - found:
+        found |= fresh
+    return sorted(found, key=attrgetter("serial"))
 
 
 def aligned(values: Iterable[np.ndarray], terms: Iterable[Term], scope: Scope) -> list[np.ndarray]:
