@@ -45,13 +45,10 @@ class Survey(NamedTuple):
 def surveyed(runner: Runner, prior: Prior) -> Survey:
     effort, is_promising = runner.effort, prior.is_promising()
     alike = Counter(runner.places.values())
-    # Without scores no run outweighs those that were drawn, but a score may lie in a tail that none has reached.
-    is_plain = is_promising and not runner.has_scores
-    if (
-        prior.is_exhausted
-        or (is_plain and not runner.priors.is_continuous)
-        or min(alike.values(), default=math.inf) > _MANY_ALIKE
-    ):
+    if prior.is_exhausted or min(alike.values(), default=math.inf) > _MANY_ALIKE:
+        return Survey([], [])
+    # Without scores no run outweighs those that were drawn, unless a score lies in a tail that none has reached.
+    if is_promising and not runner.has_scores and not any(_peaks(runner, prior.starts)):
         return Survey([], [])
     end = effort.used + _ALL
     chains, warnings = started(runner, prior.starts)
@@ -60,7 +57,7 @@ def surveyed(runner: Runner, prior: Prior) -> Survey:
     found, waiting, tried = [first], [first], set[Hashable]()
     while waiting and effort.used < end:
         parent = waiting.pop(0)
-        for scout in parent.sent_out(tried, choices=not is_plain):
+        for scout in parent.sent_out(tried):
             if effort.used > end:
                 waiting.append(parent)
                 break
@@ -133,13 +130,12 @@ class _Scout:
         self._walk(_FITTING_STEPS_A_DRAW, self.runner.effort.used + share)
         return Guide(self.runner, self._runs[len(self._runs) // 4 :: len(self._runs) // 500 + 1])
 
-    def sent_out(self, tried: set[Hashable], *, choices: bool) -> Iterator[_Scout | None]:
-        """For each search that is not among those `tried`, its scout, or None if it has found nothing.
-
-        Continuous draws are always searched, and discrete ones if `choices` is true.
-        """
+    def sent_out(self, tried: set[Hashable]) -> Iterator[_Scout | None]:
+        """For each search that is not among those `tried`, its scout, or None if it has found nothing."""
         runner, own = self.runner, self.chain.pinned
-        for address, run in self._free_draws(self._recent).items():
+        for address, run in _searched(runner, self._recent).items():
+            if address in own:
+                continue
             prior = run.sites[address][1]
             if prior.family.continuous and (key := (_key(own), address)) not in tried:
                 tried.add(key)
@@ -148,18 +144,11 @@ class _Scout:
                     if peak.sites.keys() >= own.keys() and not min(seen) <= peak.sites[address][0] <= max(seen):
                         yield _Scout(Chain(runner, peak, own, floor=floor))
                 yield None
-            elif not prior.family.continuous and choices:
+            elif not prior.family.continuous:
                 for pinned in self._alternatives(address, prior):
                     if _key(pinned) not in tried:
                         tried.add(_key(pinned))
                         yield self._sent_to(pinned)
-
-    def _free_draws(self, runs: Sequence[Run]) -> dict[Hashable, Run]:
-        """The addresses that are worth a search, each with the last of the runs that has it."""
-        places, pinned = self.runner.places, self.chain.pinned
-        alike = Counter(places.values())
-        latest = {address: run for run in runs for address in run.sites if address not in pinned}
-        return {at: run for at, run in latest.items() if at in places and alike[places[at]] <= _MANY_ALIKE}
 
     def _alternatives(self, address: Hashable, prior: SitePrior) -> Iterator[dict[Hashable, Site]]:
         """Its own pinned draws and one more, for each value of a choice that it seldom takes."""
@@ -183,15 +172,24 @@ class _Scout:
         if chain.search(runner.effort.used + _CLIMB / 4):
             return _Scout(chain)
         # A condition that only a tail meets gives the search nothing to climb.
-        for address in self._free_draws([chain.run]):
-            for peak, _ in _peaks_along(runner, chain.run, address):
-                if peak.sites.keys() >= pinned.keys():
-                    return _Scout(Chain(runner, peak, pinned))
-        return None
+        peaks = (peak for peak, _ in _peaks(runner, [chain.run]) if peak.sites.keys() >= pinned.keys())
+        return next((_Scout(Chain(runner, peak, pinned)) for peak in peaks), None)
 
 
 def _key(pinned: Mapping[Hashable, Site]) -> Hashable:
     return frozenset((address, number) for address, (number, _) in pinned.items())
+
+
+def _searched(runner: Runner, runs: Sequence[Run]) -> dict[Hashable, Run]:
+    """The addresses that are worth a search, each with the last of the runs that has it."""
+    places, alike = runner.places, Counter(runner.places.values())
+    latest = {address: run for run in runs for address in run.sites}
+    return {at: run for at, run in latest.items() if at in places and alike[places[at]] <= _MANY_ALIKE}
+
+
+def _peaks(runner: Runner, runs: Sequence[Run]) -> Iterator[tuple[Run, float]]:
+    for address, run in _searched(runner, runs).items():
+        yield from _peaks_along(runner, run, address)
 
 
 def _peaks_along(runner: Runner, start: Run, address: Hashable) -> Iterator[tuple[Run, float]]:
