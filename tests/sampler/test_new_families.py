@@ -94,8 +94,9 @@ class Polya(Family):
 def named_in_prob(monkeypatch):
     """What a line for each in PROB's table of families would do."""
     for family in InverseGamma(), Power(), Shortfall(), Gumbel(), Polya(), continuous.TRUNCATED_GAUSSIAN:
-        for name, make in (family.name, builtins._draw), (f"observe{family.name}", builtins._observed):
-            monkeypatch.setitem(builtins.DIALECT.builtins, f"{name}()", make(name, family, *family.parameters))
+        for prefix in "", "observe":
+            primitive = builtins._draw(family.name, family, *family.parameters, is_observed=bool(prefix))
+            monkeypatch.setitem(builtins.DIALECT.builtins, f"{prefix}{family.name}()", primitive)
 
 
 def posterior_mean(prior, likelihood):
