@@ -114,6 +114,7 @@ def write(model: Model, path: str) -> None:
         if model.evidence or _evidence_file(path):
             evidence_file = _beside(path, _evidence_paths(path)[0])
             protect(evidence_file, model.read_from)
+            _spare_twin(path, evidence)
             files.enter_context(atomic_write(evidence_file)).write(f"{evidence}\n")
     for name, node in model.node.items():
         if any(not isinstance(state, str | tuple) and state != number for number, state in enumerate(node.states)):
@@ -200,6 +201,15 @@ def _evidence_paths(path: str) -> list[str]:
 
 def _evidence_file(path: str) -> str | None:
     return next((name for name in _evidence_paths(path) if os.access(name, os.F_OK)), None)
+
+
+def _spare_twin(path: str, evidence: str) -> None:
+    """`NAME.uai` and `NAME.uai.gz` read the same evidence file, so writing one must not change the other's."""
+    twin = path[:-3] if path.lower().endswith(".gz") else f"{path}.gz"
+    if os.path.exists(twin):
+        old = _evidence_file(twin)
+        if (_Words(_beside(twin, old)).words if old else ["0"]) != evidence.split():
+            raise BnkitError(f"'{path}' would share its evidence file with '{twin}'; choose another name")
 
 
 def _beside(path: str, evidence_file: str) -> str:

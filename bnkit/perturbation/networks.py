@@ -19,7 +19,7 @@ from ..model import FloatArray, Model, Node, Weight
 from ..model.matching import truth_of
 from ..queries.conditions import Conditions
 from ..queries.expressions import QueryEvaluator
-from ..queries.lowering import Joint, Mean, Probability, lower
+from ..queries.lowering import Joint, Mean, Probability, request_of
 from ..queries.syntax import EVERY_MARGINAL, Kind, Name, Query
 from ..queries.value_tables import ValueTable
 from ..queryable import CompiledProgram, Queryable
@@ -37,7 +37,7 @@ def gradient(subject: Queryable, query: Query | None, eps: float | None) -> Grad
     """How the query, or else the model's result, moves with each CPD entry, from the greatest derivative down."""
     if query is None or not query.targets:
         query = (query or EVERY_MARGINAL)._replace(kind=Kind.P, targets=tuple(map(Name, subject.model.result)))
-    request = lower(query)
+    request = request_of(query)
     if not query.targets or not isinstance(request, Probability | Mean | Joint):
         raise BnkitError("the sensitivity of a network needs a probability or an expectation, such as P(x=1 | y=0)")
     changed, context = subject.prepared(query)

@@ -15,7 +15,7 @@ from ..model import FloatArray, Model, Node, spell
 from ..model.matching import spell_typed
 from .conditions import TABLES_ALONE, Conditions, Context
 from .expressions import division_by_zero
-from .lowering import EachMarginal, Maximum, Mean, Probability, QueryBackend, Target, lower, respond, targets_of
+from .lowering import EachMarginal, Maximum, Mean, Probability, Responder, Target, request_of, respond, targets_of
 from .methods import SAMPLERS, Posteriors, Settings, posteriors
 from .syntax import Query
 from .value_tables import UNDEFINED, ValueTable
@@ -29,30 +29,30 @@ _EXACT = Settings()
 
 def answer(model: Model, query: Query, settings: Settings = _EXACT, context: Context = TABLES_ALONE) -> Answer:
     """Answer a query whose interventions have already been made."""
-    return respond(NetworkBackend(model, query, settings, context), query)
+    return respond(NetworkResponder(model, query, settings, context), query)
 
 
 def answer_from_tables(
     model: Model, query: Query, context: Context = TABLES_ALONE, settings: Settings = _EXACT
 ) -> Answer:
     """Like an exact `answer`, always with the log-evidence."""
-    backend = NetworkBackend(model, query, settings, context)
-    result = respond(backend, query)
+    responder = NetworkResponder(model, query, settings, context)
+    result = respond(responder, query)
     if result.log_evidence is None:
-        return result.with_details(log_evidence=inference.log_evidence_of(*backend.conditions.ready(())))
+        return result.with_details(log_evidence=inference.log_evidence_of(*responder.conditions.ready(())))
     return result
 
 
 def explain(model: Model, query: Query, context: Context, max_memory: int | None) -> inference.Cost:
     """What the exact answer would cost, without computing it."""
-    backend, request = NetworkBackend(model, query, _EXACT, context), lower(query)
+    responder, request = NetworkResponder(model, query, _EXACT, context), request_of(query)
     if isinstance(request, Probability):
-        names = list(backend.evaluator.truth(request.event).scope)
+        names = list(responder.evaluator.truth(request.event).scope)
     elif isinstance(request, Mean):
-        names = list(backend.evaluator.number(request.number).scope)
+        names = list(responder.evaluator.number(request.number).scope)
     else:
-        names = _names(backend.axes(targets_of(request, backend.evaluator, backend.observed)))
-    changed, evidence, weights = backend.conditions.ready(names)
+        names = _names(responder.axes(targets_of(request, responder.evaluator, responder.observed)))
+    changed, evidence, weights = responder.conditions.ready(names)
     if isinstance(request, Maximum):
         from ..inference.maxima import explain_most_probable
 
@@ -68,7 +68,7 @@ class _Axis(NamedTuple):
     name: str | None
 
 
-class NetworkBackend(QueryBackend[ValueTable]):
+class NetworkResponder(Responder[ValueTable]):
     """Expressions become auxiliary nodes, and the method in `settings` gives the nodes' posteriors."""
 
     def __init__(self, model: Model, query: Query, settings: Settings, context: Context) -> None:

@@ -48,7 +48,7 @@ class Maximum(NamedTuple):
 Request: TypeAlias = Probability | Mean | Joint | EachMarginal | Maximum
 
 
-def lower(query: Query) -> Request:
+def request_of(query: Query) -> Request:
     """What stands before the query's bar."""
     kind, targets = query.kind, query.targets
     if kind is Kind.E:
@@ -71,7 +71,7 @@ class Target(NamedTuple, Generic[V]):
     value: V | None = None
 
 
-class QueryBackend(ABC, Generic[V]):
+class Responder(ABC, Generic[V]):
     """A model's posterior under the conditions of one query. `V` is the type of its `Algebra`'s values.
 
     Each method raises `division_by_zero()` if a value is undefined with positive probability.
@@ -95,7 +95,7 @@ class QueryBackend(ABC, Generic[V]):
         return self.mean(event)
 
     def maximum(self, targets: Sequence[Target[V]]) -> Answer:
-        """The most probable states of discrete targets. Unless a back end knows better, they are read off the joint."""
+        """The most probable states of discrete targets. Unless a subclass knows better, they are read off the joint."""
         joint = self.joint(targets)
         assert isinstance(joint, Distribution)
         states = np.unravel_index(joint.table.argmax(), [len(node.states) for node in joint.variables])
@@ -112,30 +112,30 @@ class QueryBackend(ABC, Generic[V]):
         return False
 
 
-def respond(backend: QueryBackend[V], query: Query) -> Answer:
-    """The answer to a query, from a back end that was made for its conditions."""
-    found = _dispatch(backend, lower(query))
-    if not (query.text or backend.evaluator.notes):
+def respond(responder: Responder[V], query: Query) -> Answer:
+    """The answer to a query, from a responder that was made for its conditions."""
+    found = _dispatch(responder, request_of(query))
+    if not (query.text or responder.evaluator.notes):
         return found  # A copy would add a tenth to the time of a small query.
-    return found.with_details(label=query.text, notes=[*found.notes, *dict.fromkeys(backend.evaluator.notes)])
+    return found.with_details(label=query.text, notes=[*found.notes, *dict.fromkeys(responder.evaluator.notes)])
 
 
-def _dispatch(backend: QueryBackend[V], request: Request) -> Answer:
-    evaluator = backend.evaluator
+def _dispatch(responder: Responder[V], request: Request) -> Answer:
+    evaluator = responder.evaluator
     if isinstance(request, Probability):
-        return backend.probability(evaluator.truth(request.event))
+        return responder.probability(evaluator.truth(request.event))
     if isinstance(request, Mean):
-        return backend.mean(evaluator.number(request.number))
-    targets = targets_of(request, evaluator, backend.observed)
+        return responder.mean(evaluator.number(request.number))
+    targets = targets_of(request, evaluator, responder.observed)
     if isinstance(request, EachMarginal):
-        return backend.marginals(targets)
+        return responder.marginals(targets)
     if isinstance(request, Maximum):
-        if target := next(filter(backend.is_continuous, targets), None):
+        if target := next(filter(responder.is_continuous, targets), None):
             raise BnkitError(f"MAP needs discrete variables, but '{target.name}' is continuous")
-        return backend.maximum(targets)
-    if len(targets) == 1 or not any(map(backend.is_continuous, targets)):
-        return backend.joint(targets)
-    parts = backend.marginals(targets)
+        return responder.maximum(targets)
+    if len(targets) == 1 or not any(map(responder.is_continuous, targets)):
+        return responder.joint(targets)
+    parts = responder.marginals(targets)
     return parts.with_details(notes=[*parts.notes, "A joint distribution with continuous parts is shown part by part."])
 
 

@@ -115,6 +115,7 @@ class CompiledProgram(Queryable):
 
     @cached_property
     def names(self) -> Vocabulary:
+        """Finding these compiles the program, and keeps its network if that is the whole truth."""
         if self._network is None and not self._is_logic:
             with self._compiler() as compilation:
                 found = compilation.names()
@@ -134,6 +135,7 @@ class CompiledProgram(Queryable):
             return compilation.run(sample=sample)
 
     def answer(self, query: Query, settings: Settings) -> Answer:
+        """From the tables if they are the whole truth, before and after any `do`. Else the driver answers."""
         settings.check()
         original = self.including(query)
         if settings.method != Method.EXACT:

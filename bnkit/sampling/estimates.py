@@ -29,6 +29,8 @@ _FEW_ROWS = 10
 
 
 class Estimate(NamedTuple):
+    """What a network's sampler has found, before it is made into an answer."""
+
     tables: list[FloatArray]
     """The joint table of the targets, or one vector for each of `names` if there were none."""
     errors: list[FloatArray]

@@ -247,3 +247,12 @@ def test_agrum_is_known_by_its_uai_comments(load, ending):
 def test_the_note_survives_other_line_endings(well, load, tmp_path, suffix):
     well.replace(evidence={"Rain": 1}).save(path := tmp_path / f"seen{suffix}")
     assert load(path.read_bytes().replace(b"\n", b"\r"), suffix).evidence == {"Rain": 1}
+
+
+def test_writing_a_zipped_network_leaves_the_evidence_of_its_twin(tmp_path):
+    observed = bnkit.compile("a = Bernoulli(0.5); b = Bernoulli(a ? 0.9 : 0.2); observe(b);", "prob")
+    observed.save(tmp_path / "k.uai")
+    observed.save(tmp_path / "k.uai.gz")
+    with pytest.raises(bnkit.BnkitError, match="share its evidence file"):
+        bnkit.compile("a = Bernoulli(0.5);", "prob").save(tmp_path / "k.uai.gz")
+    assert bnkit.load(tmp_path / "k.uai").evidence == bnkit.load(tmp_path / "k.uai.gz").evidence == {"1": 1}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bnkit.answers import Answer, Distribution, Number
 from bnkit.errors import ImpossibleEvidenceError
-from bnkit.queries.lowering import gives_means, lower
+from bnkit.queries.lowering import gives_means, request_of
 from bnkit.queries.syntax import Query
 
 from ..backends.exact import ExactSolution
@@ -52,6 +52,6 @@ def question_for(query: Query) -> Question:
 
         return TraceQuery(trace).averaged(request)
 
-    request = lower(query)
+    request = request_of(query)
     peak = sum(math.log(max(1.0, *likelihood.weights)) for likelihood in query.likelihoods)
     return Question(ask, averaged if gives_means(request) else None, peak)

@@ -11,7 +11,7 @@ from bnkit.errors import ImpossibleEvidenceError, LimitError
 from bnkit.model import Model, Node, State
 from bnkit.queries.conditions import conjuncts
 from bnkit.queries.expressions import QueryEvaluator, division_by_zero
-from bnkit.queries.lowering import QueryBackend, Target, respond
+from bnkit.queries.lowering import Responder, Target, respond
 from bnkit.queries.names import Vocabulary
 from bnkit.queries.syntax import Query, names_in, names_of_query
 from bnkit.queries.value_tables import UNDEFINED, TableAlgebra, ValueTable, objects
@@ -31,7 +31,7 @@ _MOST_LABELS = 1000
 
 def answer_query(sample: Sample, parts: Mapping[str, Columns], query: Query, show: Callable[[Value], str]) -> Answer:
     """`parts` has the runs' scalar variables by name."""
-    backend = _ParticleBackend(sample, parts, query, show)
+    backend = _ParticleResponder(sample, parts, query, show)
     found = backend.report.finished(respond(backend, query))
     return found.with_details(
         log_evidence=None if found.log_evidence is None else found.log_evidence + backend.log_share
@@ -49,7 +49,7 @@ class _RunAlgebra(TableAlgebra):
         return ValueTable(("run",), objects(values, (len(values),))[self._codes[node.name]])
 
 
-class _ParticleBackend(QueryBackend[ValueTable]):
+class _ParticleResponder(Responder[ValueTable]):
     """The query's conditions reweight the runs. They keep exp(`log_share`) of the weight."""
 
     def __init__(

@@ -11,7 +11,7 @@ from bnkit.answers import Answer, Distribution, Number
 from bnkit.errors import BnkitError, LimitError
 from bnkit.model import Node
 from bnkit.queries.expressions import division_by_zero
-from bnkit.queries.lowering import QueryBackend, Target
+from bnkit.queries.lowering import Responder, Target
 from bnkit.queries.syntax import Query
 
 from ...graph.events import Event, Observation
@@ -27,7 +27,7 @@ _MOST_STATES = 1 << 16
 """Each state of a joint distribution is an integral with its own error estimate, so a larger one is sampled."""
 
 
-class QuadratureBackend(QueryBackend[Operand]):
+class QuadratureResponder(Responder[Operand]):
     """The posterior that the `events` of a trace and the query's conditions make together."""
 
     def __init__(self, trace: Trace, events: Sequence[Event], query: Query) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnkit.errors import LimitError
 from bnkit.model import Node
-from bnkit.queries.lowering import lower
+from bnkit.queries.lowering import request_of
 from bnkit.queries.syntax import Query
 
 from ...distributions.numerics import Floats
@@ -202,7 +202,7 @@ def _coordinates(panels: Panels, owners: np.ndarray, random: np.random.Generator
 def draw_columns(solution: ExactSolution, query: Query, count: int, seed: int) -> list[tuple[Node, np.ndarray]]:
     """Posterior draws of each of a query's targets: floats if it is continuous, else indices among its states."""
     lowered = TraceQuery(solution.trace, query, readings=True)
-    targets = list({node.name: (node, value) for node, value in lowered.columns(lower(query))}.values())
+    targets = list({node.name: (node, value) for node, value in lowered.columns(request_of(query))}.values())
     drawer = Drawer([*solution.events, *lowered.conditions], tuple([value for _, value in targets]))
     rows = drawer(count, np.random.default_rng(seed % (1 << 128)))
     columns = np.array(rows, dtype=float).reshape(count, len(targets)).T

@@ -113,6 +113,6 @@ class QuadratureSolution(ExactSolution):
         return self.listed(variable, table, name).with_details(**details)
 
     def answer(self, query: Query) -> Answer:
-        from .queries import QuadratureBackend
+        from .queries import QuadratureResponder
 
-        return respond(QuadratureBackend(self.trace, self.events, query), query)
+        return respond(QuadratureResponder(self.trace, self.events, query), query)
