@@ -161,6 +161,13 @@ class Complements:
             return result
         if not all(map(_is_discrete, (result, *operands))) or len(operands) != getattr(function, "nin", 1):
             return result
+        if type(result) is float and abs(result) > NEAR_ONE and function in _SHORTFALLS:
+            gap = self._known_shortfall(function, operands)
+            if gap is not None and (is_far or abs(1 - result - gap) < _FEW_DIGITS):
+                return self.keep(result, gap) if 0 < abs(gap) < NEAR_ONE * abs(result) else result
+        return self._by_tables(function, operands, result, has_rest=has_rest)
+
+    def _by_tables(self, function: object, operands: Sequence[Value], result: Value, *, has_rest: bool) -> Value:
         rests = list(map(self.of, operands))
         scope = common_scope([result, *operands, *filter(None, rests)])
         found, *values = (align(value, scope).astype(float) for value in (result, *operands))
@@ -183,6 +190,17 @@ class Complements:
                     return make(scope, np.where(abs(gaps[0]) < NEAR_ONE, np.log1p(-gaps[0]), found))
                 rest = rest_beside(found, _RULES[function](*values, *gaps))
         return self.keep(result, make(scope, rest)) if _has_tiny(rest) else result
+
+    def _known_shortfall(self, function: object, operands: Sequence[Value]) -> float | None:
+        """The rule on floats, which is many times quicker. None if it needs a table, or the divisor is tiny."""
+        if not {int, float}.issuperset(map(type, operands)):
+            return None
+        rests = [self._rest(operand) for operand in operands]
+        if Random in map(type, rests) or (function is np.divide and abs(operands[1]) < NEAR_ONE):
+            return None
+        pairs = zip(operands, rests, strict=True)
+        gaps = [-value if abs(value) < NEAR_ONE else rest if abs(rest) < NEAR_ONE else 0.0 for value, rest in pairs]
+        return float(_SHORTFALLS[function](*operands, *gaps))
 
     def merged(self, selector: Value, options: Sequence[Value], result: Value) -> Value:
         """The `result` of choosing among some options, with the same choice among their complements."""
