@@ -131,7 +131,7 @@ def collapsed(integrand: Integrand, *, separately: bool = False) -> Integrand:
 
 def _is_linear(operands: Sequence[Term], linear: dict[Term, Linear]) -> bool:
     """Whether a Gaussian's operands are linear, and the last, its deviation, is a valid number."""
-    return all(operand in linear for operand in operands) and 0 < (operands[-1].number or 0) < math.inf
+    return all(map(linear.__contains__, operands)) and 0 < (operands[-1].number or 0) < math.inf
 
 
 def _linear(term: Term, known: dict[Term, Linear], priors: dict[Axis, Prior]) -> Linear | None:
@@ -141,7 +141,7 @@ def _linear(term: Term, known: dict[Term, Linear], priors: dict[Axis, Prior]) ->
     if type(term) is Axis:
         prior = priors[term]
         return Linear({term: 1.0}, 0.0) if is_gaussian(prior) and _is_linear(prior.parameters, known) else None
-    if term.operation is None or not all(operand in known for operand in term.operands):
+    if term.operation is None or not all(map(known.__contains__, term.operands)):
         return None
     operation, first, last = term.operation, known[term.operands[0]], known[term.operands[-1]]
     if operation is np.add or operation is np.subtract:

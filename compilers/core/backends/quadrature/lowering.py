@@ -318,7 +318,7 @@ class _Lowering:
             if size > _LARGEST or size < _SMALLEST:
                 extreme = "large" if size > 1 else "small"
                 raise UnsupportedError(f"a parameter of {family.name} is too {extreme} to integrate over")
-        known = family.made_valid([v.reshape(-1, v.shape[-1])[0] if v.ndim else v for v in examples(*parameters)])
+        known = family.made_valid([v.reshape(-1, v.shape[-1])[0] if v.ndim > 1 else v for v in examples(*parameters)])
         axis = new_axis(self.terms, draw.bounds, *family.centre_and_width(*known), *family.bounds(*known))
         self.priors[axis] = Prior(family, tuple(parameters))
         self.guards.update(_deciding(draw))

@@ -138,7 +138,7 @@ class Terms(Expressions[Term]):
     def substitute(self, terms: Sequence[Term], changes: Mapping[Term, Term]) -> list[Term]:
         new = dict(changes)
         for term in in_order(terms):
-            if term not in new and any(operand in new for operand in term.operands):
+            if term not in new and not new.keys().isdisjoint(term.operands):
                 new[term] = self.apply(term.operation, *[new.get(operand, operand) for operand in term.operands])
         return [new.get(term, term) for term in terms]
 
