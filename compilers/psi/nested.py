@@ -242,7 +242,7 @@ def _mean(found: answers.Answer) -> Value:
 def _so_far(machine: Machine, value: Value) -> answers.Answer:
     if not machine.handler.follows_all_runs:
         raise NeedsWholeModel("Marginal and Expectation are not supported in a program that is sampled run by run")
-    if machine.random_loops:
+    if machine.open_random_loops:
         raise UnsupportedError("Marginal and Expectation are not supported in a loop or recursion of random length")
     return _solve(machine, [Observation(machine.path.truth(), machine.at), *machine.trace.events], value)
 

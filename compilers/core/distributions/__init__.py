@@ -1,6 +1,7 @@
 """Families of probability distributions, as functions of arrays. They know nothing of programs.
 
-To add one, subclass `Family` in `discrete.py` or `Density` in `continuous.py`, and name it in a language.
+To add one, subclass `Family` in `discrete.py` or `Density` in `continuous.py`, make an instance of it
+there, and name that in a language.
 """
 
 from __future__ import annotations

@@ -67,7 +67,7 @@ class ModelCompilation:
             Budget(),
             seed,
             syntax=syntax,
-            integrator=by_quadrature,
+            inner_solver=by_quadrature,
         )
         return intervened(job, self.program)
 

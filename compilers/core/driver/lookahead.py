@@ -89,7 +89,7 @@ def _names_weighing_primitive(program: Expr, builtins: Mapping[str, Value]) -> b
 def _trace(job: Job, builder: _Lookahead) -> Trace | None:
     """None if the program needs the very value of an unknown number, as an index does."""
     machine = job.make_machine(job.dialect, builder)
-    machine.activations, machine.random_loop = _WidenedCalls(builder), partial(_WidenedLoop, builder)
+    machine.activations, machine.make_rest_of_loop = _WidenedCalls(builder), partial(_WidenedLoop, builder)
     try:
         with np.errstate(all="ignore"):
             return job.trace_on(machine)

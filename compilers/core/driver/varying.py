@@ -29,8 +29,8 @@ class Variation:
         self._query = query
         self._nodes = {at: Parameter(at, value, (0.0, 1.0)) for at, value in literal.rest}
         self._nodes[literal.at] = Parameter(literal.at, literal.value, (literal.low, literal.high))
-        # An inner query would be solved once, and so for one value alone. Without an integrator it is refused.
-        self._job = job_with(self._nodes)._replace(integrator=None)
+        # An inner query would be solved once, and so for one value alone. Without a solver it is refused.
+        self._job = job_with(self._nodes)._replace(inner_solver=None)
         self._trace: ParametricTrace | None = None
         with suppress(BnkitError), python_limits():
             self._trace = ParametricTrace(self._job.trace())

@@ -1,4 +1,7 @@
-"""The partial evaluator: it runs what is known, and both arms of what is random."""
+"""The partial evaluator: it runs what is known, and both arms of what is random.
+
+Its methods are generators. Read `x = yield task` as an ordinary call, which `tasks.finish` runs off Python's stack.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ from .jumps import BREAK, CONTINUE, GO_ON, RETURN, Jump
 from .lifting import MISUSE, describe_misuse, lift
 from .loops.iteration import LoopNotes
 from .loops.recursion import Activations, PlainCalls
-from .loops.running import RandomLoop, RandomLoops, run_loop
+from .loops.running import RandomLoop, RestOfLoopFactory, run_loop
 from .machine import Handler, Machine
 from .tasks import Task
 
@@ -40,7 +43,7 @@ class Evaluator(Machine):
         super().__init__(dialect, handler)
         self.builtins = Frame(dict(dialect.builtins), None)
         self.activations = Activations() if handler.follows_all_runs else PlainCalls()
-        self.random_loop: RandomLoops = partial(RandomLoop, defaultdict(LoopNotes))
+        self.make_rest_of_loop: RestOfLoopFactory = partial(RandomLoop, defaultdict(LoopNotes))
         self.call_depth = 0
         self._direct_calls = 0
         self._outer_changes = 0
@@ -205,8 +208,8 @@ class Evaluator(Machine):
 
     def _while(self, expr: While, frame: Frame, depth: int) -> Task:
         if self.reads is None:
-            return run_loop(self, expr, frame, self.random_loop)
-        return self.reads.loop(self, expr, frame, partial(run_loop, self, expr, frame, self.random_loop))
+            return run_loop(self, expr, frame, self.make_rest_of_loop)
+        return self.reads.loop(self, expr, frame, partial(run_loop, self, expr, frame, self.make_rest_of_loop))
 
     def _logic(self, expr: Logic, frame: Frame, depth: int) -> Task:
         def operand(part: Expr) -> Task | Value:

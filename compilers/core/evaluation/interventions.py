@@ -136,7 +136,7 @@ class _Intervening(Evaluator):
             indices.append((yield self.evaluate(index, frame)))
         numbers = {}
         for name, target in watched:
-            if not is_known(tuple(indices)) or self.random_loops:
+            if not is_known(tuple(indices)) or self.open_random_loops:
                 numbers[name] = _AT_RANDOM
             elif indices == target.indices[: len(indices)]:
                 self._counts[name, expr.at] += 1

@@ -21,7 +21,7 @@ from ..syntax import Expr
 from .builder import Builder
 from .dialect import Dialect
 from .evaluator import Evaluator
-from .machine import Handler, Integrator, Machine
+from .machine import Handler, InnerQuerySolver, Machine
 from .partial_trace import PartialTrace
 from .tasks import Task, finish
 
@@ -48,7 +48,7 @@ class Job(NamedTuple):
     """Whether the network must have an arc from all that the program reads, or only give the right result."""
     usual_steps: Mapping[str, int] = MappingProxyType({})
     """As in `Assignments`."""
-    integrator: Integrator | None = None
+    inner_solver: InnerQuerySolver | None = None
     """Without one, an inner query over continuous values is refused."""
 
     def trace(self, depth: int = FIRST_DEPTH) -> Trace:
@@ -56,7 +56,10 @@ class Job(NamedTuple):
         return self.trace_with(Builder(depth))
 
     def trace_with(self, builder: Builder) -> Trace:
-        """If this fails, the builder's own `trace` tells what had been met by then."""
+        """One evaluation or, to keep the arcs of all reads, a few: each gives states that the next one's arcs need.
+
+        If this fails, the builder's own `trace` tells what had been met by then.
+        """
         if not self.keeps_reads:
             return self.trace_on(self.make_machine(self.dialect, builder))
         from .reads import Reads  # A program that only gives its result does not pay for importing it.
@@ -107,7 +110,7 @@ class Job(NamedTuple):
         """The model's variables and result. What it assigns outside itself is undone."""
         journal: Journal = {}
         machine.journal, machine.memos, machine.model_frame = journal, [{}], None
-        machine.budget, machine.integrator = self.budget, self.integrator
+        machine.budget, machine.inner_solver = self.budget, self.inner_solver
         try:
             with located(machine, self.source):
                 result = finish(self.start(machine))

@@ -72,7 +72,7 @@ class Handler(Protocol):
         return ABSENT
 
 
-class Integrator(Protocol):
+class InnerQuerySolver(Protocol):
     """Gives the distribution of an inner query's discrete result where its events involve continuous values.
 
     `failure` is the outcome that stands for a fault, or ABSENT if a fault is to stop the outer run.
@@ -91,7 +91,7 @@ class Machine(ABC):
         self.dialect = dialect
         self.handler = handler
         self.budget = Budget()
-        self.integrator: Integrator | None = None
+        self.inner_solver: InnerQuerySolver | None = None
         self.reads: Reads | None = None
         """Present while the evaluation keeps an arc from all that the program reads."""
         self.model_frame: Frame | None = None
@@ -104,7 +104,7 @@ class Machine(ABC):
         self.at = 0
         """The offset of the user's code that is running, for errors and for the lines of nodes."""
         self.steps_left = limits.STEPS
-        self.random_loops = 0
+        self.open_random_loops = 0
         """How many loops or recursions are in progress whose length is a matter of chance."""
         self.ignores_evidence = False
         """Whether the query in progress asks for its prior. A front end that has such queries looks at this."""

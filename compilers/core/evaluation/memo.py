@@ -123,7 +123,7 @@ class Memoised(Wrapper):
         if type(slot) is tuple:
             return slot[0]
         trace, slots = machine.handler.trace, len(table.variables)
-        if trace is not None and machine.random_loops and slots > _MOST_LOOP_SLOTS:
+        if trace is not None and machine.open_random_loops and slots > _MOST_LOOP_SLOTS:
             if not trace.is_query:
                 raise UnsupportedError("a memoised function remembers too much inside a random loop or recursion")
             machine.budget.charge(_WORK_PER_SLOT * slots)

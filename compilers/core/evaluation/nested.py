@@ -47,9 +47,9 @@ def infer(machine: Machine, start: Callable[[], Task | Value], *, failure: Value
     result = whole_variable(value)
     weights = attempt(partial(_weigh_outcomes, machine, inner.events, result))
     if isinstance(weights, Refusal):
-        if weights.cause is not ContinuousError or machine.integrator is None:
+        if weights.cause is not ContinuousError or machine.inner_solver is None:
             raise weights.error()
-        return machine.integrator(machine, inner.events, result, failure)
+        return machine.inner_solver(machine, inner.events, result, failure)
     (own_scope, logs), (stop_scope, stop_logs), stopped = weights
     scope = joined(own_scope, stop_scope)
     check_cells(cells(scope) * result.size)

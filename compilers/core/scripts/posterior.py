@@ -155,7 +155,7 @@ class Posterior(NestedQuery):
             self.seed,
             samples=self.request.samples,
             syntax=script.syntax,
-            integrator=by_quadrature,
+            inner_solver=by_quadrature,
         )
 
     def _start(self, machine: Evaluator) -> Task:

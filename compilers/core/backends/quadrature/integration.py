@@ -166,12 +166,15 @@ def _multiply(found: Sums, rows: np.ndarray | slice, other: Sums) -> None:
 
 
 class Estimate(NamedTuple):
+    """An integral's logarithm, and the means of the targets under it."""
+
     log_weight: float
     means: np.ndarray
     errors: np.ndarray
     """Of the means."""
     weight_error: float
     is_exact: bool
+    """Whether sums and closed forms gave it, with no numerical integral."""
 
 
 def estimate_cases(

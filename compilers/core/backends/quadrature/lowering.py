@@ -86,7 +86,7 @@ class Integrand(NamedTuple):
         return self._replace(factors=self.factors + Counter(factors))
 
 
-def lower(
+def integrand_of(
     events: Sequence[Event], targets: Sequence[Value], fixed: Mapping[Variable, int], level: int
 ) -> Integrand | None:
     """The runs that pass the events, with some variables held at a state. None if there plainly are none.

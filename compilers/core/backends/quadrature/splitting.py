@@ -14,7 +14,7 @@ from ...graph.values import Scope, Value, Variable
 from .clusters import connected
 from .conjugates import simplified
 from .integration import Estimate, Integrator, estimate_cases
-from .lowering import Integrand, lower
+from .lowering import Integrand, integrand_of
 from .terms import Axis, Mass, Term, in_order
 
 _MOST_CASES = 256
@@ -43,7 +43,7 @@ def cases(events: Sequence[Event], targets: Sequence[Value], level: int = 0) -> 
     by itself, so that a narrow one cannot hide beside a wide one.
     """
     done: list[Integrand] = []
-    whole = lower(events, targets, {}, level)
+    whole = integrand_of(events, targets, {}, level)
     pending: list[tuple[dict[Variable, int], Integrand]] = [] if whole is None else [({}, whole)]
     made, integrator = 1, Integrator()
     while pending:
@@ -57,7 +57,7 @@ def cases(events: Sequence[Event], targets: Sequence[Value], level: int = 0) -> 
             continue
         made += variable.size - 1
         for state in range(variable.size):
-            if (part := lower(events, targets, case := {**fixed, variable: state}, level)) is not None:
+            if (part := integrand_of(events, targets, case := {**fixed, variable: state}, level)) is not None:
                 pending.append((case, part))
     return done
 

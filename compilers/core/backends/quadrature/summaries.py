@@ -18,7 +18,7 @@ from ...graph.reals import Formula, Switch
 from ...graph.values import Random, Real, Value, Variable
 from ..results import LEVELS, ResultDistribution
 from .integration import WORST_ERROR, Estimate, estimate_cases
-from .lowering import Integrand, lower, observed_states
+from .lowering import Integrand, integrand_of, observed_states
 from .plans import MOST_WORK
 from .splitting import cases, estimate
 
@@ -88,7 +88,7 @@ def each_moments(events: Sequence[Event], values: Sequence[Value]) -> list[Momen
 
         forms = None
         with suppress(LimitError):
-            forms = (whole := lower(events, values, {}, 0)) and marginal_forms(whole)
+            forms = (whole := integrand_of(events, values, {}, 0)) and marginal_forms(whole)
         if forms:
             return [_moments([form], False) for form in forms]
     check_repeats(events, len(values))

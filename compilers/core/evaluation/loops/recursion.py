@@ -63,7 +63,7 @@ class Activations:
         is_random = previous is not None and previous is not path and path.parent is not None
         self._paths[code] = path
         self._depth += is_random
-        machine.random_loops += is_random
+        machine.open_random_loops += is_random
         try:
             if is_random:
                 value = yield self._random_recursion(machine, closure, arguments)
@@ -75,7 +75,7 @@ class Activations:
         finally:
             self._paths[code] = previous
             self._depth -= is_random
-            machine.random_loops -= is_random
+            machine.open_random_loops -= is_random
 
     def _random_recursion(self, machine: Machine, closure: Closure, arguments: Sequence[Value]) -> Task:
         from .runs import configurations, take_outcome

@@ -40,7 +40,7 @@ def run_loop(
     machine: Machine,
     loop: While,
     frame: Frame,
-    random_loop: RandomLoops,
+    make_rest_of_loop: RestOfLoopFactory,
     on_random_test: Callable[[], None] = lambda: None,
 ) -> Task:
     """`on_random_test` is called whenever a random value has a say in whether the loop goes on."""
@@ -58,20 +58,20 @@ def run_loop(
         if type(again) is not bool:
             on_random_test()
             if len(possible := machine.possible(again)) > 1:
-                return _with_random_length(machine, random_loop(machine, loop, frame).after_test(again))
+                return _with_random_length(machine, make_rest_of_loop(machine, loop, frame).after_test(again))
             again = bool(possible[0])
         if not again:
             return None
         if iterations in _CHECKS and (yield _only_chance_ends(machine, loop, frame, _CHECKS[iterations])):
             on_random_test()
-            return _with_random_length(machine, random_loop(machine, loop, frame).after_test(True))
+            return _with_random_length(machine, make_rest_of_loop(machine, loop, frame).after_test(True))
         outcome = machine.evaluate(loop.body, frame)
         if type(outcome) is GeneratorType:
             outcome = yield outcome
         if type(outcome) is Jump:
             if len(possible := machine.possible(outcome.stays_in_loop())) > 1:
                 on_random_test()
-                return _with_random_length(machine, random_loop(machine, loop, frame).after_body(outcome))
+                return _with_random_length(machine, make_rest_of_loop(machine, loop, frame).after_body(outcome))
             if not possible[0]:
                 return outcome.outside_loop()
         if loop.update is not None and type(update := machine.evaluate(loop.update, frame)) is GeneratorType:
@@ -92,13 +92,13 @@ def _grown(frame: Frame, lengths: dict[Slot, int]) -> int:
 
 
 def _with_random_length(machine: Machine, task: Task) -> Task:
-    machine.random_loops += 1
+    machine.open_random_loops += 1
     # What such a loop reads is noted for the loop as a whole.
     reads, machine.reads = machine.reads, None
     try:
         return (yield task)
     finally:
-        machine.random_loops -= 1
+        machine.open_random_loops -= 1
         machine.reads = reads
 
 
@@ -110,7 +110,7 @@ class RestOfLoop(Protocol):
     def after_body(self, outcome: Jump) -> Task: ...
 
 
-RandomLoops = Callable[[Machine, While, Frame], RestOfLoop]
+RestOfLoopFactory = Callable[[Machine, While, Frame], RestOfLoop]
 
 
 class RandomLoop:
@@ -139,7 +139,7 @@ class RandomLoop:
         return (yield self._machine.branch(outcome.stays_in_loop(), (outcome.outside_loop, go_on)))
 
     def _chain(self, again: Value) -> Task:
-        """The solved chain, or None if it has too many states."""
+        """The loop as a solved Markov chain, cut at the trace's depth if it is endless. None if it is too large."""
         from .chains import LoopChain
 
         if self._notes.unrolls:
