@@ -16,6 +16,8 @@ _SMALL = 512
 """A fold may always make a table this large. Beyond it, the table must be no larger than those it replaces."""
 _MOST_WORK = 1 << 22
 """A fold that takes more multiplications is left to the engine, which plans them."""
+_MOST_WEIGHT_CELLS = 1 << 18
+"""In all the tables that one weight goes through. To fold it back along a long chain is inference, the engine's job."""
 _MOST_PARENTS = 26
 """Parents with one state add nothing to a table's size, but NumPy has only so many axes."""
 
@@ -43,7 +45,8 @@ def fold(factors: Sequence[Factor], kept: Collection[Variable]) -> list[Factor]:
     known: dict[Hashable, np.ndarray | None] = {}
     for factor in factors:
         candidates = [variable for variable in factor.scope if variable in foldable]
-        while candidates:
+        weight_cells = 0
+        while candidates and weight_cells <= _MOST_WEIGHT_CELLS:
             variable = candidates.pop()
             if readers[variable] != 1 or variable in folded:
                 continue
@@ -53,6 +56,8 @@ def fold(factors: Sequence[Factor], kept: Collection[Variable]) -> list[Factor]:
                 candidates += [earlier for earlier in parent.scope if earlier in foldable]
                 folded.add(variable)
                 factor = merged
+                if factor.variable is None and factor.table.size > _SMALL:
+                    weight_cells += factor.table.size
         if factor.variable in foldable:
             foldable[factor.variable] = factor
         result.append(factor)
