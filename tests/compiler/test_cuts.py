@@ -199,3 +199,9 @@ def test_a_memory_limit_holds_for_a_cut_program_and_for_one_query_only():
 def test_a_continuous_model_has_no_plan_to_explain():
     with pytest.raises(bnkit.BnkitError, match="a plan needs whole tables"):
         bnkit.compile("x = Normal(0, 1); y = x > 1; return y;", "prob").explain("y")
+
+
+def test_a_list_of_random_length_is_not_followed_until_that_is_slow():
+    text = """var f = function() { flip() ? [] : [flip()].concat(f()) };
+    Infer(function() { var l = f(); condition(l.length > 1); l[0] && l[1] })"""
+    assert run(text, "webppl")[True] == pytest.approx(0.25)

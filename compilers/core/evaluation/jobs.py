@@ -27,6 +27,8 @@ from .tasks import Task, finish
 
 FIRST_DEPTH = 64
 """Enough that a loop which ends on a fair coin leaves less than a float's precision to the runs that are cut."""
+_STEPS_A_SHAPE = 10
+"""Merging one of a list's possible lengths takes about as long as so many calls."""
 _PASSES = 8
 """Each gives new states to one more link in a chain of variables that an arm assigns and reads."""
 
@@ -98,7 +100,7 @@ class Job(NamedTuple):
             self.dialect.reports_faults,
             collected.depth,
             collected.is_continuous,
-            limits.STEPS - machine.steps_left,
+            limits.STEPS - machine.steps_left + _STEPS_A_SHAPE * machine.shapes_merged,
             collected.cells,
             collected.symbolic,
             collected.inexact_inputs,

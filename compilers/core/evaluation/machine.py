@@ -6,6 +6,7 @@ Random branches and assignments are here. `evaluator.py` adds the walk over the 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from types import GeneratorType
@@ -31,6 +32,8 @@ from ..graph.values import (
     Value,
     Variable,
     is_known,
+    is_structure,
+    parts_of,
     settle,
 )
 from ..syntax import Expr
@@ -42,6 +45,9 @@ from .tasks import Task
 
 if TYPE_CHECKING:
     from .reads import Reads
+
+_WORK_PER_PART = 200
+"""In microseconds, what merging one element of a list of random length takes, as measured on a grammar."""
 
 
 class Handler(Protocol):
@@ -104,6 +110,8 @@ class Machine(ABC):
         self.at = 0
         """The offset of the user's code that is running, for errors and for the lines of nodes."""
         self.steps_left = limits.STEPS
+        self.shapes_merged = 0
+        """Work that no step shows, and that grows with the cube of the depth for a list of random length."""
         self.open_random_loops = 0
         """How many loops or recursions are in progress whose length is a matter of chance."""
         self.ignores_evidence = False
@@ -232,6 +240,9 @@ class Machine(ABC):
         if Jump in map(type, values):
             values = [value if value is ABSENT or type(value) is Jump else NO_JUMP for value in values]
         value = select(selector, values, paths)
+        if type(value) is Choice:
+            self.budget.charge(_WORK_PER_PART * _parts_merged(values))
+            self.shapes_merged += len(value.options)
         if self.complements.known:
             value = self.complements.merged(selector, values, value)
         return value if reads is None or value is None or len(written) == 1 else reads.merged(self, value, selector)
@@ -311,3 +322,14 @@ class Machine(ABC):
             return "a random value"
         text = f'"{value}"' if type(value) is str else self.dialect.show(value)
         return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def _parts_merged(arms: Sequence[Value]) -> int:
+    """Where two arms give lists of the same length, those are merged part by part. A grammar's time goes there."""
+    lengths = Counter(
+        len(parts_of(option))
+        for arm in arms
+        for option in (arm.options if type(arm) is Choice else (arm,))
+        if is_structure(option)
+    )
+    return sum(length for length, count in lengths.items() if count > 1)
