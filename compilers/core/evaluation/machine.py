@@ -46,7 +46,7 @@ from .tasks import Task
 if TYPE_CHECKING:
     from .reads import Reads
 
-_WORK_PER_PART = 200
+_WORK_PER_PART = 300
 """In microseconds, what merging one element of a list of random length takes, as measured on a grammar."""
 
 

@@ -42,7 +42,7 @@ class Trace(NamedTuple):
     """How far unbounded loops, recursions and supports were followed before their runs were cut."""
     is_continuous: bool
     steps: int
-    """The calls and iterations that the evaluation took."""
+    """The calls and iterations that the evaluation took, with the merging of lists counted in the same unit."""
     cells: int
     """The entries of its tables."""
     symbolic: Sequence[tuple[Variable, int]]
