@@ -28,7 +28,9 @@ class Tree:
         self.source = source
         self._bytes = source.text.encode(errors="replace")
         self._continuations = [match.start() for match in re.finditer(rb"[\x80-\xbf]", self._bytes)]
-        self.root = Parser(Language(tree_sitter_javascript.language())).parse(self._bytes).root_node
+        # The grammar inserts no semicolon before a no-break space. Strings keep theirs, as `text` reads the original.
+        spaced = self._bytes.replace("\xa0".encode(), b"  ")
+        self.root = Parser(Language(tree_sitter_javascript.language())).parse(spaced).root_node
         if self.root.has_error:
             raise self._syntax_error()
 

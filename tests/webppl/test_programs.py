@@ -226,3 +226,9 @@ def test_an_order_that_rounding_decides_is_refused_only_if_it_is_read():
 def test_a_lodash_function_that_guesses_its_arguments_is_no_callback():
     with pytest.raises(bnkit.BnkitError, match="not supported as a callback"):
         outputs("_.map([2, 3], _.range)")
+
+
+def test_no_break_spaces_separate_tokens_and_stay_in_strings(tmp_path):
+    text = "Infer(function() { return flip(0.25) ? 'a b' : 'c' })".replace(" ", "\xa0")
+    (path := tmp_path / "pasted.wppl").write_text(text, encoding="utf-8")
+    assert bnkit.run(path)[0]["a\xa0b"] == pytest.approx(0.25)
