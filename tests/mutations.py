@@ -65,6 +65,16 @@ def mutate(text, random):
     return "".join(tokens)
 
 
+def replace_a_value(holder, junk, random, descent):
+    """Put junk somewhere in parsed JSON, going one level deeper with the chance `descent`. `random` is NumPy's."""
+    while True:
+        key = list(holder if isinstance(holder, dict) else range(len(holder)))[random.integers(len(holder))]
+        if not (isinstance(holder[key], dict | list) and holder[key] and random.random() < descent):
+            break
+        holder = holder[key]
+    holder[key] = junk[random.integers(len(junk))]
+
+
 def network_texts(suffix, folder):
     """Valid files of a format: a plain network, a compiled program with evidence, and an influence diagram."""
     observed = "a = Bernoulli(0.3); b = UniformInt(1, 3); c = a + b; observe(c > 1 || a); observe(b == 2); return c;"

@@ -9,6 +9,7 @@ from xml.etree.ElementTree import parse
 import numpy as np
 import pandas as pd
 import pytest
+from mutations import replace_a_value
 
 import bnkit
 from bnkit.errors import BnkitError, BnkitWarning
@@ -149,13 +150,7 @@ def test_no_annotation_in_a_bnk_changes_the_network(well, through, load, tmp_pat
     accepted = 0
     for _ in range(300):
         document = json.loads(text)
-        holder = document["annotations"]
-        while True:
-            key = list(holder if isinstance(holder, dict) else range(len(holder)))[random.integers(len(holder))]
-            if not (isinstance(holder[key], dict | list) and holder[key] and random.random() < 0.9):
-                break
-            holder = holder[key]
-        holder[key] = junk[random.integers(len(junk))]
+        replace_a_value(document["annotations"], junk, random, 0.9)
         try:
             net = bnkit.Network.of(load(json.dumps(document), ".bnk"))
         except BnkitError:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mutations import replace_a_value
 
 from bnkit import Network, files
 from bnkit.errors import BnkitError, BnkitWarning, LimitError, UnsupportedError
@@ -132,13 +133,8 @@ def test_any_value_anywhere_in_a_bnk_gives_a_network_or_a_message(load):
     junk = [None, -1, 99, 1.5, "x", [], [[]], {}, True, [0], {"fraction": [1, 0]}]
     refused = 0
     for _ in range(600):
-        holder = document = json.loads(VERSION_1.read_text())
-        while True:
-            key = list(holder if isinstance(holder, dict) else range(len(holder)))[random.integers(len(holder))]
-            if not (isinstance(holder[key], dict | list) and holder[key] and random.random() < 0.8):
-                break
-            holder = holder[key]
-        holder[key] = junk[random.integers(len(junk))]
+        document = json.loads(VERSION_1.read_text())
+        replace_a_value(document, junk, random, 0.8)
         try:
             load(json.dumps(document), ".bnk")
         except BnkitError:
