@@ -162,11 +162,10 @@ class Schedule:
                 misses += miss.sum(0)
         return scores, misses
 
-    def top_score(self, values: Values, count: int) -> float:
-        """The highest log-weight that the model's own scores give to a particle that meets the conditions."""
-        scores, misses = self.totals(values, count)
-        scores -= sum(values[batch][row] for batch, row in self._masses)
-        return float(scores[misses == 0].max(initial=-np.inf))
+    def top_score(self, values: Values, scores: np.ndarray, misses: np.ndarray) -> float:
+        """From `totals`, the most that the model's own scores give to a particle that meets the conditions."""
+        own = scores - sum(values[batch][row] for batch, row in self._masses)
+        return float(own[misses == 0].max(initial=-np.inf))
 
     def is_stopped(self, values: Values) -> bool:
         return any(values[group.batch][group.rows].any() for group in self.stops)

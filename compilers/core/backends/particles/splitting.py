@@ -159,7 +159,8 @@ def _scouted(
     )
     count = min(_SCOUT_DRAWS, int(effort.allowed / 50 / (schedule.work(1) - schedule.work(0))) + 1)
     values = schedule.draw(random, count)[1]
-    (scores, misses), top = schedule.totals(values, count), schedule.top_score(values, count)
+    scores, misses = schedule.totals(values, count)
+    top = schedule.top_score(values, scores, misses)
     effort.spent += schedule.work(count) + 100 * len(schedule.factors)
     logs = scores[misses == 0]
     drawn = log_mean(logs, count) if len(logs) else -math.inf
@@ -174,5 +175,6 @@ def _scouted(
         return _Look(drawn, drawn, top)
     # Small islands fall short of the evidence, and by more the further they lie apart.
     likely, error = tempering.evidence()
-    top = max(top, schedule.top_score(schedule.evaluate(tempering.state), tempering.state.shape[1]))
+    _, scores, misses = tempering.totals
+    top = max(top, schedule.top_score(schedule.evaluate(tempering.state), scores, misses))
     return _Look(likely, max(drawn, likely + 3 * error), top)
