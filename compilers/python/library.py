@@ -151,6 +151,8 @@ _VALUES: dict[str, Value] = {
     "bnkit.observe": OBSERVE,
     "native.log": Primitive("log", math.log, real=np.log),
     "native.round": Primitive("round", round, real=lambda x, digits: np.rint(x * 10.0**digits) / 10.0**digits),
+    "native.min": Primitive("min", min),
+    "native.max": Primitive("max", max),
     "native.int": Builtin("int", int),
     "native.join": Primitive("join", _join),
     "native.positions": Primitive("itertools", _positions),

@@ -60,6 +60,8 @@ def test_random_programs(first, back_end):
         *("np.append([0.5], [])", "np.append(np.arange(n), np.arange(2))", "np.append([True], n)"),
         *("np.array([1, n]) - [2, 5]", "np.arange(3) * np.array([n])", "np.array(list(deque([n, 2])))"),
         "np.array([np.searchsorted(np.array([1, 2, 3]), n), np.sum(np.arange(n)), sum(sorted(deque([n, 2])))])",
+        *("np.bincount([n, 2, 2, 0])", "np.bincount(np.arange(n), minlength=3)"),
+        "np.array([max(1, 2.5, 2), min([n, 2])])",
     ],
 )
 def test_arrays(array, back_end):

@@ -1,5 +1,6 @@
 """Small programs that reach the corners of the evaluator on rows. Each expected value is worked out by hand."""
 
+import itertools
 import math
 
 import pytest
@@ -175,3 +176,16 @@ def test_a_chain_that_cannot_drain_in_time_is_given_up_early(body, words):
     with pytest.raises(LimitError, match=words):
         trace_of(compilation_of(Program(text, "prob")).job(), (), effort, 64)
     assert effort.used < 0.3
+
+
+def test_a_total_that_grows_unequally_round_a_cycle(monkeypatch):
+    monkeypatch.setattr("bnkit.compilers.core.states.flows._LEAST_FRONT", 4)
+    text = "x = 0; t = 0; while (x != 6) { d = UniformInt(1, 3); t += d * d; x = (x + d) % 7; } return t;"
+    reaching = [[0.0] * 7 for _ in range(210)]
+    reaching[0][0] = 1.0
+    for total, x, step in itertools.product(range(200), range(6), (1, 2, 3)):
+        reaching[total + step * step][(x + step) % 7] += reaching[total][x] / 3
+    found = run(text)
+    for total in range(200):
+        if reaching[total][6]:
+            assert found[total] == pytest.approx(reaching[total][6], abs=1e-12)

@@ -34,6 +34,7 @@ from ..graph.values import (
     Variable,
     is_known,
     is_structure,
+    leaves,
     parts_of,
     settle,
 )
@@ -279,13 +280,22 @@ class Machine(ABC):
             reads.placeholders.merge(outer_path, paths, written)
         if Jump in map(type, values):
             values = [value if value is ABSENT or type(value) is Jump else NO_JUMP for value in values]
-        value = select(selector, values, paths)
+        value = self._selected(selector, values, paths)
         if type(value) is Choice:
             self.budget.charge(_WORK_PER_PART * _parts_merged(values))
             self.shapes_merged += len(value.options)
         if self.complements.known:
             value = self.complements.merged(selector, values, value)
         return value if reads is None or value is None or len(written) == 1 else reads.merged(self, value, selector)
+
+    def _selected(self, selector: Random, options: Sequence[Value], paths: list[Path | None]) -> Value:
+        value = select(selector, options, paths)
+        if type(value) is Random and value.table.size > SMALL:
+            # The random options are taken in one at a time, each through a table of about this size.
+            self.budget.strain(CELL_WORK * value.table.size * max(list(map(type, options)).count(Random) - 1, 1))
+        elif type(value) is Choice:
+            self.budget.strain(CELL_WORK * sum(part.table.size for part in leaves(value) if type(part) is Random))
+        return value
 
     def _merge_variables(
         self, selector: Random, written: dict[int, dict[Slot, Value]], paths: list[Path | None]
@@ -296,9 +306,7 @@ class Machine(ABC):
             options = [ABSENT] * len(paths)
             for index, changes in written.items():
                 options[index] = changes.get(slot, before)
-            value = select(selector, options, paths)
-            if type(value) is Random and value.table.size > SMALL:
-                self.budget.strain(CELL_WORK * value.table.size)
+            value = self._selected(selector, options, paths)
             if self.complements.known:
                 value = self.complements.merged(selector, options, value)
             if (reads := self.reads) is not None and type(value) is not Draw and len(written) > 1:

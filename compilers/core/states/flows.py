@@ -30,6 +30,8 @@ _MANY_STATES = 100_000
 _LEAST_DROP, _QUICKENING = 0.05, 2
 """A chain that loses less log-weight in a round may yet end abruptly. Any other may come to drain twice as fast."""
 _ROUNDING = 1e-12
+_LEAST_FRONT = 1 << 10
+"""Fewer running entries than this cost no more than a round itself, so none is held back."""
 _DENSE_STATES, _DENSE_CELLS = 1 << 9, 1 << 22
 """Where all steps add the same to the counters, powers of a matrix take many rounds at once."""
 
@@ -87,7 +89,7 @@ class Flow:
         self._ended: list[Steps] = []
         """Those of kind 0 were cut."""
         self._rounds = self._closed_at = self._count = 0
-        self._is_weighted = self._is_closed = False
+        self._is_weighted = self._is_closed = self._moves_as_front = False
         self._counts, self._last_total = deque[int](maxlen=3), self._total
         """The states that were known in the last rounds, and the log-weight that ran before this one."""
 
@@ -112,6 +114,8 @@ class Flow:
             self._has_exit[steps.sources] |= steps.kind > 0
         if self._is_closed:
             self._drop_endless()
+            added = self._steps[0].added
+            self._moves_as_front = len(added) == 1 and self._adds_unequally and added.min() > 0
         self._onward = Lists(self._steps[0].sources, count)
 
     def _without_staying(self, parts: list[Steps], count: int) -> list[Steps]:
@@ -150,8 +154,9 @@ class Flow:
             self._running = running.at(np.arange(0))
             return
         self._rounds, spent = self._rounds + 1, machine.effort.spent
+        running, ahead = self._lagging(running)
         self._visits.append(running.at(np.flatnonzero(self._has_exit[running.targets])))
-        running = running.then(machine, self._steps[0], self._onward)
+        running = Steps.joined([running.then(machine, self._steps[0], self._onward), *ahead])
         machine.spend(len(running.sources), 12)
         running = running.merged()
         total, is_late = log_total(running.logs), self._rounds > machine.depth or self._count > _MANY_STATES
@@ -164,6 +169,14 @@ class Flow:
             self._foresee(total, machine.effort.spent - spent)
         self._running, self._last_total = running, total
 
+    def _lagging(self, running: Steps) -> tuple[Steps, list[Steps]]:
+        """Those that take a step, and those that wait for them to catch up, so that the totals do not spread."""
+        if not self._moves_as_front or len(running.sources) <= _LEAST_FRONT:
+            return running, []
+        place = max(_LEAST_FRONT, len(totals := running.added[0]) // 4)
+        lags = totals <= np.partition(totals, place)[place]
+        return running.at(np.flatnonzero(lags)), [running.at(np.flatnonzero(~lags))]
+
     def _foresee(self, total: float, work: float) -> None:
         """Refuse now if the weight drains so slowly that the states, or rounds of so much work, would pass a limit."""
         machine, drop = self._machine, self._last_total - total
@@ -175,7 +188,8 @@ class Flow:
         # Weight that outlasts the states goes round a cycle. Unequal additions leave no way but round by round.
         elif self._is_closed and self._rounds > self._count and self._adds_unequally:
             rounds = max(rounds, machine.depth - self._rounds)
-            machine.check_work(rounds * work * (1 + rounds / (2 * self._rounds)))  # The totals spread in each round.
+            spreading = 1 if self._moves_as_front else 1 + rounds / (2 * self._rounds)
+            machine.check_work(rounds * work * spreading)
 
     @property
     def _adds_unequally(self) -> bool:

@@ -78,19 +78,21 @@ def all(items):
 
 
 def min(*items, key=None, **default):
-    return _best(_least, lambda one, other: one < other, items, key, default)
+    return _best(native.min, _least, lambda one, other: one < other, items, key, default)
 
 
 def max(*items, key=None, **default):
-    return _best(_greatest, lambda one, other: one > other, items, key, default)
+    return _best(native.max, _greatest, lambda one, other: one > other, items, key, default)
 
 
-def _best(better, beats, items, key, default):
+def _best(of_known, better, beats, items, key, default):
     items = _elements(items[0] if len(items) == 1 else items)
     if len(items) == 0:
         if "default" not in default:
             raise ValueError("there is no least or greatest of no values")
         return default["default"]
+    if key is None and _are_known_numbers(items):
+        return of_known(items)
     best = items[0]
     if key is None:
         for place in range(1, len(items)):

@@ -176,7 +176,7 @@ def _each(operator, first, second):
     first, second = _elements(first), _elements(second)
     if len(first) != len(second):
         raise ValueError("the lengths differ")
-    return ndarray([operator(first[place], second[place]) for place in range(len(first))])
+    return ndarray(_pairwise(first, second, operator))
 
 
 def _mapped(function, value):
@@ -286,7 +286,12 @@ def searchsorted(items, value):
 
 
 def bincount(items, minlength=0):
-    return ndarray([count_nonzero(array(items) == value) for value in range(builtins.max(max(items) + 1, minlength))])
+    if len(items) > 0 and min(items) < 0:
+        raise ValueError("bincount() cannot count a negative number")
+    counts = [0] * builtins.max(builtins.max(array(items), default=-1) + 1, minlength)
+    for each in array(items).items:
+        counts[each] += 1
+    return ndarray(counts)
 
 
 def diff(items):

@@ -10,7 +10,7 @@ from typing import NoReturn
 from ...core.evaluation.lifting import MISUSE
 from ...core.evaluation.machine import Machine
 from ...core.evaluation.tasks import Task
-from ...core.graph.frames import Cell
+from ...core.graph.frames import Cell, Closure
 from ...core.graph.structures import Array
 from ...core.graph.values import PLAIN, Choice, Fault, Primitive, RunEnded, Value, is_structure, parts_of, with_parts
 from .values import (
@@ -18,7 +18,9 @@ from .values import (
     UNSET,
     URN,
     Dict,
+    Module,
     Set,
+    Wrapped,
     atoms_of,
     contents,
     described,
@@ -36,6 +38,9 @@ LIBRARY = "library"
 
 INTRINSICS: dict[str, Primitive] = {}
 """What the lowering and the prelude are built from. The prelude calls them with an underscore in front."""
+
+_DEFINITE = PLAIN | {tuple, range, Array, Closure, Primitive, Wrapped, Module}
+"""The commonest kinds of value that are their own contents, and the same object on every run."""
 
 
 def intrinsic(definite: int = 0, *, opens: bool = False, if_shuffled: str = "") -> Callable[[Code], Primitive]:
@@ -55,7 +60,9 @@ def intrinsic(definite: int = 0, *, opens: bool = False, if_shuffled: str = "") 
 
 
 def _unless_shuffled(function: Code, path: str, machine: Machine, value: Value, *others: Value) -> Task | Value:
-    if type(value) is not Choice and any(map(is_shuffled, atoms_of(value) or ())):
+    if type(value) in _DEFINITE:
+        return function(machine, value, *others)
+    if type(value) not in (Cell, Choice) and any(map(is_shuffled, atoms_of(value) or ())):
         return for_each_case(machine, value, partial(_unless_shuffled, function, path, machine), others)
     if is_shuffled(value):
         return machine.apply(library(machine, path), (value, *others))
@@ -68,7 +75,9 @@ def by_object(function: Code, definite: int, opens: bool, machine: Machine, *arg
     If it `opens` them, it gets the contents of a list, a dict or a set in place of the cell.
     """
     for position, value in enumerate(arguments[:definite]):
-        if type(value) not in PLAIN:
+        if type(value) is Cell and not opens:
+            continue
+        if type(value) not in _DEFINITE:
             before, after = arguments[:position], arguments[position + 1 :]
             if opens and is_shuffled(value):
                 return revealed(machine, value, partial(by_object, function, definite, opens, machine, *arguments))

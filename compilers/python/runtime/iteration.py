@@ -123,6 +123,16 @@ def item(machine: Machine, source: Value, count: Value) -> Task | Value:
     return machine.apply(ELEMENT if type(source) is tuple else AT, (source, count))
 
 
+@intrinsic(2, opens=True)
+def pairwise(machine: Machine, first: Array, second: Array, function: Value) -> Task:
+    """A function's values for the pairs from two lists of one length. A loop would take several times as long."""
+    machine.step(machine.at, "loop", len(first) // 4)
+    found = []
+    for pair in zip(first, second, strict=True):
+        found.append((yield machine.apply(function, pair)))
+    return Array(found)
+
+
 @intrinsic()
 def view(machine: Machine, tag: str, *parts: Value) -> View:
     return View(tag, *parts)

@@ -21,6 +21,11 @@ def are_scalars(machine: Machine, items: Array) -> bool:
 
 
 @intrinsic(1, opens=True)
+def are_known_numbers(machine: Machine, items: Array) -> bool:
+    return {int, float}.issuperset(map(type, items))
+
+
+@intrinsic(1, opens=True)
 def in_order(machine: Machine, scalars: Array) -> Task:
     """Continuous values are sorted by minima and maxima, which the back ends can integrate."""
     items = [settle(each) for each in scalars]

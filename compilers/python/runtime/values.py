@@ -258,10 +258,13 @@ def contents(value: Value) -> Value:
 
 
 _KINDS = {Array: "list", tuple: "tuple", range: "range", NoneType: "NoneType", Module: "module", Label: "unset"}
+_KINDS |= {bool: "bool", int: "int", float: "float", str: "str"}
 
 
 def kind_of(value: Value) -> str | None:
     """The name of the type of a value that is not mixed; None for a scalar whose type is a matter of chance."""
+    if type(value) in _KINDS:
+        return _KINDS[type(value)]
     if is_instance(value):
         return str(value.tag[1] if type(value) is Named else value.variables[CLASS].variables["__name__"])
     if is_class(value):
@@ -274,8 +277,8 @@ def kind_of(value: Value) -> str | None:
         return kinds.pop() if len(kinds) == 1 else None
     if type(value) in (Dict, Set, View):
         return str(value.tag)
-    if type(value) in (bool, int, float, str) or isinstance(value, Real):
-        return "float" if isinstance(value, Real) else type(value).__name__
+    if isinstance(value, Real):
+        return "float"
     return "iterator" if type(value) is Cell else _KINDS.get(type(value), "function")
 
 
