@@ -32,6 +32,8 @@ _BLOCK, _LONG_RUN = 128, 16
 """Short axes are copied together, by a list of so many offsets; one this long is a loop of its own."""
 ZERO = cast(int, np.int64(0))  # Given a plain 0, Numba compiles a function twice: once for that very value.
 _at = np.uint64  # An unsigned index spares Numba the test for a negative one.
+borrowing = partial(compiled, _nrt=False)
+"""For a function that makes no array. Counting references to those that it gets would take a tenth of a small query."""
 
 
 @compiled
@@ -110,7 +112,7 @@ def run(
     return room
 
 
-@compiled
+@borrowing
 def _gather(
     source: FloatArray, start: int, view: IntArray, width: int, offsets: IntArray, room: FloatArray, place: int
 ) -> None:
@@ -144,7 +146,7 @@ def _gather(
         start += view[1, axis]
 
 
-@partial(compiled, fastmath={"reassoc", "contract"})  # Sums may then use vector instructions.
+@partial(borrowing, fastmath={"reassoc", "contract"})  # Sums may then use vector instructions.
 def _multiply(
     room: FloatArray, large: int, small: int, out: int, inner: int, batch: int, rows: int, summed: int, columns: int
 ) -> None:

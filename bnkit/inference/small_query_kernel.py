@@ -31,12 +31,15 @@ from .small_joins import (
     STRIDE,
     VARIABLE,
     ZERO,
+    borrowing,
     run,
 )
 
 _STATES, _FAMILY_START, _FAMILY_END, _TABLE = range(4)
 """The rows of `nodes`."""
 _UNSEEN, _FREE = -2, -1
+_NEVER = 1 << 62
+"""The score of a variable that is a target, or has been eliminated."""
 _CANDIDATES = 8  # For the next join of a bucket. To try all would take quadratic time at a hub.
 _WORK_PER_ENTRY = 6
 """To move an entry takes as long as so many multiplications."""
@@ -123,7 +126,7 @@ def solve(
     return table, total
 
 
-@compiled
+@borrowing
 def _prune(
     nodes: IntArray,
     members: IntArray,
@@ -162,6 +165,15 @@ def _prune(
     return count
 
 
+@borrowing
+def _outdate(score: IntArray, stale: IntArray, waiting: int, variable: int) -> int:
+    """Put a variable among the `waiting` ones whose score must be found again, and count those."""
+    if 0 < score[variable] < _NEVER:
+        score[variable], stale[waiting] = 0, variable
+        return waiting + 1
+    return waiting
+
+
 @compiled
 def _order(
     tensors: IntArray, axes: IntArray, free: IntArray, count: int, variables: int, targets: int, largest: int
@@ -170,7 +182,7 @@ def _order(
     linked = np.zeros((variables, variables), np.bool_)
     around = np.empty((variables, variables), np.uint16)
     scratch = np.zeros((4, variables), np.int64)
-    degree, score, left, sizes = scratch[0], scratch[1], scratch[2], scratch[3]  # A score of 0 must be found again.
+    degree, score, stale, sizes = scratch[0], scratch[1], scratch[2], scratch[3]  # The stale ones have the score 0.
     for factor in range(count):
         for i in range(tensors[factor, FIRST], tensors[factor, END]):
             for j in range(tensors[factor, FIRST], tensors[factor, END]):
@@ -182,24 +194,26 @@ def _order(
     steps = variables - targets
     for variable in range(variables):
         free[variable, RANK], sizes[variable] = steps, free[variable, SIZE]
-        left[variable] = variable + targets
+        score[variable], stale[variable] = _NEVER if variable < targets else 0, variable + targets
+    waiting = steps
     for step in range(steps):
-        chosen, least = 0, 1 << 62
-        for position in range(steps - step - 1, -1, -1):
-            candidate = np.uint16(left[position])
-            if not score[candidate]:
-                fill, breadth = 0, 1
-                for i in range(degree[candidate]):
-                    first, apart = around[candidate, i], 0
-                    for j in range(min(i, MAX_AXES)):
-                        apart += 0 if linked[first, around[candidate, j]] else sizes[around[candidate, j]]
-                    fill, breadth = fill + sizes[first] * apart, breadth + sizes[first]
-                score[candidate] = (min(fill, 1 << 40) << 16) + breadth if fill else 1
-            if score[candidate] < least:
-                chosen, least = position, score[candidate]
-                if least == 1:  # It adds no edge, so to take it is never a mistake.
-                    break
-        best, left[chosen] = np.uint16(left[chosen]), left[steps - step - 1]
+        best, least = np.uint16(0), _NEVER
+        while waiting and least > 1:  # One that adds no edge has the score 1, and to take it is never a mistake.
+            waiting -= 1
+            best, fill, breadth = np.uint16(stale[waiting]), 0, 1
+            for i in range(degree[best]):
+                first, apart = around[best, i], 0
+                for j in range(min(i, MAX_AXES)):
+                    apart += (1 - linked[first, around[best, j]]) * sizes[around[best, j]]
+                fill, breadth = fill + sizes[first] * apart, breadth + sizes[first]
+            least = score[best] = (min(fill, 1 << 40) << 16) + breadth if fill else 1
+        if least > 1:
+            for variable in range(variables):
+                least = min(least, score[variable])
+            best = np.uint16(variables - 1)
+            while score[best] != least:
+                best -= np.uint16(1)
+        score[best] = _NEVER
         free[best, RANK], size = step, float(sizes[best])
         for i in range(degree[best]):
             size *= sizes[around[best, i]]
@@ -207,7 +221,7 @@ def _order(
             return False
         for i in range(degree[best]):
             first = around[best, i]
-            score[first], kept = 0, degree[first] - 1
+            waiting, kept = _outdate(score, stale, waiting, first), degree[first] - 1
             for j in range(kept):
                 if around[first, j] == best:
                     around[first, j] = around[first, kept]
@@ -218,14 +232,14 @@ def _order(
                 if i != j and not linked[first, second]:
                     for k in range(kept):
                         if linked[second, around[first, k]]:
-                            score[around[first, k]] = 0
+                            waiting = _outdate(score, stale, waiting, around[first, k])
                     linked[first, second] = True
                     around[first, degree[first]] = second
                     degree[first] += 1
     return True
 
 
-@compiled
+@borrowing
 def _build_tree(
     tensors: IntArray, axes: IntArray, free: IntArray, count: int, variables: int, targets: int, budget: int
 ) -> int:
@@ -300,7 +314,7 @@ def _build_tree(
     return new
 
 
-@compiled
+@borrowing
 def _add_marginals(tensors: IntArray, axes: IntArray, free: IntArray, count: int, variables: int, root: int) -> int:
     """Add the joins that make adjoints, and then one for each variable, its home. Returns the last."""
     for variable in range(variables):
