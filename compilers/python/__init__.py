@@ -32,9 +32,7 @@ DIALECT = Dialect(
 
 def _compilation(program: Program) -> ModelCompilation:
     inputs = Inputs(program, DIALECT, Array)
-    lowered = partial(
-        lower, name=program.function or "main", inputs=inputs, draws_every_number=program.makes_every_draw
-    )
+    lowered = partial(lower, name=program.function, inputs=inputs, draws_every_number=program.makes_every_draw)
     return ModelCompilation(DIALECT, lowered, program, inputs)
 
 

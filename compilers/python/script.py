@@ -21,6 +21,7 @@ from .lowering.exceptions import RAISED
 from .lowering.scopes import FUNCTIONS, GENERATORS, Scopes, Variable, defaults_of, own_nodes
 from .runtime.values import from_native
 from .set_up import SetUp
+from .trial_loops import trial_loop
 
 _GENERATOR_NAMES = ("rng", "rnd", "prng", "rand", "gen", "generator", "random_state")
 
@@ -42,10 +43,15 @@ def parse(source: Source) -> ast.Module:
     return tree
 
 
-def lower(source: Source, name: str, inputs: Inputs, *, draws_every_number: bool = False) -> Expr:
-    script = _Script(Scopes(parse(source), inputs.given), source, inputs)
+def lower(source: Source, name: str | None, inputs: Inputs, *, draws_every_number: bool = False) -> Expr:
+    """Without a `name` the function is `main`, unless that plainly is the one that repeats a trial."""
+    script = _Script(Scopes(tree := parse(source), inputs.given), source, inputs)
     script.draws_every_number = draws_every_number
-    return script.model(name)
+    if name is None and (loop := trial_loop(tree, "main", inputs.given)):
+        problem = f"main() calls {loop.function}() {loop.rounds:,} times, and bnkit needs only one trial"
+        advice = f"name the function that plays it, as in --function {loop.function}"
+        raise BnkitError(f"{problem}; {advice}", source.at(script.at(loop.call)))
+    return script.model(name or "main")
 
 
 class _Script(Lowering):

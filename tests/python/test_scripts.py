@@ -151,3 +151,33 @@ def test_the_function_is_kept_in_a_compiled_file(tmp_path):
     bnkit.load(path, function="b").save(tmp_path / "m.bnk")
     assert bnkit.run(tmp_path / "m.bnk")[0].mean == pytest.approx(1.5)
     assert bnkit.run(tmp_path / "m.bnk", function="a")[0].mean == 0
+
+
+COIN = "def coin(sides=2):\n    return random.randint(1, sides)\n"
+
+
+@pytest.mark.parametrize(
+    "driver",
+    [
+        "def main():\n    wins = 0\n    for _ in range(100_000):\n        if coin() == 1: wins += 1\n    print(wins)",
+        "N = 10**5\ndef main():\n    return sum(coin(6) for _ in range(N)) / N",
+        "def many(n):\n    return [coin() for _ in range(n)]\ndef main(count=int(1e5)):\n    print(many(n=count))",
+    ],
+)
+def test_a_main_that_repeats_a_trial_is_refused_at_once(driver):
+    assert "calls coin() 100,000 times" in str(error := refusal(COIN + driver)) and "--function coin" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("driver", "inputs"),
+    [
+        ("def main(n=100_000):\n    return [coin() for _ in range(n)][0]", {"n": 2}),
+        ("N = 100_000\nN = 1\ndef main():\n    return [coin() for _ in range(N)][0]", {}),
+        ("def main():\n    for _ in range(100_000):\n        if (x := coin(3)) < 3: return x", {}),
+        ("def main(check=False):\n    if check: print([coin() for _ in range(10**6)])\n    return coin()", {}),
+        ("def main():\n    return coin()" + " + 0" * 400, {}),
+    ],
+)
+def test_other_loops_are_followed(driver, inputs):
+    found = under_bnkit(f"import random\n{COIN}{driver}", inputs=tuple(inputs.items()))
+    assert {value: found[value] for value in FAIR} == pytest.approx(FAIR)

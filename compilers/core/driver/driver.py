@@ -214,7 +214,7 @@ class Driver:
             may_not_end = self._builder.trace.is_continuous and not has_graph
             # A script that asks for an exact answer of its own accord has another way if there is none.
             has_other_way = not is_last or (self.job.dialect.may_sample and self.job.budget.may_sample)
-            return 4 * _LAST_PATIENCE if may_not_end and has_other_way else None
+            return _LAST_PATIENCE * (0.5 if is_last else 4) if may_not_end and has_other_way else None
         if has_graph and is_last:
             return None
         return _LAST_PATIENCE * (10 if has_graph or is_last else 4 if rows.cause is OutOfEffortError else 1)
