@@ -21,6 +21,8 @@ from .tables import TableSolution
 
 _DEEP_SUPPORT = 4096
 """A depth at which what is left of a Poisson or geometric draw is far too faint for any sample to reach."""
+_STEADY = 1.25
+"""A graph that grows by more when the depth doubles would be huge at that one."""
 
 _SAMPLING_SECONDS = SAMPLING / 1e6
 
@@ -85,9 +87,11 @@ def particles_on_long_supports(subject: Evaluated) -> Plan[Solution]:
     """For when particles reach a cut. A longer support costs little, unlike a loop that is followed further."""
 
     def solve() -> Solution:
-        events = required(subject.graph_to_sample(FIRST_DEPTH)).events
-        if {cut.cause for cut in cuts_among(events)} != {Cause.SUPPORT}:
+        first = required(subject.graph_to_sample(FIRST_DEPTH))
+        if {cut.cause for cut in cuts_among(first.events)} != {Cause.SUPPORT}:
             raise UnsupportedError("what was cut is not a support")
+        if required(subject.graph_to_sample(2 * FIRST_DEPTH)).steps > _STEADY * first.steps:
+            raise UnsupportedError("the graph grows with the support, as when that is the length of a list")
         return particles(subject, _DEEP_SUPPORT).solve()
 
     return Plan(2 * _SAMPLING_SECONDS, solve)

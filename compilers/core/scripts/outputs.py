@@ -16,8 +16,9 @@ from bnkit.model.rationals import no_fraction
 from ..backends.results import ResultDistribution
 from ..driver.provenance import inherit, with_notes, worth_of
 from ..evaluation.machine import Machine
+from ..graph.ancestry import has_real
 from ..graph.structures import Array, Record, element
-from ..graph.values import NUMBERS, Choice, Fault, Primitive, Real, Value, check_parts, is_structure, parts_of
+from ..graph.values import NUMBERS, Choice, Fault, Primitive, Value, check_parts, parts_of
 from .operations import as_posterior, is_distribution
 from .posterior import Posterior
 from .script import Script, at_top_level, script_of
@@ -116,8 +117,7 @@ def _marginals(machine: Machine, distribution: Value, label: str = "") -> Answer
     posterior = _posterior_of(machine, distribution)
     script = posterior.script
     example = None if script.sample else posterior.example()
-    is_continuous = example is None or (is_structure(example) and any(isinstance(p, Real) for p in parts_of(example)))
-    if is_continuous and isinstance(posterior.answer, answers.Marginals):
+    if (example is None or has_real(example)) and isinstance(posterior.answer, answers.Marginals):
         return _plotted(machine, posterior, label)
     if example is None or type(example) is Choice:
         example = posterior.draws(1, script.simulation.randomness.numpy)[0]

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ...graph.frames import Closure
-from ...graph.structures import Record, members
+from ...graph.structures import Array, Record, members
 from ...graph.tables import as_array, distinct
 from ...graph.values import PLAIN, Primitive, Value, is_structure, parts_of, shape_of, with_parts
 
@@ -69,6 +69,16 @@ def named_parts(name: str, columns: Columns) -> Iterator[tuple[str, Columns]]:
         yield name, columns
     for suffix, part, _ in parts:
         yield from named_parts(name + suffix, part)
+
+
+def shared_parts(values: np.ndarray, counts: np.ndarray) -> dict[str, Columns]:
+    """The length of some lists and the elements that each has, if they are lists in all the runs that count."""
+    filler = values[counts.argmax()]
+    lists = [value if is_counted else filler for value, is_counted in zip(values, counts.tolist(), strict=True)]
+    if not {tuple, Array}.issuperset(map(type, lists)):
+        return {}
+    elements = {f"[{index}]": stacked(column) for index, column in enumerate(zip(*lists, strict=False))}
+    return {".length": np.array(list(map(len, lists))), **elements}
 
 
 def cases_of(columns: Columns) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from bnkit.errors import LimitError
 from ...graph.values import NUMBERS, Value, is_structure, parts_of
 from ..empirical import from_draws
 from ..results import ResultDistribution
-from .columns import Columns, arrays_in, cases_of, is_constant, named_parts, values_at
+from .columns import Columns, arrays_in, cases_of, is_constant, named_parts, shared_parts, values_at
 from .estimates import DRIFTING, HIGH_DRIFT, Average, Sample, Weights
 
 A = TypeVar("A", bound=Answer)
@@ -39,10 +39,20 @@ class Report:
 
     def whole(self, columns: Columns, name: str = "result") -> Answer:
         """One distribution if the value is discrete or a number, and else one for each of its parts."""
-        if isinstance(columns, np.ndarray) or not self.is_continuous(columns):
+        if not self.is_continuous(columns):
             return self._scalar(columns, name)
-        parts = {key.removeprefix("."): part for key, part in named_parts("", columns)}
+        parts = {key.removeprefix("."): part for key, part in self._parts("", columns)}
         return self._scalar(columns, name) if "" in parts else self.marginals(parts)
+
+    def _parts(self, name: str, columns: Columns) -> Iterator[tuple[str, Columns]]:
+        """Where lists with continuous parts differ in length, that length and the parts that all have."""
+        for key, part in named_parts(name, columns):
+            is_ragged = isinstance(part, np.ndarray) and part.dtype.kind == "O" and self._is_spread(part)
+            if is_ragged and (shared := shared_parts(part, self.weights.shares > 0)):
+                for suffix, inner in shared.items():
+                    yield from self._parts(key + suffix, inner)
+            else:
+                yield key, part
 
     def is_continuous(self, columns: Columns) -> bool:
         return any(map(self._is_spread, arrays_in(columns)))

@@ -1,0 +1,28 @@
+"""A Poisson number of continuous draws. Expected values are from arithmetic."""
+
+import math
+
+import pytest
+from bnkit.compilers.core.driver.driver import Driver
+
+import bnkit
+
+MODEL = """
+viz(Infer({method: 'MCMC', samples: 2000}, function() {
+  var xs = repeat(1 + poisson(1.5), function() { gaussian(0, 1) })
+  observe(Gaussian({mu: sum(xs), sigma: 1}), 3)
+  return xs
+}))
+"""
+
+
+def test_the_length_and_the_shared_elements_are_answered_without_a_huge_graph(tmp_path, monkeypatch):
+    depths, trace = [], Driver.trace
+    monkeypatch.setattr(Driver, "trace", lambda driver, *depth: depths.extend(depth) or trace(driver, *depth))
+    (path := tmp_path / "sum.wppl").write_text(MODEL)
+    [found] = bnkit.run(path, seed=0)
+    weights = {n: 1.5**n / math.factorial(n - 1) * math.exp(-4.5 / (n + 1)) / math.sqrt(n + 1) for n in range(1, 30)}
+    total = sum(weights.values())
+    assert list(found) == ["length", "[0]"] and max(depths) < 1000
+    assert [found["length"][n] for n in (1, 2, 3)] == pytest.approx([weights[n] / total for n in (1, 2, 3)], abs=0.015)
+    assert found["[0]"].mean == pytest.approx(sum(w * 3 / (n + 1) for n, w in weights.items()) / total, abs=0.03)
