@@ -14,17 +14,26 @@ import re
 import resource
 import subprocess
 import textwrap
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from itertools import groupby, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from common import BNKIT, duration, geometric_mean, machine, print_table, times
 from corpora_answers import Output, Verdict, judge
+from corpora_draws import judge_runs
+
+from bnkit.cli import execute
 
 PEER_PATIENCE, OWN_PATIENCE = 10, 30
 """In seconds of CPU time."""
+MANY_RUNS, PATIENCE_FOR_MANY = 400, 60
+"""For a program that a single run cannot check."""
 
 _BOX = re.compile(r"(?ms)^(~~~+|```)[^\n]*\n(?P<fenced>.*?)^\1|(?<=\n\n)(?P<indented>(?:(?: {4}|\t)[^\n]*\n+)+)")
 _ASKS = re.compile(r"\b(Infer|Enumerate|MH|MCMC|Rejection|ParticleFilter|viz|print|display|console)\b|query|hist|plot")
@@ -75,12 +84,19 @@ class Peers:
         lines = cache.read_text().splitlines() if cache.exists() else []
         self.known = {(entry["key"], entry.get("seed", 0)): entry for entry in map(json.loads, lines)}
 
+    def many_runs(self, program: Path) -> list[list[Output]]:
+        outputs = self.run(program, -1)[1]
+        return [list(run) for _, run in groupby(outputs, lambda output: output["run"])]
+
     def run(self, program: Path, seed: int) -> tuple[float, list[Output]]:
-        """The time and the outputs; none if the run fails."""
+        """The time and the outputs; none if the run fails. The seed -1 stands for many runs in one process."""
         key = hashlib.sha1(program.read_bytes()).hexdigest()
         if (key, seed) not in self.known:
-            recorder = Path(__file__).with_name("corpora_peers.js")
-            seconds, done = cpu_run(["node", recorder, self.tools[program.suffix], program, seed], PEER_PATIENCE)
+            command = ["node", Path(__file__).with_name("corpora_peers.js"), self.tools[program.suffix], program]
+            if seed < 0:
+                seconds, done = cpu_run([*command, 4, MANY_RUNS, PATIENCE_FOR_MANY], 2 * PATIENCE_FOR_MANY)
+            else:
+                seconds, done = cpu_run([*command, seed], PEER_PATIENCE)
             lines = [] if done.returncode else done.stdout.split("\n")
             outputs = [json.loads(line[1:]) for line in lines if line.startswith("@{")]
             entry = {"name": program.name, "key": key, "seed": seed, "seconds": seconds, "outputs": outputs}
@@ -90,6 +106,18 @@ class Peers:
         return self.known[key, seed]["seconds"], self.known[key, seed]["outputs"]
 
 
+def own_runs(program: Path, first: list[Output]) -> list[list[Output]]:
+    """As many as `judge_runs` needs: one, unless the program shows draws."""
+    if not any(output["method"] == "simulation" or ("value" in output and "samples" in output) for output in first):
+        return [first]
+    runs, deadline = [], time.process_time() + PATIENCE_FOR_MANY
+    for seed in takewhile(lambda _: time.process_time() < deadline, range(MANY_RUNS)):
+        with redirect_stdout(StringIO()) as text, redirect_stderr(StringIO()):
+            if not execute(["run", str(program), "--json", "--seed", str(seed)]):
+                runs.append(json.loads(text.getvalue())["outputs"])
+    return runs
+
+
 def compare(program: Path, peers: Peers) -> Result | None:
     theirs, outputs = peers.run(program, 0)
     if not outputs:
@@ -97,7 +125,10 @@ def compare(program: Path, peers: Peers) -> Result | None:
     ours, done = cpu_run([BNKIT, "run", program, "--json"], OWN_PATIENCE)
     verdict, error = Verdict.FAILS, done.stderr.partition("error: ")[2].partition("\n")[0] or "too slow"
     if not done.returncode:
-        verdict, error = judge(json.loads(done.stdout)["outputs"], lambda seed: peers.run(program, seed)[1]), ""
+        found = json.loads(done.stdout)["outputs"]
+        verdict, error = judge(found, lambda seed: peers.run(program, seed)[1]), ""
+        if verdict is Verdict.UNCHECKED:
+            verdict = judge_runs(own_runs(program, found), peers.many_runs(program))
     return Result(program.name, verdict, ours, theirs, outputs[-1]["random"], error)
 
 

@@ -15,14 +15,16 @@ Output = dict[str, Any]
 
 EXACT, CLOSE = 1e-6, 0.05
 """The distances that count as agreement: if the peer has drawn no random number, and if it has."""
+_TELLING = 0.25
+"""Agreement within a greater distance than this is no evidence."""
 
-_NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
+NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 _LISTING = re.compile(r"\(\(([^()]*)\) \(([-+\d.e ]*)\)\)")
 """How WebChurch displays the atoms of an enumeration and their probabilities."""
 
 
 class Verdict(IntEnum):
-    """From the worst. A program is `UNCHECKED` if it shows only single draws, or what the recorder cannot read."""
+    """From the worst. A program is `UNCHECKED` if the comparison is too loose to tell right from wrong."""
 
     FAILS = 0
     DIFFERS = 1
@@ -34,7 +36,7 @@ class Verdict(IntEnum):
 def _text(value: Any) -> str:
     """With numbers to eight digits, since the last ones depend on the order of a sum."""
     text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-    return _NUMBER.sub(lambda number: f"{round(float(number[0]), 12) + 0:.8g}", text)
+    return NUMBER.sub(lambda number: f"{round(float(number[0]), 12) + 0:.8g}", text)
 
 
 def _shares(pairs: Any) -> Counter[str]:
@@ -65,7 +67,7 @@ def _between_distributions(theirs: dict[str, float], ours: Output) -> float | No
         ]
         return max((gap for gap in gaps if gap is not None), default=None)
     one = _shares(theirs.items())
-    are_numbers = all(map(_NUMBER.fullmatch, one))
+    are_numbers = all(map(NUMBER.fullmatch, one))
     if "quantiles" in ours and are_numbers:
         return max(
             max(_below(one, x - 1e-6) - float(level), float(level) - _below(one, x + 1e-6), 0)
@@ -74,7 +76,7 @@ def _between_distributions(theirs: dict[str, float], ours: Output) -> float | No
     if "distribution" not in ours:
         return None
     other = _shares(ours["distribution"].items())
-    if are_numbers and all(map(_NUMBER.fullmatch, other)):
+    if are_numbers and all(map(NUMBER.fullmatch, other)):
         total = gap = 0.0
         for value in sorted(one.keys() | other.keys(), key=float):
             total += one[value] - other[value]
@@ -86,9 +88,9 @@ def _between_distributions(theirs: dict[str, float], ours: Output) -> float | No
 def _between_values(theirs: Any, ours: Any) -> float:
     """The largest relative difference between their numbers; infinite if they differ in anything else."""
     one, other = _text(theirs), _text(ours)
-    if _NUMBER.sub("", one) != _NUMBER.sub("", other):
+    if NUMBER.sub("", one) != NUMBER.sub("", other):
         return math.inf
-    pairs = zip(map(float, _NUMBER.findall(one)), map(float, _NUMBER.findall(other)), strict=False)
+    pairs = zip(map(float, NUMBER.findall(one)), map(float, NUMBER.findall(other)), strict=False)
     return max((abs(x - y) / max(abs(x), abs(y), 1) for x, y in pairs), default=0.0)
 
 
@@ -115,12 +117,19 @@ def distance(theirs: Output, ours: Output) -> float | None:
     return None
 
 
+def _scale(ours: Output) -> float:
+    """The distance of an answer that has nothing in common with it."""
+    shares = ours.get("distribution")
+    return 1.0 if not shares or all(map(NUMBER.fullmatch, shares)) else min(4 * max(shares.values()), 1.0)
+
+
 def judge(ours: Sequence[Output], peer: Callable[[int], Sequence[Output]]) -> Verdict:
     """`peer` gives the original's outputs for a seed.
 
     A sampled answer may be four of its own standard errors away. Where the original has sampled and is further
     than that, it is run with three more seeds. bnkit must then be no further from the nearest of the four than twice
-    their distance from each other, or be close to all four taken together.
+    their distance from each other, or be close to all four taken together. If it passes at a distance that nearly
+    any answer would, the program is unchecked.
     """
     theirs = peer(0)
     if len(ours) != len(theirs):
@@ -138,15 +147,16 @@ def judge(ours: Sequence[Output], peer: Callable[[int], Sequence[Output]]) -> Ve
         if gap <= EXACT:
             verdicts.append(Verdict.AGREES)
             continue
-        holds = (their["random"] or our["method"] != "exact") and gap <= max(
-            CLOSE, 2 / math.sqrt(our.get("effective_size", math.inf))
-        )
-        if their["random"] and not holds:
+        margin = max(CLOSE, 2 / math.sqrt(our.get("effective_size", math.inf)))
+        if their["random"] and gap > margin:
             runs = [outputs[number] for outputs in map(peer, range(4)) if len(outputs) == len(theirs)]
             spread = max((distance(*pair) or 0.0 for pair in combinations(runs, 2)), default=0.0)
             if all("distribution" in run for run in runs):
                 pooled = [(value, share / len(runs)) for run in runs for value, share in run["distribution"].items()]
                 runs.append({"distribution": _shares(pooled)})
-            holds = min(distance(run, our) or 0.0 for run in runs) <= max(2 * spread, CLOSE)
-        verdicts.append(Verdict.WITHIN_SAMPLING_ERROR if holds else Verdict.DIFFERS)
+            gap, margin = min(distance(run, our) or 0.0 for run in runs), max(2 * spread, CLOSE)
+        if gap > margin or not (their["random"] or our["method"] != "exact"):
+            return Verdict.DIFFERS
+        is_telling = max(gap, CLOSE) <= _TELLING * _scale(our)
+        verdicts.append(Verdict.WITHIN_SAMPLING_ERROR if is_telling else Verdict.UNCHECKED)
     return min(verdicts, default=Verdict.UNCHECKED)

@@ -1,15 +1,30 @@
-// Runs one program in its original tool: node corpora_peers.js TOOL_FOLDER PROGRAM SEED
+// Runs one program in its original tool: node corpora_peers.js TOOL_FOLDER PROGRAM SEED [RUNS SECONDS]
 // Plots draw nothing. Each output of the top level is written as a line of JSON that starts with '@'.
+// It is run RUNS times, or as often as the SECONDS allow, and each output has the number of its run.
 var fs = require('fs'), path = require('path');
 var tool = path.resolve(process.argv[2]), program = process.argv[3], text = fs.readFileSync(program, 'utf8');
-var seed = Number(process.argv[4]), hasDrawn = false, count = 0;
+var seed = Number(process.argv[4]), hasDrawn = false, count = 0, run = 0;
 
 function watched(random) {
   return function() { hasDrawn = true; return random(); };
 }
 
+function repeatedly(once) {
+  var runs = Number(process.argv[5] || 1), seconds = Number(process.argv[6] || Infinity);
+  for (; run < runs && process.uptime() < seconds; run++) {
+    count = 0;
+    try {
+      once();
+    } catch (error) {
+      // Some runs of a recursion with a heavy tail overflow the stack. Such a run has shown nothing.
+      if (runs === 1 || count) throw error;
+    }
+  }
+}
+
 function write(output) {
   count += 1;
+  output.run = run;
   output.random = hasDrawn;
   process.stdout.write('@' + JSON.stringify(output, function(key, value) {
     return typeof value === 'number' && !isFinite(value) ? String(value) : value;
@@ -68,9 +83,11 @@ function webppl() {
   // display would turn a distribution into text.
   var code = main.compile('var display = print;\n' + text, {debug: false});
   hasDrawn = false; // The compiler's sort picks its pivots at random.
-  main.prepare(code, function(store, last) {
-    if (!count && last !== undefined) write(Object.assign(described(last), {last: true}));
-  }).run();
+  repeatedly(function() {
+    main.prepare(code, function(store, last) {
+      if (!count && last !== undefined) write(Object.assign(described(last), {last: true}));
+    }).run();
+  });
 }
 
 function church() {
@@ -96,8 +113,10 @@ function church() {
   require(tool + '/church_builtins.js');
   console.log = function(lines) { lines.split('\n').forEach(function(line) { write({value: line}); }); };
   global.evaluate = require(tool + '/evaluate.js').evaluate;
-  var last = evaluate(text, {disable_church_errors: true});
-  if (!count && last !== undefined) write(Object.assign(described(last), {last: true}));
+  repeatedly(function() {
+    var last = evaluate(text, {disable_church_errors: true});
+    if (!count && last !== undefined) write(Object.assign(described(last), {last: true}));
+  });
 }
 
 (program.endsWith('.wppl') ? webppl : church)();
