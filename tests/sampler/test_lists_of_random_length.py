@@ -26,3 +26,21 @@ def test_the_length_and_the_shared_elements_are_answered_without_a_huge_graph(tm
     assert list(found) == ["length", "[0]"] and max(depths) < 1000
     assert [found["length"][n] for n in (1, 2, 3)] == pytest.approx([weights[n] / total for n in (1, 2, 3)], abs=0.015)
     assert found["[0]"].mean == pytest.approx(sum(w * 3 / (n + 1) for n, w in weights.items()) / total, abs=0.03)
+
+
+QUEUE = """import heapq, random
+def main():
+    clock, free, busy = 0, [0, 0], []
+    while (clock := clock + random.expovariate(1)) < 10:
+        service = random.uniform(0, 2)
+        heapq.heappush(free, max(heapq.heappop(free), clock) + service)
+        busy.append(service)
+    return sum(busy)
+"""
+
+
+def test_a_queue_is_sampled_on_rows(tmp_path):
+    (path := tmp_path / "queue.py").write_text(QUEUE)
+    [found] = bnkit.run(path, seed=0)
+    assert found.accuracy.effective_size > 100_000
+    assert (found.mean, found.variance) == pytest.approx((10, 10 * 4 / 3), rel=0.02)

@@ -12,7 +12,7 @@ from bnkit.errors import LimitError, Refusal, UnsupportedError, required
 
 from ..effort import SAMPLING
 from ..evaluation.jobs import FIRST_DEPTH, Job
-from ..graph.events import Cause, cuts_among
+from ..graph.events import Cause, Score, cuts_among
 from ..graph.trace import Trace
 from ..graph.values import ABSENT
 from .exact import ExactSolution, extent_of
@@ -23,6 +23,8 @@ _DEEP_SUPPORT = 4096
 """A depth at which what is left of a Poisson or geometric draw is far too faint for any sample to reach."""
 _STEADY = 1.25
 """A graph that grows by more when the depth doubles would be huge at that one."""
+_LONG_GRAPH = 10_000
+"""Steps. The graph's sampler then gets a few thousand runs, and rows a hundred times as many."""
 
 _SAMPLING_SECONDS = SAMPLING / 1e6
 
@@ -101,9 +103,16 @@ def rows_if_efficient(subject: Evaluated) -> Plan[Solution] | Refusal:
     """Sampling from the prior on rows, where the evidence leaves most runs some weight. It needs no graph."""
     if subject.has_grammar:
         return _GRAMMAR
-    if not subject.has_outgrown_tables:
+    if not subject.has_outgrown_tables and not _is_mostly_unrolled(subject.graph_to_sample(FIRST_DEPTH)):
         return Refusal(UnsupportedError, "the graph's own sampler looks for what is rare")
     return Plan(_SAMPLING_SECONDS / 2, lambda: _on_rows(subject, _EFFICIENT_SIZE))
+
+
+def _is_mostly_unrolled(graph: Trace | Refusal) -> bool:
+    """As that of a queue is. Without scores, no run that the prior seldom gives can outweigh the others."""
+    if isinstance(graph, Refusal) or graph.steps < _LONG_GRAPH or Score in map(type, graph.events):
+        return False
+    return any(cut.cause is Cause.LOOP for cut in cuts_among(graph.events))
 
 
 def rows(subject: Evaluated) -> Plan[Solution] | Refusal:

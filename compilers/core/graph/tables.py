@@ -217,6 +217,11 @@ def make(scope: Scope, table: np.ndarray) -> Value:
 def distinct(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A table's different atoms, sorted if they are numbers, and the index of each cell among them."""
     kind = table.dtype.kind
+    if kind == "O" and table.size > SMALL:
+        # A large table holds the same few objects again and again, and their addresses are quicker to compare.
+        _, firsts, places = np.unique(np.frombuffer(table.tobytes(), np.intp), return_index=True, return_inverse=True)
+        values, codes = _distinct_objects(table.ravel()[np.sort(firsts)])
+        return values, codes[firsts.argsort().argsort()][places].reshape(table.shape)
     if kind == "O":
         return _distinct_objects(table)
     if table.size <= 64 and kind != "f":
