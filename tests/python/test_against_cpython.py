@@ -62,6 +62,10 @@ def test_random_programs(first, back_end):
         "np.array([np.searchsorted(np.array([1, 2, 3]), n), np.sum(np.arange(n)), sum(sorted(deque([n, 2])))])",
         *("np.bincount([n, 2, 2, 0])", "np.bincount(np.arange(n), minlength=3)"),
         "np.array([max(1, 2.5, 2), min([n, 2])])",
+        *("np.nonzero([n - 1, 0, n - 2])[0]", "np.roll([1, 2, 3, 4], n - 2)", "np.isin([1, 2, 3], [n, 3])"),
+        *("np.delete([5, 6, 7], -n)", "np.delete([5, 6, 7], [0, n - 1])", "np.delete([5, 6], [n > 1, False])"),
+        *("np.maximum([1, 3], n)", "np.where(np.arange(3) < n, 5, [1, 2, 3])", "np.arange(3) ** n % 2 == 1"),
+        *("np.clip([0, n, 9], 1, 2)", "[np.var([1, n]), np.median([1, n, 2, 8]), np.dot([1, n], [n, 3])]"),
     ],
 )
 def test_arrays(array, back_end):

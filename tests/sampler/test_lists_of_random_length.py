@@ -44,3 +44,11 @@ def test_a_queue_is_sampled_on_rows(tmp_path):
     [found] = bnkit.run(path, seed=0)
     assert found.accuracy.effective_size > 100_000
     assert (found.mean, found.variance) == pytest.approx((10, 10 * 4 / 3), rel=0.02)
+
+
+def test_a_rare_loss_counts_in_a_queue(tmp_path, monkeypatch):
+    monkeypatch.setattr("bnkit.compilers.core.backends.registry._LONG_GRAPH", 0)
+    text = QUEUE.replace("heapq.heappush(free, max(heapq.heappop(free), clock) + service)", "pass")
+    (path := tmp_path / "queue.py").write_text(text.replace("sum(busy)", "sum(busy) + 1e9 * (random.random() < 1e-8)"))
+    [found] = bnkit.run(path, seed=0)
+    assert found.mean == pytest.approx(20, abs=4 * found.standard_error) and found.standard_error < 2

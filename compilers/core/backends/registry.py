@@ -12,6 +12,7 @@ from bnkit.errors import LimitError, Refusal, UnsupportedError, required
 
 from ..effort import SAMPLING
 from ..evaluation.jobs import FIRST_DEPTH, Job
+from ..graph.ancestry import ancestors
 from ..graph.events import Cause, Score, cuts_among
 from ..graph.trace import Trace
 from ..graph.values import ABSENT
@@ -109,10 +110,14 @@ def rows_if_efficient(subject: Evaluated) -> Plan[Solution] | Refusal:
 
 
 def _is_mostly_unrolled(graph: Trace | Refusal) -> bool:
-    """As that of a queue is. Without scores, no run that the prior seldom gives can outweigh the others."""
+    """As that of a queue is. Without scores or rare choices, the graph's sampler has nothing to look for."""
     if isinstance(graph, Refusal) or graph.steps < _LONG_GRAPH or Score in map(type, graph.events):
         return False
-    return any(cut.cause is Cause.LOOP for cut in cuts_among(graph.events))
+    if not any(cut.cause is Cause.LOOP for cut in cuts_among(graph.events)):
+        return False
+    from .particles.rare_states import has_rare_states
+
+    return not any(map(has_rare_states, ancestors([graph.result, *graph.variables.values()])))
 
 
 def rows(subject: Evaluated) -> Plan[Solution] | Refusal:

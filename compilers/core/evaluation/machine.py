@@ -52,6 +52,8 @@ _WORK_PER_PART = 300
 """In microseconds, what merging one element of a list of random length takes, as measured on a grammar."""
 _WORK_PER_CHOICE = 60
 """The same for one element and one arm of an assignment at a random index, with planning the node that it makes."""
+_WORK_PER_PASS = 8
+"""The same for the Python around one pass over a table."""
 
 
 class EndlessRunError(LimitError):
@@ -290,9 +292,10 @@ class Machine(ABC):
 
     def _selected(self, selector: Random, options: Sequence[Value], paths: list[Path | None]) -> Value:
         value = select(selector, options, paths)
-        if type(value) is Random and value.table.size > SMALL:
+        if type(value) is Random and (value.table.size > SMALL or len(options) > 2):
             # The random options are taken in one at a time, each through a table of about this size.
-            self.budget.strain(CELL_WORK * value.table.size * max(list(map(type, options)).count(Random) - 1, 1))
+            passes = max(sum([type(each) is Random and each is not value for each in options]) - 1, 1)
+            self.budget.strain(passes * (_WORK_PER_PASS + CELL_WORK * value.table.size))
         elif type(value) is Choice:
             self.budget.strain(CELL_WORK * sum(part.table.size for part in leaves(value) if type(part) is Random))
         return value

@@ -155,6 +155,10 @@ class ndarray:
     cumsum = cumsum
     argmax = argmax
     argmin = argmin
+    nonzero = nonzero
+    std = std
+    var = var
+    dot = dot
 
 
 def _is_array(value):
@@ -302,17 +306,57 @@ def array_equal(first, second):
     return list(first) == list(second)
 
 
+def var(items, ddof=0):
+    return sum((array(items) - mean(items)) ** 2) / (len(items) - ddof)
+
+
 def std(items, ddof=0):
-    return sqrt(sum((array(items) - mean(items)) ** 2) / (len(items) - ddof))
+    return sqrt(var(items, ddof))
+
+
+def median(items):
+    return float(statistics.median(array(items)))
+
+
+def dot(first, second):
+    return builtins.sum([one * other for one, other in zip(array(first), array(second), strict=True)])
+
+
+def roll(items, shift):
+    cut = -shift % len(items) if len(items) > 0 else 0
+    return ndarray(_joined(array(items).items[cut:], array(items).items[:cut]))
+
+
+def delete(items, index):
+    if _is_array(index) and len(index) > 0 and _kind(index[0]) == "bool":
+        return array(items)[~array(index)]
+    gone = [range(len(items))[place] for place in (index if _is_array(index) else [index])]
+    return ndarray([each for place, each in enumerate(array(items)) if place not in gone])
+
+
+def isin(items, others):
+    return _mapped(lambda each: each in array(others), items)
+
+
+def clip(items, least, most):
+    return minimum(maximum(items, least), most)
 
 
 def unique(items):
     return ndarray(sorted(set(array(items))))
 
 
+def flatnonzero(items):
+    return ndarray([place for place, each in enumerate(array(items)) if each])
+
+
+def nonzero(items):
+    return (flatnonzero(items),)
+
+
 def where(condition, *arms):
     if not arms:
-        return (ndarray([place for place, each in enumerate(array(condition)) if each]),)
+        return nonzero(condition)
     pairs = _each(lambda test, value: (test, value), condition, arms[0])
     return array(_each(lambda pair, other: pair[1] if pair[0] else other, pairs, arms[1]))
 

@@ -129,7 +129,7 @@ def pairwise(machine: Machine, first: Array, second: Array, function: Value) -> 
     machine.step(machine.at, "loop", len(first) // 4)
     found = []
     for pair in zip(first, second, strict=True):
-        found.append((yield machine.apply(function, pair)))
+        found.append((yield call_with(machine, function, *pair)))
     return Array(found)
 
 

@@ -10,6 +10,7 @@ from copy import copy
 
 import numpy as np
 
+from ...graph.values import Node, Variable
 from .batches import Batch, Draws, Inputs, Tables
 
 RARE = 1e-3
@@ -29,6 +30,13 @@ def _raised(chances: np.ndarray, floor: float) -> np.ndarray:
 
 def _are_rare(chances: np.ndarray) -> np.ndarray:
     return (chances > 0) & (chances < RARE)
+
+
+def has_rare_states(node: Node) -> bool:
+    """Whether it is a draw that a `Proposal` would change."""
+    if type(node) is not Variable or node.path is None or node.definition is not None:
+        return False
+    return node.size <= FEW_STATES and bool(_are_rare(node.table).any())
 
 
 class Proposal:
