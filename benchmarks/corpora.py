@@ -26,6 +26,7 @@ from typing import Any, NamedTuple
 
 from common import BNKIT, duration, geometric_mean, machine, print_table, times
 from corpora_answers import Output, Verdict, judge
+from corpora_arithmetic import agrees_with_arithmetic
 from corpora_draws import judge_runs
 
 from bnkit.cli import execute
@@ -127,8 +128,11 @@ def compare(program: Path, peers: Peers) -> Result | None:
     if not done.returncode:
         found = json.loads(done.stdout)["outputs"]
         verdict, error = judge(found, lambda seed: peers.run(program, seed)[1]), ""
+        runs = own_runs(program, found) if verdict is Verdict.UNCHECKED else [found]
         if verdict is Verdict.UNCHECKED:
-            verdict = judge_runs(own_runs(program, found), peers.many_runs(program))
+            verdict = judge_runs(runs, peers.many_runs(program))
+        if verdict <= Verdict.UNCHECKED and agrees_with_arithmetic(program.name, runs):
+            verdict = Verdict.BY_ARITHMETIC
     return Result(program.name, verdict, ours, theirs, outputs[-1]["random"], error)
 
 

@@ -29,8 +29,9 @@ class Verdict(IntEnum):
     FAILS = 0
     DIFFERS = 1
     UNCHECKED = 2
-    WITHIN_SAMPLING_ERROR = 3
-    AGREES = 4
+    BY_ARITHMETIC = 3
+    WITHIN_SAMPLING_ERROR = 4
+    AGREES = 5
 
 
 def _text(value: Any) -> str:

@@ -11,7 +11,7 @@ import operator
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate, pairwise
@@ -80,6 +80,19 @@ def _as_samples(outputs: Sequence[Output]) -> list[Output]:
     return [*outputs[:-1], {"distribution": {value: count / len(later) for value, count in counts.items()}}]
 
 
+def _as_moments(outputs: Sequence[Output], places: Collection[int]) -> list[Output]:
+    """bnkit sums up continuous draws in a few quantiles, which cannot be pooled over runs."""
+
+    def moments(output: Output) -> Output:
+        if "distribution" not in output:
+            return {"value": [output["mean"], output["variance"]]}
+        values, shares = list(map(float, output["distribution"])), list(output["distribution"].values())
+        mean = fmean(values, shares)
+        return {"value": [mean, fmean([(value - mean) ** 2 for value in values], shares)]}
+
+    return [moments(output) if place in places else output for place, output in enumerate(outputs)]
+
+
 def _leaves_of_run(outputs: Sequence[Output]) -> Leaves:
     found: Leaves = defaultdict(Counter)
     for number, output in enumerate(outputs):
@@ -120,6 +133,9 @@ def judge_runs(ours: Sequence[Sequence[Output]], theirs: Sequence[Sequence[Outpu
         return Verdict.UNCHECKED
     if len(ours) == 1 and theirs[0][-1].get("last") and str(theirs[0][-1].get("value")).startswith("("):
         theirs = list(map(_as_samples, theirs))
+    if len(ours) > 1:
+        places = [place for place, output in enumerate(ours[0]) if "quantiles" in output]
+        ours, theirs = ([_as_moments(run, places) for run in side] for side in (ours, theirs))
     size = min(output.get("effective_size", math.inf) for output in ours[0])
     sides = [[_leaves_of_run(run) for run in side] for side in (ours, theirs)]
     # bnkit's marginals leave out the parts that are the same in every run.
