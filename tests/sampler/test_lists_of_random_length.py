@@ -52,3 +52,11 @@ def test_a_rare_loss_counts_in_a_queue(tmp_path, monkeypatch):
     (path := tmp_path / "queue.py").write_text(text.replace("sum(busy)", "sum(busy) + 1e9 * (random.random() < 1e-8)"))
     [found] = bnkit.run(path, seed=0)
     assert found.mean == pytest.approx(20, abs=4 * found.standard_error) and found.standard_error < 2
+
+
+def test_a_rare_fault_is_met_in_a_queue(tmp_path):
+    (path := tmp_path / "queue.py").write_text(
+        QUEUE.replace("    return", "    assert random.random() > 1e-8\n    return")
+    )
+    with pytest.raises(bnkit.BnkitError, match="AssertionError is raised"):
+        bnkit.run(path, seed=0)

@@ -12,7 +12,7 @@ from bnkit.errors import LimitError, Refusal, UnsupportedError, required
 
 from ..effort import SAMPLING
 from ..evaluation.jobs import FIRST_DEPTH, Job
-from ..graph.ancestry import ancestors
+from ..graph.ancestry import ancestors, subject_of
 from ..graph.events import Cause, Score, cuts_among
 from ..graph.trace import Trace
 from ..graph.values import ABSENT
@@ -117,7 +117,8 @@ def _is_mostly_unrolled(graph: Trace | Refusal) -> bool:
         return False
     from .particles.rare_states import has_rare_states
 
-    return not any(map(has_rare_states, ancestors([graph.result, *graph.variables.values()])))
+    read = [graph.result, *graph.variables.values(), *map(subject_of, graph.events)]
+    return not any(map(has_rare_states, ancestors(read)))
 
 
 def rows(subject: Evaluated) -> Plan[Solution] | Refusal:
