@@ -128,8 +128,9 @@ def compare(program: Path, peers: Peers) -> Result | None:
     if not done.returncode:
         found = json.loads(done.stdout)["outputs"]
         verdict, error = judge(found, lambda seed: peers.run(program, seed)[1]), ""
-        runs = own_runs(program, found) if verdict is Verdict.UNCHECKED else [found]
+        runs = [found]
         if verdict is Verdict.UNCHECKED:
+            runs = own_runs(program, found)
             verdict = judge_runs(runs, peers.many_runs(program))
         if verdict <= Verdict.UNCHECKED and agrees_with_arithmetic(program.name, runs):
             verdict = Verdict.BY_ARITHMETIC

@@ -119,7 +119,7 @@ def distance(theirs: Output, ours: Output) -> float | None:
 
 
 def _scale(ours: Output) -> float:
-    """The distance of an answer that has nothing in common with it."""
+    """Less than 1 where all its probabilities are small, since any other such answer is then close to it."""
     shares = ours.get("distribution")
     return 1.0 if not shares or all(map(NUMBER.fullmatch, shares)) else min(4 * max(shares.values()), 1.0)
 

@@ -19,6 +19,8 @@ SAMPLING = 2_500_000
 
 CELL_WORK = 0.02
 """For an entry of a graph's table, which is made, searched for its values, and later read by the engine."""
+PASS_WORK = 8
+"""For the Python around one pass over a table or a column."""
 
 _TABLES, _ENDLESS_TABLES = 15_000_000, 500_000
 """For the tables of a query that could be sampled instead: in all, and once a recursion has proved endless."""

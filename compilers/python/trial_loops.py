@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ class TrialLoop(NamedTuple):
 def trial_loop(tree: ast.Module, name: str, inputs: Collection[str]) -> TrialLoop | None:
     """A loop of `MANY_TRIALS` rounds, in a function or in those that it calls, that makes the same call in each."""
     functions = {each.name: each for each in tree.body if isinstance(each, ast.FunctionDef)}
+    if name not in functions:
+        return None
     top = [each for each in tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef)]
     unknown = dict.fromkeys(inputs)
     constants, seen = {**_constants(top, {}), **unknown}, set[str]()
@@ -35,12 +38,12 @@ def trial_loop(tree: ast.Module, name: str, inputs: Collection[str]) -> TrialLoo
         for node in (node for statement in functions[name].body for node in _unconditional(statement)):
             if (rounds := _rounds(node, numbers)) >= MANY_TRIALS:
                 yield from (TrialLoop(*found, rounds) for found in _repeated_calls(node) if found[1] in functions)
-            elif isinstance(node, ast.Call) and (callee := _name(node.func)) in functions.keys() - seen:
+            elif isinstance(node, ast.Call) and (callee := _name(node.func)) in functions and callee not in seen:
                 pairs = [*zip(defaults_of(functions[callee].args), node.args, strict=False)]
                 pairs += [(each.arg, each.value) for each in node.keywords if each.arg]
                 yield from search(callee, {key: _number(value, numbers) for key, value in pairs})
 
-    return next(search(name, unknown), None) if name in functions else None
+    return next(search(name, unknown), None)
 
 
 def _name(node: ast.AST) -> str:
@@ -60,12 +63,12 @@ def _assigned(node: ast.AST) -> list[str]:
 
 def _constants(statements: list[ast.stmt], outer: Numbers) -> Numbers:
     """With the variables that the statements assign, of which those that get one number are known."""
-    names = [name for statement in statements for name in _assigned(statement)]
+    names = Counter(name for statement in statements for name in _assigned(statement))
     found = {**outer, **dict.fromkeys(names)}
     for statement in statements:
         match statement:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                found[name] = _number(value, found) if names.count(name) == 1 else None
+                found[name] = _number(value, found) if names[name] == 1 else None
     return found
 
 

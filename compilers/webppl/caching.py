@@ -21,7 +21,8 @@ from ..core.graph.events import Stop
 from ..core.graph.frames import Closure, Journal, undo
 from ..core.graph.values import PLAIN, Fault, Primitive, Value, is_known, key_of
 from ..core.scripts.failures import if_reached
-from ..core.scripts.posterior import TIE, Posterior
+from ..core.scripts.listing import TIE
+from ..core.scripts.posterior import Posterior
 from ..core.scripts.script import Script, at_top_level, script_of
 
 _ADVICE = "is not supported; use mem inside the model"

@@ -212,7 +212,8 @@ class Driver:
         if not issubclass(rows.cause, (TooLargeError, OutOfEffortError)):
             # Continuous values in lists of random length, as in a queue, can keep a graph growing for hours.
             may_not_end = self._builder.trace.is_continuous and not has_graph
-            # A script that asks for an exact answer of its own accord has another way if there is none.
+            # A script that asks for an exact answer of its own accord has another way if there is none, and
+            # soon takes it.
             has_other_way = not is_last or (self.job.dialect.may_sample and self.job.budget.may_sample)
             return _LAST_PATIENCE * (0.5 if is_last else 4) if may_not_end and has_other_way else None
         if has_graph and is_last:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NoReturn, Protocol
 from bnkit.errors import LimitError, Refusal, UnsupportedError
 
 from .. import limits
-from ..effort import CELL_WORK, Budget
+from ..effort import CELL_WORK, PASS_WORK, Budget
 from ..graph.cases import enumerate_cases
 from ..graph.events import Cause, Event, Observation, Stop, is_zero
 from ..graph.frames import UNBOUND, Closure, Frame, Journal, Slot, undo
@@ -52,8 +52,6 @@ _WORK_PER_PART = 300
 """In microseconds, what merging one element of a list of random length takes, as measured on a grammar."""
 _WORK_PER_CHOICE = 60
 """The same for one element and one arm of an assignment at a random index, with planning the node that it makes."""
-_WORK_PER_PASS = 8
-"""The same for the Python around one pass over a table."""
 
 
 class EndlessRunError(LimitError):
@@ -295,7 +293,7 @@ class Machine(ABC):
         if type(value) is Random and (value.table.size > SMALL or len(options) > 2):
             # The random options are taken in one at a time, each through a table of about this size.
             passes = max(sum([type(each) is Random and each is not value for each in options]) - 1, 1)
-            self.budget.strain(passes * (_WORK_PER_PASS + CELL_WORK * value.table.size))
+            self.budget.strain(passes * (PASS_WORK + CELL_WORK * value.table.size))
         elif type(value) is Choice:
             self.budget.strain(CELL_WORK * sum(part.table.size for part in leaves(value) if type(part) is Random))
         return value

@@ -217,13 +217,8 @@ def make(scope: Scope, table: np.ndarray) -> Value:
 def distinct(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A table's different atoms, sorted if they are numbers, and the index of each cell among them."""
     kind = table.dtype.kind
-    if kind == "O" and table.size > SMALL:
-        # A large table holds the same few objects again and again, and their addresses are quicker to compare.
-        _, firsts, places = np.unique(np.frombuffer(table.tobytes(), np.intp), return_index=True, return_inverse=True)
-        values, codes = _distinct_objects(table.ravel()[np.sort(firsts)])
-        return values, codes[firsts.argsort().argsort()][places].reshape(table.shape)
     if kind == "O":
-        return _distinct_objects(table)
+        return _distinct_by_address(table) if table.size > SMALL else _distinct_objects(table)
     if table.size <= 64 and kind != "f":
         values = np.array(sorted(set(table.ravel().tolist())))
         return values, values.searchsorted(table)
@@ -233,6 +228,13 @@ def distinct(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.flatnonzero(present) + low, (present.cumsum() - 1)[shifted]
     values, codes = np.unique(table, return_inverse=True)
     return values, codes.reshape(table.shape)
+
+
+def _distinct_by_address(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A large table holds the same few objects again and again, so each is looked at only where it first occurs."""
+    _, firsts, places = np.unique(np.frombuffer(table.tobytes(), np.intp), return_index=True, return_inverse=True)
+    values, codes = _distinct_objects(table.ravel()[np.sort(firsts)])
+    return values, codes[firsts.argsort().argsort()][places].reshape(table.shape)
 
 
 def _distinct_objects(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,6 +38,7 @@ from ..library import operators, scoring
 from ..library.control import add_score, fold_values
 from . import lists
 from .failures import if_reached
+from .listing import listing_of
 from .posterior import Posterior
 from .queries import AS_LISTED, for_each_input, inner_query, is_finite, note_query, posterior_of, query_log
 from .requests import MARGINAL, InnerQuery, Request
@@ -110,7 +111,7 @@ def sample(machine: Machine, distribution: Distribution | Posterior) -> Task | V
         return _draw(distribution, machine)
     if (table := table_of(distribution)) is not None:
         if machine.is_choosing:
-            values, chances = distribution.listing()
+            values, chances = listing_of(distribution)
             return machine.choose(values, [math.log(chance) if chance else -math.inf for chance in chances])
         if not distribution.is_in_order:
             machine.handler.leave_order()

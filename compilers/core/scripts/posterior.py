@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -32,7 +32,7 @@ from ..evaluation.tasks import Task
 from ..graph.frames import Closure
 from ..graph.values import Distribution, Primitive, Value, key_of
 from ..syntax import NOTHING
-from .enumeration import Search, indices_first, rounded_key
+from .enumeration import indices_first
 from .exhaustion import Exhaustion, Subject, Tally
 from .lists import mapped
 from .nesting import NestedQuery
@@ -56,9 +56,6 @@ _MOST_RUNS = 40_000_000
 
 _INTEGRALS = 1_200_000
 """The work on the integrals of a query that asks for samples, and of its marginals, after which it is sampled."""
-
-TIE = 1e-12
-"""Probabilities that differ by less than this share are equal but for rounding."""
 
 
 class Stage(NamedTuple):
@@ -241,53 +238,8 @@ class Posterior(NestedQuery):
 
     @property
     def is_in_order(self) -> bool:
-        """Whether `table` has its values in the order of the `listing`."""
+        """Whether `table` has its values in the order of `listing_of`."""
         return (tally := self.solve().tally) is not None and (tally.is_in_order or self.request.enumeration is None)
-
-    def listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
-        """The values of `table` and their probabilities, in the order of the program's own language."""
-        return self.once(self._listing)
-
-    def mode(self) -> tuple[Value, float]:
-        """The first of the most probable values in the `listing`, and its probability."""
-        return self.once(self._mode)
-
-    def _listing(self) -> tuple[tuple[Value, ...], tuple[float, ...]]:
-        table = self.whole_table
-        assert table is not None and table.outcomes is not None
-        if self.is_in_order and (tally := self.solve().tally):
-            order = indices_first(tally.values)
-            return tuple([tally.values[at] for at in order]), tuple([tally.chances[at] for at in order])
-        values, chances = list(table.outcomes), list(table.parameters)
-        if (rules := self.request.enumeration) and rules.ignores_weights and self.answer.accuracy.is_exact:
-            reachable = Search(self.job, rules).reachable() or ()
-            known = set(map(key := rounded_key if self.script.machine.is_rational else key_of, values))
-            values += [value for value in reachable if key(value) not in known]
-            chances += [0.0] * (len(values) - len(chances))
-        order = list(self._order(values))
-        return tuple([values[at] for at in order]), tuple([chances[at] for at in order])
-
-    def _mode(self) -> tuple[Value, float]:
-        assert self.table is not None and self.table.outcomes is not None
-        best = max(self.table.parameters)
-        pairs = zip(self.table.outcomes, self.table.parameters, strict=True)
-        tied = [value for value, chance in pairs if math.isclose(chance, best, rel_tol=TIE)]
-        return tied[next(self._order(tied))], best
-
-    def _order(self, values: Sequence[Value]) -> Iterator[int]:
-        if self.request.enumeration is None or self.is_in_order or (self.parent and self.parent.table is None):
-            return iter(indices_first(values))
-        if self.parent is None:
-            return Search(self.job, self.request.enumeration).order(values)
-        parent, (function, snapshot) = self.parent, self.stages[-1]
-
-        def start(machine: Evaluator) -> Task:
-            machine.at = self.at
-            snapshot.restore(machine)
-            listed, chances = parent.listing()
-            return machine.apply(function, [(yield machine.draw(Distribution(CATEGORICAL, chances, listed)))])
-
-        return Search(self.job._replace(start=start), MARGINAL).order(values)
 
     def sample_table(self) -> tuple[Distribution, Answer]:
         """Equally likely samples, for where values must be listed, and an answer that says how many they are."""

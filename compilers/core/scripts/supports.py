@@ -16,8 +16,9 @@ from ..graph.merging import select
 from ..graph.values import Distribution, Primitive, Real, Value, is_known
 from ..library import operators
 from .enumeration import indices_first
+from .listing import TIE, listing_of, mode_of
 from .operations import as_posterior, for_each_case, outcomes, table_of
-from .posterior import TIE, Posterior
+from .posterior import Posterior
 from .queries import for_each_input, is_finite
 from .requests import InnerQuery
 from .script import at_top_level, script_of
@@ -38,8 +39,8 @@ def listed(machine: Machine, distribution: Distribution | Posterior, in_order: b
         return for_each_input(machine, distribution, lambda machine, posterior: listed(machine, posterior, in_order))
     if isinstance(distribution, Posterior) and table_of(distribution) is not None and in_order:
         if at_top_level(machine):
-            distribution.script.origins[id(distribution.listing())] = distribution.listing(), distribution.answer
-        return distribution.listing()
+            distribution.script.origins[id(listing_of(distribution))] = listing_of(distribution), distribution.answer
+        return listing_of(distribution)
     values, chances = result = yield outcomes(machine, distribution)
     if isinstance(distribution, Posterior) or distribution.family is not CATEGORICAL:
         return result
@@ -58,7 +59,7 @@ def most_probable(machine: Machine, distribution: Distribution | Posterior) -> T
     if not isinstance(distribution, Posterior) and not is_finite(distribution):
         distribution = as_posterior(machine, distribution) or distribution
     if isinstance(distribution, Posterior):
-        return _peak(distribution.answer) if table_of(distribution) is None else distribution.mode()
+        return _peak(distribution.answer) if table_of(distribution) is None else mode_of(distribution)
     is_inner = isinstance(distribution, InnerQuery)
     values, chances = yield (outcomes if is_inner else listed)(machine, distribution)
     if distribution.outcomes == (False, True) and distribution.family is not CATEGORICAL:

@@ -10,7 +10,7 @@ import numpy as np
 from bnkit.errors import LimitError, TooLargeError, UnsupportedError
 
 from .. import limits
-from ..effort import Effort, OutOfEffortError
+from ..effort import PASS_WORK, Effort, OutOfEffortError
 from ..evaluation.dialect import Dialect
 from ..evaluation.evaluator import Evaluator
 from ..evaluation.machine import EndlessRunError, Handler, Machine
@@ -22,8 +22,8 @@ from ..graph.rows import Rows
 from ..graph.values import Distribution, Random, RunEnded, Value, next_serial
 from .liveness import Liveness
 
-_CELL_WORK, _CALL_WORK = 0.002, 8
-"""In microseconds: one pass over one entry of a column, and the Python around a pass."""
+_CELL_WORK = 0.002
+"""In microseconds: one pass over one entry of a column."""
 _CELLS_A_ROW = 3
 """A row of an earlier set keeps its origin, its weight and what was drawn there."""
 FAST_GROWTH = 1.8
@@ -141,7 +141,7 @@ class RowEvaluator(Evaluator):
         """Counts the times that some rows left the running loop or function before others."""
 
     def spend(self, cells: float, passes: float = 1) -> None:
-        self.effort.spent += passes * (_CALL_WORK + cells * _CELL_WORK)
+        self.effort.spent += passes * (PASS_WORK + cells * _CELL_WORK)
         if self.effort.spent > self.effort.allowed + self.effort.overtime:
             raise self._out_of_effort()
 
@@ -151,7 +151,7 @@ class RowEvaluator(Evaluator):
             raise self._out_of_effort()
 
     def spend_on_shapes(self, passes: int) -> None:
-        self.work_for_shapes -= passes * _CALL_WORK
+        self.work_for_shapes -= passes * PASS_WORK
         if self.work_for_shapes < 0:
             raise self._out_of_effort()
         self.spend(0, passes)

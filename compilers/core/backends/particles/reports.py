@@ -39,7 +39,7 @@ class Report:
 
     def whole(self, columns: Columns, name: str = "result") -> Answer:
         """One distribution if the value is discrete or a number, and else one for each of its parts."""
-        if not self.is_continuous(columns):
+        if (isinstance(columns, np.ndarray) and columns.dtype.kind != "O") or not self.is_continuous(columns):
             return self._scalar(columns, name)
         parts = {key.removeprefix("."): part for key, part in self._parts("", columns)}
         return self._scalar(columns, name) if "" in parts else self.marginals(parts)
